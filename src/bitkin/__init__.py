@@ -1,0 +1,43 @@
+"""Learn short binary codes, and search them exactly.
+
+- `bitkin.search`: packed codes and Hamming search. It needs only NumPy.
+- `bitkin.hashing`: learners of codes, as scikit-learn estimators.
+- `bitkin.io`: the `.bitkin` file.
+
+Names are imported on first use, so that `import bitkin` loads neither SciPy nor scikit-learn.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+_PUBLIC = {
+    "_util.config": ["show_config"],
+    "io": ["FileFormatError", "load", "save"],
+    "search": ["FlatIndex", "hamming_distances", "pack_bits", "unpack_bits"],
+    "hashing": ["HDMLHasher", "loss_augmented_inference"],
+}
+_HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
+_SUBPACKAGES = ("hashing", "io", "search")
+
+if TYPE_CHECKING:
+    from ._util.config import show_config as show_config
+    from .hashing import *  # noqa: F403
+    from .io import *  # noqa: F403
+    from .search import *  # noqa: F403
+else:
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> Any:
+        if name in _SUBPACKAGES:
+            return importlib.import_module(f".{name}", __name__)
+        if name not in _HOMES:
+            raise AttributeError(f"module 'bitkin' has no attribute {name!r}")
+        value = globals()[name] = getattr(
+            importlib.import_module(f".{_HOMES[name]}", __name__), name
+        )
+        return value
+
+    def __dir__() -> list[str]:
+        return [*__all__, *_SUBPACKAGES, "__version__"]

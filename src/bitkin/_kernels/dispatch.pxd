@@ -1,0 +1,31 @@
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+
+
+cdef extern from "simd/tier.h" nogil:
+    enum:
+        BLOCK "BK_BLOCK"
+        GROUP "BK_GROUP"
+
+    ctypedef struct Hit "bk_hit":
+        uint64_t mask
+        uint32_t query
+        uint32_t first
+
+    ctypedef struct Tier "bk_tier":
+        const char *name
+        int supported() noexcept nogil
+        int32_t distance(const uint64_t *, const uint64_t *, size_t) noexcept nogil
+        int32_t distances(
+            const uint64_t *, const uint64_t *, size_t, size_t, int32_t *
+        ) noexcept nogil
+        size_t min_queries
+        size_t group_bytes(size_t) noexcept nogil
+        size_t block_bytes(size_t) noexcept nogil
+        void prepare_group(const uint64_t *, size_t, uint8_t *) noexcept nogil
+        void prepare_block(const uint64_t *, size_t, uint8_t *) noexcept nogil
+        Hit *filter(
+            const uint8_t *, const int32_t *, uint32_t, const uint8_t *, size_t, size_t, Hit *
+        ) noexcept nogil
+
+
+cdef const Tier *get_tier(int number) noexcept nogil

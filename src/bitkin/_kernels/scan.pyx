@@ -1,0 +1,164 @@
+"""Exact top-k search: distances and selection fused, so that no distance matrix exists."""
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t, uintptr_t
+
+from .dispatch cimport BLOCK, GROUP, Hit, Tier, get_tier
+from .select cimport Nearest, admit, write_sorted
+
+import numpy as np
+
+
+cdef extern from * nogil:
+    int lowest_bit "__builtin_ctzll"(uint64_t)
+    void prefetch "__builtin_prefetch"(const void *, int, int)
+
+
+cdef enum:
+    TILE_BYTES = 16384  # with one group of queries, a tile stays in a 32 KiB L1 cache
+    RUN = 256           # rows whose distances the row-major path counts at a time
+    LINE = 64
+
+
+@cython.final
+cdef class Scan:
+    """The search of a batch of queries, fed the database in consecutive slices."""
+
+    cdef const Tier *tier
+    cdef list buffers
+    cdef const uint64_t *queries
+    cdef Py_ssize_t n_queries, n_groups, words, k, n_seen, tile_blocks
+    cdef Nearest *nearest
+    cdef int32_t *limits
+    cdef uint8_t *groups  # NULL where only the row-major path is used
+    cdef uint8_t *tile
+    cdef Hit *hits
+
+    def __init__(self, int tier_number, const uint64_t[:, ::1] queries, Py_ssize_t k):
+        cdef Py_ssize_t i, n = queries.shape[0], words = queries.shape[1]
+        cdef Py_ssize_t capacity = 2 * k + 32, n_counts = 64 * words + 2
+        self.tier = get_tier(tier_number)
+        self.buffers = []
+        self.n_queries, self.words, self.k = n, words, k
+        self.n_groups = (n + GROUP - 1) // GROUP
+
+        # The queries that pad the last group keep a limit of zero, which admits nothing.
+        cdef uint64_t *padded = <uint64_t *>self.zeros(self.n_groups * GROUP * words * 8)
+        for i in range(n * words):
+            padded[i] = (&queries[0, 0])[i]
+        self.queries = padded
+        self.limits = <int32_t *>self.zeros(self.n_groups * GROUP * 4)
+        self.nearest = <Nearest *>self.zeros(n * sizeof(Nearest))
+        cdef uint64_t *keys = <uint64_t *>self.zeros(n * capacity * 8)
+        cdef int32_t *counts = <int32_t *>self.zeros(n * n_counts * 4)
+        for i in range(n):
+            self.limits[i] = 64 * words + 1
+            self.nearest[i] = Nearest(
+                keys + i * capacity, counts + i * n_counts, self.limits + i, k, capacity, 0, 0
+            )
+        if 0 < self.tier.min_queries <= <size_t>n:
+            self.prepare_tiled_path()
+
+    cdef uint8_t *zeros(self, Py_ssize_t n_bytes) except NULL:
+        """Memory that starts on a cache line and lives as long as the scan."""
+        buffer = np.zeros(n_bytes + LINE, np.uint8)
+        self.buffers.append(buffer)
+        cdef uint8_t[::1] view = buffer
+        return &view[-<uintptr_t>&view[0] % LINE]
+
+    cdef int prepare_tiled_path(self) except -1:
+        cdef Py_ssize_t g, words = self.words
+        cdef Py_ssize_t group_bytes = self.tier.group_bytes(words)
+        cdef Py_ssize_t block_bytes = self.tier.block_bytes(words)
+        self.tile_blocks = max(1, TILE_BYTES // block_bytes)
+        self.tile = self.zeros(self.tile_blocks * block_bytes)
+        self.hits = <Hit *>self.zeros(self.n_groups * GROUP * self.tile_blocks * sizeof(Hit))
+        self.groups = self.zeros(self.n_groups * group_bytes)
+        with nogil:
+            for g in range(self.n_groups):
+                self.tier.prepare_group(
+                    self.queries + g * GROUP * words, words, self.groups + g * group_bytes
+                )
+        return 0
+
+    def feed(self, const uint64_t[:, ::1] codes):
+        """Search the next rows of the database."""
+        cdef Py_ssize_t count, done = 0, n = codes.shape[0]
+        with nogil:
+            while done < n:
+                # A tile is filtered against the limits at its start. They fall fast at first,
+                # so tiles grow with the rows seen, and begin once most rows are misses.
+                count = min(self.tile_blocks, (n - done) // BLOCK, self.n_seen // (4 * BLOCK))
+                if count and self.n_seen >= 8 * self.k:
+                    self.scan_tile(&codes[done, 0], count, n - done - count * BLOCK)
+                    count *= BLOCK
+                else:
+                    count = min(RUN, n - done)
+                    self.scan_rows(&codes[done, 0], count)
+                done += count
+                self.n_seen += count
+
+    def finish(self, int32_t[:, :] distances, int64_t[:, :] rows):
+        """Write each query's nearest, counted from the first row fed, to contiguous rows. Once."""
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(self.n_queries):
+                write_sorted(self.nearest + i, &distances[i, 0], &rows[i, 0])
+
+    cdef void scan_rows(self, const uint64_t *rows, Py_ssize_t n) noexcept nogil:
+        cdef int32_t[RUN] distances
+        cdef int32_t[RUN] near
+        cdef Py_ssize_t i, j, n_near, words = self.words
+        cdef int32_t limit
+        for i in range(self.n_queries):
+            limit = self.limits[i]
+            if self.tier.distances(self.queries + i * words, rows, n, words, distances) >= limit:
+                continue
+            n_near = 0
+            for j in range(n):  # listing first keeps an unpredictable branch out of this loop
+                near[n_near] = j
+                n_near += distances[j] < limit
+            for j in range(n_near):
+                if distances[near[j]] < self.limits[i]:
+                    admit(self.nearest + i, distances[near[j]], self.n_seen + near[j])
+
+    cdef void scan_tile(
+        self, const uint64_t *rows, Py_ssize_t n_blocks, Py_ssize_t n_after
+    ) noexcept nogil:
+        cdef const Tier *tier = self.tier
+        cdef Py_ssize_t b, g, words = self.words
+        cdef Py_ssize_t group_bytes = tier.group_bytes(words), block_bytes = tier.block_bytes(words)
+        cdef Hit *end = self.hits
+        # The next tile's rows come from memory, a share with each group, while this one is used.
+        cdef const uint8_t *ahead = <const uint8_t *>(rows + n_blocks * BLOCK * words)
+        cdef Py_ssize_t line = 0, n_lines = min(n_blocks * BLOCK, n_after) * words * 8 // LINE
+        cdef Py_ssize_t share = n_lines // self.n_groups + 1
+
+        for b in range(n_blocks):
+            tier.prepare_block(rows + b * BLOCK * words, words, self.tile + b * block_bytes)
+        for g in range(self.n_groups):
+            while line < min(n_lines, (g + 1) * share):
+                prefetch(ahead + line * LINE, 0, 2)
+                line += 1
+            end = tier.filter(
+                self.groups + g * group_bytes, self.limits + g * GROUP, g * GROUP,
+                self.tile, n_blocks, words, end,
+            )
+        self.count_hits(rows, end)
+
+    cdef void count_hits(self, const uint64_t *rows, const Hit *end) noexcept nogil:
+        cdef const Hit *hit = self.hits
+        cdef Py_ssize_t row, words = self.words
+        cdef uint64_t mask
+        cdef int32_t distance
+        while hit < end:
+            mask = hit.mask
+            while mask:
+                row = hit.first + lowest_bit(mask)
+                mask &= mask - 1
+                distance = self.tier.distance(
+                    self.queries + hit.query * words, rows + row * words, words
+                )
+                if distance < self.limits[hit.query]:
+                    admit(self.nearest + hit.query, distance, self.n_seen + row)
+            hit += 1

@@ -1,0 +1,1 @@
+# This module is used only from Cython, through select.pxd.

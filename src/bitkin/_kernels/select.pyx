@@ -1,0 +1,35 @@
+"""The k nearest rows of one query, in amortised constant time a candidate.
+
+Distances are small integers, so a count per distance replaces the usual heap. Candidates stay
+in row order throughout, which is what gives ties to the earlier row.
+"""
+
+
+cdef void drop_beaten(Nearest *nearest) noexcept nogil:
+    cdef Py_ssize_t i, kept = 0, ties = nearest.k - nearest.n_below
+    cdef int32_t distance, limit = nearest.limit[0]
+    cdef uint64_t *keys = nearest.keys
+    cdef bint tie
+    for i in range(nearest.size):
+        distance = keys[i] >> ROW_BITS
+        tie = (distance == limit) & (ties > 0)
+        keys[kept] = keys[i]
+        kept += (distance < limit) | tie
+        ties -= tie
+    nearest.size = kept
+
+
+cdef void write_sorted(Nearest *nearest, int32_t *distances, int64_t *rows) noexcept nogil:
+    """Write the best min(k, rows seen) by a stable counting sort, which uses up the counts."""
+    cdef int32_t distance, place, total = 0
+    cdef Py_ssize_t i
+    drop_beaten(nearest)
+    for distance in range(nearest.limit[0]):
+        nearest.counts[distance], total = total, total + nearest.counts[distance]
+    nearest.counts[nearest.limit[0]] = total
+    for i in range(nearest.size):
+        distance = nearest.keys[i] >> ROW_BITS
+        place = nearest.counts[distance]
+        nearest.counts[distance] += 1
+        distances[place] = distance
+        rows[place] = nearest.keys[i] & ((<uint64_t>1 << ROW_BITS) - 1)

@@ -1,0 +1,63 @@
+/* What one instruction set provides to the Hamming kernels.
+ *
+ * Codes lie row by row, `words` 64-bit words each. Every tier has a row-major
+ * path. The vector tiers add a tiled path for many queries, which transposes
+ * a few thousand bytes of the database once and runs all queries over them. */
+#ifndef BITKIN_TIER_H
+#define BITKIN_TIER_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define BK_INLINE static inline __attribute__((always_inline))
+
+enum {
+    BK_BLOCK = 64, /* codes that the tiled path takes at a time: one mask */
+    BK_GROUP = 4   /* queries that it takes at a time */
+};
+
+/* Bit i of `mask` says that row `first + i` of the tile may be near `query`. */
+typedef struct {
+    uint64_t mask;
+    uint32_t query, first;
+} bk_hit;
+
+typedef struct {
+    const char *name;
+    int (*supported)(void);
+    int32_t (*distance)(const uint64_t *a, const uint64_t *b, size_t words);
+    /* Writes the distance from `query` to each of n rows, and returns the least. */
+    int32_t (*distances)(const uint64_t *query, const uint64_t *rows, size_t n, size_t words,
+                         int32_t *out);
+
+    /* The tiled path; all zero where a tier has none. The tile is 64-byte aligned,
+     * and the groups lie end to end from such an address. */
+    size_t min_queries; /* fewer do not repay the transposition */
+    size_t (*group_bytes)(size_t words);
+    size_t (*block_bytes)(size_t words);
+    void (*prepare_group)(const uint64_t *queries, size_t words, uint8_t *group);
+    void (*prepare_block)(const uint64_t *rows, size_t words, uint8_t *block);
+    /* Lists every row nearer to query i of the group than limits[i], and perhaps a few
+     * more, in row order for each query. Queries are numbered from `query`. Returns the end
+     * of the list, which needs room for BK_GROUP * n_blocks entries. */
+    bk_hit *(*filter)(const uint8_t *group, const int32_t *limits, uint32_t query,
+                      const uint8_t *tile, size_t n_blocks, size_t words, bk_hit *hits);
+} bk_tier;
+
+/* Always stores, and keeps the entry only on a hit, so that no branch is mispredicted. */
+BK_INLINE bk_hit *bk_emit(bk_hit *hits, uint64_t mask, uint32_t query, size_t block) {
+    *hits = (bk_hit){mask, query, (uint32_t)(block * BK_BLOCK)};
+    return hits + (mask != 0);
+}
+
+/* Asks for the `words` words that lie a page ahead, where the CPU's own prefetcher stops.
+ * A prefetch never faults, so the address may be past the array. */
+BK_INLINE void bk_prefetch_ahead(const uint64_t *rows, size_t words) {
+    for (size_t w = 0; w < words && w < 512; w += 8)
+        __builtin_prefetch((const void *)((uintptr_t)(rows + w) + 4096));
+}
+
+BK_INLINE int32_t bk_min(int32_t a, int32_t b) { return a < b ? a : b; }
+
+#endif

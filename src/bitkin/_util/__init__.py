@@ -1,0 +1,1 @@
+"""Threads, validation, memory and progress, for the other packages."""

@@ -1,0 +1,87 @@
+"""Threads over kernels that release the GIL.
+
+Each call makes its own pool: a pool that outlives a call, like OpenMP's, hangs after `fork`.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from .validation import check_int
+
+T = TypeVar("T")
+
+INLINE_SECONDS = 0.001  # less work than this does not repay a thread
+STEP_SECONDS = 0.02  # how long a kernel runs before Ctrl-C is looked for
+
+
+def resolve_threads(n_threads: int | None) -> int:
+    """`None` means every CPU that the process may use, capped by `OMP_NUM_THREADS`."""
+    if n_threads is not None:
+        return check_int(n_threads, "n_threads", 1)
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cap = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(cpus or 1, int(cap)) if cap.isdecimal() and int(cap) else cpus or 1
+
+
+def useful_threads(n_threads: int | None, seconds: float) -> int:
+    """How many threads to use for about this much work."""
+    return max(1, min(resolve_threads(n_threads), int(2 * seconds / INLINE_SECONDS)))
+
+
+def chunks(n: int, size: float, start: int = 0) -> Iterator[slice]:
+    """Cover range(start, n) with slices of at most `size`, and at least one, each."""
+    step = max(1, int(size))
+    return (slice(first, min(first + step, n)) for first in range(start, n, step))
+
+
+def even_parts(n: int, n_parts: int) -> list[slice]:
+    """Cover range(n) with at most `n_parts` slices of about one size."""
+    return list(chunks(n, -(-n // max(1, n_parts))))
+
+
+def run_tasks(
+    work: Callable[[T], Iterable[object] | None], tasks: Sequence[T], n_threads: int
+) -> None:
+    """Call `work` on each task, on this thread and `n_threads - 1` others.
+
+    A long task is a generator. After an error or Ctrl-C, each thread stops at its next `yield`.
+    """
+    pending = iter(tasks)
+    stop = threading.Event()
+
+    def drain() -> None:
+        try:
+            for task in pending:
+                for _ in work(task) or ():
+                    if stop.is_set():
+                        break
+                if stop.is_set():
+                    break
+        except BaseException:
+            stop.set()
+            raise
+
+    n_helpers = min(n_threads, len(tasks)) - 1
+    if n_helpers < 1:
+        drain()
+        return
+    with ThreadPoolExecutor(n_helpers) as pool:
+        try:
+            helpers = [pool.submit(drain) for _ in range(n_helpers)]
+            drain()
+            for helper in helpers:
+                helper.result()
+        finally:
+            stop.set()
+
+
+def for_each_chunk(
+    n: int, work: Callable[[slice], None], seconds_each: float, n_threads: int | None
+) -> None:
+    """Share range(n) among threads, in slices short enough to answer Ctrl-C."""
+    n_threads = useful_threads(n_threads, n * seconds_each)
+    n_steps = int(n * seconds_each / STEP_SECONDS / n_threads) + 1
+    run_tasks(work, even_parts(n, n_steps * n_threads), n_threads)

@@ -1,0 +1,71 @@
+"""Checks of arguments, with messages that name the cause."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+def check_int(value: Any, name: str, low: int, high: int | None = None) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be an integer, not {value!r}.")
+    number = int(value)
+    if number < low or (high is not None and number > high):
+        bounds = f"at least {low:,}" if high is None else f"from {low:,} to {high:,}"
+        raise ValueError(f"{name} must be {bounds}, not {number:,}.")
+    return number
+
+
+def check_real(
+    value: Any, name: str, low: float = 0, high: float = math.inf, *, above: bool = False
+) -> float:
+    """A finite number in [low, high], or with `above` in (low, high]."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}.")
+    number = float(value)
+    if not (math.isfinite(number) and low <= number <= high) or (above and number == low):
+        bounds = "" if low == -math.inf else f" {'above' if above else 'of at least'} {low:g}"
+        bounds += "" if high == math.inf else f" and at most {high:g}"
+        raise ValueError(f"{name} must be a finite number{bounds}, not {value!r}.")
+    return number
+
+
+def check_choice(value: Any, name: str, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+    return value
+
+
+def check_2d(x: NDArray[Any], name: str, row: str) -> None:
+    if x.ndim != 2:
+        raise ValueError(
+            f"{name} must be 2-D, with one {row} a row, but has shape {x.shape}. "
+            f"For a single {row}, use {name}.reshape(1, -1)."
+        )
+
+
+def as_real_matrix(x: ArrayLike, name: str) -> NDArray[Any]:
+    """A 2-D array of booleans, integers or floats, not copied."""
+    if hasattr(x, "toarray"):
+        raise TypeError(f"{name} is sparse, but must be dense here. Call {name}.toarray() first.")
+    x = np.asarray(x)
+    if x.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must hold real numbers, but has dtype {x.dtype}.")
+    check_2d(x, name, "vector")
+    return x
+
+
+def check_finite(x: NDArray[Any], name: str, first_row: int = 0) -> None:
+    """Raise for the first row with NaN or infinity. `x` starts at row `first_row` of `name`."""
+    if x.dtype.kind != "f" or (finite := np.isfinite(x)).all():
+        return
+    place = np.unravel_index(finite.argmin(), x.shape)
+    raise not_finite(name, x[place], first_row + int(place[0]))
+
+
+def not_finite(name: str, value: float, row: int) -> ValueError:
+    what = "NaN" if np.isnan(value) else "infinity"
+    return ValueError(f"{name} contains {what} in row {row}. Drop that row or fill the value in.")

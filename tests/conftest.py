@@ -1,0 +1,39 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from bitkin._util.simd import TIERS
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=list(TIERS))
+def tier(request, monkeypatch):
+    """Runs a test on every SIMD tier that this CPU has."""
+    monkeypatch.setenv("BITKIN_SIMD", request.param)
+    return request.param
+
+
+@pytest.fixture
+def tiny_steps(monkeypatch):
+    """Makes small inputs use threads and many steps, as large ones do."""
+    monkeypatch.setattr("bitkin._util.threads.INLINE_SECONDS", 1e-12)
+    monkeypatch.setattr("bitkin._util.threads.STEP_SECONDS", 1e-6)
+    monkeypatch.setattr("bitkin.search._topk.STEP_SECONDS", 1e-6)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "BITKIN_DATA" not in os.environ:
+        pytest.skip("set BITKIN_DATA to the folder of real data sets")
+    return Path(os.environ["BITKIN_DATA"])

@@ -1,0 +1,113 @@
+/* Checks one tier's header against a count of bits, one at a time.
+ * Built with -DEMULATE_AVX512 it checks that tier on SIMDe; otherwise the CPU's best tier. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#ifdef EMULATE_AVX512
+#define SIMDE_ENABLE_NATIVE_ALIASES
+#include <simde/x86/avx512.h>
+typedef simde__mmask8 __mmask8;
+
+/* Older releases of SIMDe lack this one. */
+#undef _mm512_maskz_loadu_epi64
+static simde__m512i _mm512_maskz_loadu_epi64(__mmask8 mask, const uint64_t *p) {
+    uint64_t lanes[8];
+    for (int i = 0; i < 8; i++) lanes[i] = mask >> i & 1 ? p[i] : 0;
+    return simde_mm512_loadu_si512(lanes);
+}
+#define BK_AVX512 __attribute__((target("popcnt")))
+#include "avx512.h"
+#else
+#include "tiers.h"
+#endif
+
+#define CHECK(fact) \
+    if (!(fact)) exit(printf("line %d, %zu words: %s\n", __LINE__, words, #fact) > 0)
+
+enum { N_BLOCKS = 3, N_ROWS = N_BLOCKS * BK_BLOCK };
+
+static uint64_t random_word(void) {
+    static uint64_t state = 88172645463325252u;
+    state ^= state << 13, state ^= state >> 7, state ^= state << 17;
+    return state;
+}
+
+static int32_t count_bits(const uint64_t *a, const uint64_t *b, size_t words) {
+    int32_t total = 0;
+    for (size_t i = 0; i < 64 * words; i++) total += (a[i / 64] ^ b[i / 64]) >> i % 64 & 1;
+    return total;
+}
+
+static void *aligned(size_t n_bytes) { return aligned_alloc(64, (n_bytes + 63) / 64 * 64); }
+
+static void check_rows(const bk_tier *tier, const uint64_t *query, const uint64_t *rows,
+                       size_t words, const int32_t *expected) {
+    int32_t least = INT32_MAX, out[N_ROWS];
+    for (size_t n = 1; n <= 40; n++) { /* the rows end where the array does */
+        size_t first = N_ROWS - n;
+        least = bk_min(least, expected[first]);
+        CHECK(tier->distance(query, rows + first * words, words) == expected[first]);
+        CHECK(tier->distances(query, rows + first * words, n, words, out) == least);
+        CHECK(!memcmp(out, expected + first, n * sizeof *out));
+    }
+}
+
+static void check_tiles(const bk_tier *tier, const uint64_t *queries, const uint64_t *rows,
+                        size_t words, int32_t expected[BK_GROUP][N_ROWS]) {
+    uint8_t *group = aligned(tier->group_bytes(words));
+    uint8_t *tile = aligned(N_BLOCKS * tier->block_bytes(words));
+    tier->prepare_group(queries, words, group);
+    for (size_t b = 0; b < N_BLOCKS; b++)
+        tier->prepare_block(rows + b * BK_BLOCK * words, words, tile + b * tier->block_bytes(words));
+    for (int trial = 0; trial < 24; trial++) {
+        int32_t limits[BK_GROUP];
+        bk_hit hits[BK_GROUP * N_BLOCKS];
+        uint64_t masks[BK_GROUP][N_BLOCKS] = {{0}};
+        for (int i = 0; i < BK_GROUP; i++)
+            limits[i] = trial == 0 ? 0 : trial == 1 ? (int32_t)(64 * words + 1)
+                                                    : expected[i][random_word() % N_ROWS] + trial % 2;
+        bk_hit *end = tier->filter(group, limits, 8, tile, N_BLOCKS, words, hits);
+        for (bk_hit *hit = hits; hit < end; hit++) masks[hit->query - 8][hit->first / BK_BLOCK] = hit->mask;
+        /* A filter may count up to two bits too few in every 32. */
+        for (int i = 0; i < BK_GROUP; i++)
+            for (int j = 0; j < N_ROWS; j++) {
+                int listed = masks[i][j / BK_BLOCK] >> j % BK_BLOCK & 1;
+                CHECK(listed || expected[i][j] >= limits[i]);
+                CHECK(!listed || expected[i][j] < limits[i] + 4 * (int32_t)words || expected[i][j] == 65536);
+            }
+    }
+    free(group), free(tile);
+}
+
+static void check_width(const bk_tier *tier, size_t words) {
+    uint64_t *queries = malloc(BK_GROUP * words * 8), *rows = malloc(N_ROWS * words * 8);
+    int32_t expected[BK_GROUP][N_ROWS];
+    for (size_t i = 0; i < BK_GROUP * words; i++) queries[i] = random_word();
+    for (size_t j = 0; j < N_ROWS; j++)
+        for (size_t w = 0; w < words; w++) { /* equal, opposite, near, far and random rows */
+            uint64_t few = random_word() & random_word() & random_word();
+            uint64_t flips[] = {0, ~(uint64_t)0, few, ~few, random_word()};
+            rows[j * words + w] = queries[j % BK_GROUP * words + w] ^ flips[j % 5];
+        }
+    for (size_t i = 0; i < BK_GROUP; i++) {
+        for (size_t j = 0; j < N_ROWS; j++)
+            expected[i][j] = count_bits(queries + i * words, rows + j * words, words);
+        check_rows(tier, queries + i * words, rows, words, expected[i]);
+    }
+    if (tier->filter) check_tiles(tier, queries, rows, words, expected);
+    free(queries), free(rows);
+}
+
+int main(void) {
+#ifdef EMULATE_AVX512
+    const bk_tier *tier = &bk_tier_avx512;
+#else
+    const bk_tier *tier = NULL;
+    for (int i = 0; i < BK_N_TIERS; i++)
+        if (bk_tiers[i]->supported()) tier = bk_tiers[i];
+#endif
+    for (size_t words = 1; words <= 34; words++) check_width(tier, words);
+    check_width(tier, 1024);
+    puts(tier->name);
+    return 0;
+}

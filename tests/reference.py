@@ -1,0 +1,37 @@
+"""Plain NumPy twins of the kernels."""
+
+import numpy as np
+
+
+def distances(a, b):
+    """Between rows of unpacked bits."""
+    a, b = a.astype(np.float32), b.astype(np.float32)
+    return (a @ (1 - b).T + (1 - a) @ b.T).astype(np.int32)
+
+
+def lowest(values, k, missing):
+    order = np.argsort(values, axis=1, kind="stable")[:, :k]
+    padding = (0, 0), (0, k - order.shape[1])
+    return (
+        np.pad(np.take_along_axis(values, order, 1), padding, constant_values=missing),
+        np.pad(order, padding, constant_values=-1),
+    )
+
+
+def search(database, queries, k):
+    return lowest(distances(queries, database), k, 2**31 - 1)
+
+
+KINDS = ("uniform", "clustered", "opposite", "sparse", "dense")
+
+
+def random_bits(rng, n, n_bits, kind="uniform"):
+    """Bits of several kinds: full of ties, of complements, or of extreme distances."""
+    noise = rng.random((n, n_bits), np.float32)
+    if kind == "clustered":
+        centres = np.random.default_rng(0).random((5, n_bits)) < 0.5
+        return centres[rng.integers(5, size=n)] ^ (noise < 1 / n_bits)
+    if kind == "opposite":
+        centre = np.random.default_rng(0).random(n_bits) < 0.5
+        return centre ^ (rng.random((n, 1)) < 0.02) ^ (noise < 1 / n_bits)
+    return noise < {"uniform": 0.5, "sparse": 0.02, "dense": 0.98}[kind]
