@@ -1,0 +1,1 @@
+from ._inference import loss_augmented_inference
