@@ -66,6 +66,13 @@ def check_finite(x: NDArray[Any], name: str, first_row: int = 0) -> None:
     raise not_finite(name, x[place], first_row + int(place[0]))
 
 
+def check_magnitude(x: NDArray[Any], name: str) -> None:
+    """Require values small enough that a sum of a whole row fits float32."""
+    if not (float(x.min(initial=0)) >= -1e30 and float(x.max(initial=0)) <= 1e30):
+        check_finite(x, name)
+        raise ValueError(f"{name} holds a value beyond 1e30. Scale it down.")
+
+
 def not_finite(name: str, value: float, row: int) -> ValueError:
     what = "NaN" if np.isnan(value) else "infinity"
     return ValueError(f"{name} contains {what} in row {row}. Drop that row or fill the value in.")

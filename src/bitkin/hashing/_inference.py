@@ -9,11 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 from .._kernels.inference import infer_any_loss, infer_hinge
 from .._util.memory import allocate
 from .._util.threads import for_each_chunk
-from .._util.validation import as_real_matrix, check_choice, check_finite, check_int, check_real
+from .._util.validation import as_real_matrix, check_choice, check_finite, check_int, check_magnitude, check_real
 from ..search._codes import MAX_BITS
 
 MAX_PROGRAMME_BITS = 4096  # the programme's table holds q * q numbers: 128 MiB here
-_MAX_MAGNITUDE = 1e30  # sums of such numbers still fit float32
 
 Signs = NDArray[np.int8]
 
@@ -92,9 +91,7 @@ def _as_outputs(named: dict[str, ArrayLike]) -> list[NDArray[Any]]:
     dtype = np.float32 if np.result_type(*arrays) in (np.float16, np.float32) else np.float64
     arrays = [np.require(x, dtype, "CA") for x in arrays]
     for name, x in zip(named, arrays, strict=True):
-        if not -_MAX_MAGNITUDE <= x.min(initial=0) <= x.max(initial=0) <= _MAX_MAGNITUDE:
-            check_finite(x, name)
-            raise ValueError(f"{name} holds a value beyond {_MAX_MAGNITUDE:g}. Scale it down.")
+        check_magnitude(x, name)
     return arrays
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._util.validation import check_int
+from .._util.validation import as_real_matrix, check_int, check_magnitude
 from ._codes import as_codes, check_n_bits, n_words
 from ._store import Ids, Store, as_ids
-from ._topk import hamming_method, top_k
+from ._topk import asymmetric_method, hamming_method, top_k
 
 MAX_K = 2**31 - 1
 
@@ -89,6 +89,48 @@ class FlatIndex:
         k, store = check_int(k, "k", 1, MAX_K), self._store
         distances, rows = top_k(hamming_method(words.shape[1]), store.codes, words, k, n_threads)
         return distances, store.ids_at(rows)
+
+    def search_asymmetric(
+        self, weights: ArrayLike, k: int, *, n_threads: int | None = None
+    ) -> tuple[NDArray[np.float32], Ids]:
+        """Find, exactly, the k codes with the largest `weights @ (code as -1 and +1)`.
+
+        The query is not rounded to bits, so this finds better neighbours than `search`, from
+        the same index, in more time.
+
+        Parameters
+        ----------
+        weights : array-like of shape (n, n_bits)
+            Usually `hasher.query_weights(X)`.
+        k : int
+        n_threads : int, optional
+
+        Returns
+        -------
+        scores : float32 array of shape (n, k)
+        ids : int64 array of shape (n, k)
+            Largest first, with ties going to the code added first. Where the index has fewer
+            than k codes, the remaining places hold id -1 and score -inf.
+
+        Examples
+        --------
+        >>> from bitkin import pack_bits
+        >>> index = FlatIndex(2)
+        >>> index.add(pack_bits([[1, 0], [0, 1]]))
+        >>> index.search_asymmetric([[0.25, 1.0]], k=2)
+        (array([[ 0.75, -0.75]], dtype=float32), array([[1, 0]]))
+        """
+        weights = as_real_matrix(weights, "weights")
+        if weights.shape[1] != self.n_bits or weights.dtype.kind in "bu":
+            raise ValueError(
+                f"weights must have a signed number for each of the {self.n_bits} bits, but has "
+                f"{weights.shape[1]} {weights.dtype} columns. Use hasher.query_weights(X)."
+            )
+        check_magnitude(weights, "weights")
+        k, store = check_int(k, "k", 1, MAX_K), self._store
+        method = asymmetric_method(n_words(self.n_bits))
+        costs, rows = top_k(method, store.codes, weights, k, n_threads)
+        return np.subtract(0, costs, out=costs), store.ids_at(rows)
 
     def __getstate__(self) -> dict[str, Any]:
         store = self._store

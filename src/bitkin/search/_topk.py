@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from .._kernels.asymmetric import AsymmetricScan
 from .._kernels.scan import Scan
 from .._util.memory import require_memory
 from .._util.simd import tier_name, tier_number
@@ -45,6 +46,17 @@ def hamming_method(words: int) -> Method:
         seconds_a_word=7e-10 if scalar else 1e-10,
         overhead=0 if scalar else 4,
     )
+
+
+def asymmetric_method(words: int) -> Method:
+    """Its queries are rows of weights, and its values are minus the scores."""
+
+    def start(weights: NDArray[Any], k: int) -> Scanner:
+        padded = np.zeros((len(weights), 64 * words))
+        padded[:, : weights.shape[1]] = weights
+        return AsymmetricScan(padded, k)
+
+    return Method(start, np.float32, np.inf, max(1, 32 // words), seconds_a_word=3e-9, overhead=0)
 
 
 def top_k(
