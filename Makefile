@@ -1,6 +1,7 @@
 # Needs Python 3.11 or later, make and a C compiler. Everything else goes into .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
 KERNELS := $(wildcard src/bitkin/_kernels/*.pyx src/bitkin/_kernels/*.pxd src/bitkin/_kernels/simd/*.h)
 
 .PHONY: demo test lint bench clean

@@ -2,6 +2,7 @@
 
 - `bitkin.search`: packed codes and Hamming search. It needs only NumPy.
 - `bitkin.hashing`: learners of codes, as scikit-learn estimators.
+- `bitkin.metrics`: measures of retrieval.
 - `bitkin.io`: the `.bitkin` file.
 
 Names are imported on first use, so that `import bitkin` loads neither SciPy nor scikit-learn.
@@ -16,10 +17,16 @@ _PUBLIC = {
     "_util.config": ["show_config"],
     "io": ["FileFormatError", "load", "save"],
     "search": ["FlatIndex", "hamming_distances", "pack_bits", "unpack_bits"],
-    "hashing": ["HDMLHasher", "loss_augmented_inference"],
+    "hashing": [
+        "HDMLHasher",
+        "HammingNeighborsClassifier",
+        "ITQHasher",
+        "LSHHasher",
+        "loss_augmented_inference",
+    ],
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
-_SUBPACKAGES = ("hashing", "io", "search")
+_SUBPACKAGES = ("hashing", "io", "metrics", "search")
 
 if TYPE_CHECKING:
     from ._util.config import show_config as show_config

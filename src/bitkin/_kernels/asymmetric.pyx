@@ -47,7 +47,8 @@ cdef inline double word_cost(const double *t, const uint8_t *b) noexcept nogil:
 cdef class AsymmetricScan:
     """The search of a batch of queries, fed the database in consecutive slices.
 
-    A cost is minus the score, summed in float64 and then rounded to float32.
+    The weights are padded with zeros to whole words. A cost is minus the score, summed in
+    float64 and then rounded to float32.
     """
 
     cdef double[:, ::1] tables  # [query, 256 * byte + value]
@@ -56,7 +57,6 @@ cdef class AsymmetricScan:
     cdef Py_ssize_t n_seen
 
     def __init__(self, const double[:, ::1] weights, Py_ssize_t k):
-        """`weights` is padded with zeros to whole words."""
         cdef Py_ssize_t i, byte, n = weights.shape[0]
         self.tables = np.empty((n, 32 * weights.shape[1]))
         self.costs = np.full((n, k), INFINITY, np.float32)

@@ -11,5 +11,5 @@ def mine_triplets(
     out: NDArray[np.int64],
 ) -> int: ...
 def add_rows(
-    values: NDArray[np.float32], rows: NDArray[np.int64], out: NDArray[np.float32]
+    values: NDArray[np.floating], rows: NDArray[np.int64], out: NDArray[np.floating]
 ) -> None: ...

@@ -1,5 +1,6 @@
 """Triplets from the Hamming distances inside a batch, and the sum of their gradients."""
 
+from cython cimport floating
 from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t, uint32_t
 
 import numpy as np
@@ -63,10 +64,10 @@ def mine_triplets(
     return count
 
 
-def add_rows(const float[:, ::1] values, const int64_t[:] rows, float[:, ::1] out):
+def add_rows(const floating[:, ::1] values, const int64_t[:] rows, floating[:, ::1] out):
     """out[rows[i]] += values[i], where rows may repeat."""
     cdef Py_ssize_t i, j
-    cdef float *target
+    cdef floating *target
     with nogil:
         for i in range(values.shape[0]):
             target = &out[rows[i], 0]

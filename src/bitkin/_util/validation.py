@@ -63,7 +63,7 @@ def check_finite(x: NDArray[Any], name: str, first_row: int = 0) -> None:
     if x.dtype.kind != "f" or (finite := np.isfinite(x)).all():
         return
     place = np.unravel_index(finite.argmin(), x.shape)
-    raise not_finite(name, x[place], first_row + int(place[0]))
+    raise not_finite(name, float(x[place]), first_row + int(place[0]))
 
 
 def check_magnitude(x: NDArray[Any], name: str) -> None:

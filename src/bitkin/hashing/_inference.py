@@ -9,7 +9,14 @@ from numpy.typing import ArrayLike, NDArray
 from .._kernels.inference import infer_any_loss, infer_hinge
 from .._util.memory import allocate
 from .._util.threads import for_each_chunk
-from .._util.validation import as_real_matrix, check_choice, check_finite, check_int, check_magnitude, check_real
+from .._util.validation import (
+    as_real_matrix,
+    check_choice,
+    check_finite,
+    check_int,
+    check_magnitude,
+    check_real,
+)
 from ..search._codes import MAX_BITS
 
 MAX_PROGRAMME_BITS = 4096  # the programme's table holds q * q numbers: 128 MiB here
@@ -89,7 +96,7 @@ def _as_outputs(named: dict[str, ArrayLike]) -> list[NDArray[Any]]:
         raise ValueError(f"f, f_pos and f_neg must have one shape, but have {shapes}.")
     check_int(arrays[0].shape[1], "The number of columns of f", 1, MAX_BITS)
     dtype = np.float32 if np.result_type(*arrays) in (np.float16, np.float32) else np.float64
-    arrays = [np.require(x, dtype, "CA") for x in arrays]
+    arrays = [np.require(x, dtype, ["C", "A"]) for x in arrays]
     for name, x in zip(named, arrays, strict=True):
         check_magnitude(x, name)
     return arrays

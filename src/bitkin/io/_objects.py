@@ -16,6 +16,9 @@ from ._errors import FileFormatError
 _CLASSES = {
     "FlatIndex": "bitkin.search",
     "HDMLHasher": "bitkin.hashing",
+    "HammingNeighborsClassifier": "bitkin.hashing",
+    "ITQHasher": "bitkin.hashing",
+    "LSHHasher": "bitkin.hashing",
 }
 
 
@@ -37,6 +40,10 @@ def save(obj: object, path: PathLike) -> None:
         raise TypeError(
             f"save(obj, path) takes one of {', '.join(_CLASSES)}, not a {type(obj).__name__}."
         )
+    if hasattr(obj, "get_params"):
+        from sklearn.utils.validation import check_is_fitted  # loaded with the learner
+
+        check_is_fitted(obj)
     arrays: Arrays = {}
     state = _encode(_state_of(obj), "", arrays)
     description = {
@@ -135,12 +142,13 @@ def _encode(value: Any, name: str, arrays: Arrays) -> Any:
 
 def _encode_array(array: NDArray[Any], name: str, arrays: Arrays) -> Any:
     if array.dtype.newbyteorder("<") in DTYPES.values():
+        name = next((known for known, other in arrays.items() if other is array), name)
         arrays[name] = array
         return {"array": name}
     # Text has no safetensors type, and could outgrow the header, so it is an array of JSON.
     items = _encode(array.tolist(), name, arrays)
     arrays[name] = np.frombuffer(json.dumps(items).encode(), np.uint8)
-    return {"json_array": name, "dtype": "U" if array.dtype.kind == "U" else "O"}
+    return {"json_array": name, "dtype": array.dtype.str if array.dtype.kind == "U" else "O"}
 
 
 def _decode(node: Any, arrays: Arrays) -> Any:
@@ -153,7 +161,7 @@ def _decode(node: Any, arrays: Arrays) -> Any:
             return {key: _decode(item, arrays) for key, item in items.items()}
         case {"array": name}:
             return arrays[name]
-        case {"json_array": name, "dtype": "U" | "O" as dtype}:
+        case {"json_array": name, "dtype": str(dtype)} if np.dtype(dtype).kind in "UO":
             return np.array(json.loads(arrays[name].tobytes()), dtype)
         case {"random_state": state}:
             generator = np.random.RandomState()

@@ -100,7 +100,7 @@ def as_codes(codes: ArrayLike, n_bits: int, name: str, bitorder: BitOrder = "big
             f"{width}.{cure if array.shape[1] == n_bits else ' Check n_bits and the source.'}"
         )
     if array.dtype == np.uint64:
-        words = np.require(array, requirements="CA")
+        words = np.require(array, requirements=["C", "A"])
     else:
         words = allocate((len(array), n_words(n_bits)), np.uint64, name)
         words[:, -1] = 0

@@ -81,7 +81,8 @@ def top_k(
         scanner = method.start(queries[batch], found)
         cost = (batch.stop - batch.start + method.overhead) * codes.shape[1] * method.seconds_a_word
         for step in chunks(shard.stop, (STEP_SECONDS / cost // 256 + 1) * 256, shard.start):
-            yield scanner.feed(codes[step])
+            scanner.feed(codes[step])
+            yield
         place = batch, slice(number * found, number * found + min(found, shard.stop - shard.start))
         scanner.finish(values[place], rows[place])
         rows[place] += shard.start

@@ -1,0 +1,73 @@
+"""What the learners share. Unlike the rest of this package, it loads scikit-learn."""
+
+import mmap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import NDArray
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import validate_data
+
+from .threads import chunks
+from .validation import check_finite, not_finite
+
+Matrix = Any  # a 2-D NumPy array, or a SciPy matrix or array in CSR form
+
+_BLOCK_VALUES = 2**20
+
+
+@contextmanager
+def unchanged_on_error(estimator: object) -> Iterator[None]:
+    """Put back the attributes after an error or Ctrl-C. `fit` must replace, not mutate, them."""
+    before = dict(vars(estimator))
+    try:
+        yield
+    except BaseException:
+        vars(estimator).clear()
+        vars(estimator).update(before)
+        raise
+
+
+def generator_from(random_state: Any) -> np.random.Generator:
+    return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1, size=4))
+
+
+def check_features(estimator: object, X: Any, *, reset: bool, min_rows: int = 0) -> Matrix:
+    """Validate X in blocks. A numeric array, mapped or not, is neither copied nor converted."""
+    X = validate_data(
+        estimator,
+        X,
+        reset=reset,
+        accept_sparse="csr",
+        ensure_all_finite=False,
+        ensure_min_samples=min_rows,
+    )
+    if X.dtype.kind not in "biuf":
+        X = X.astype(np.float64)
+    if not scipy.sparse.issparse(X):
+        for rows in row_blocks(X):
+            check_finite(X[rows], "X", rows.start)
+    elif not (finite := np.isfinite(X.data)).all():
+        place = finite.argmin()
+        raise not_finite("X", X.data[place], int(np.searchsorted(X.indptr, place, "right")) - 1)
+    return X
+
+
+def row_blocks(X: Matrix, n_rows: int | None = None, width: int = 1) -> Iterator[slice]:
+    """Slices of range(n_rows) small enough to copy from X, and to map to `width` columns."""
+    values = X.nnz // max(1, X.shape[0]) if scipy.sparse.issparse(X) else X.shape[1]
+    return chunks(X.shape[0] if n_rows is None else n_rows, _BLOCK_VALUES // max(values, width))
+
+
+def sample_rows(n: int, at_most: int, rng: np.random.Generator) -> NDArray[np.int64]:
+    """Distinct random rows, in order, so that a mapped file is read forwards."""
+    return np.arange(n) if n <= at_most else np.sort(rng.choice(n, at_most, replace=False))
+
+
+def is_mapped(X: Matrix) -> bool:
+    while isinstance(X, np.ndarray):
+        X = X.base
+    return isinstance(X, mmap.mmap)

@@ -1,0 +1,49 @@
+"""The `bitkin` command. Each module here adds one command, and imports what it needs to run."""
+
+import argparse
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+from .. import __version__
+from . import _demo, _hash, _index, _info
+
+__all__ = ["main"]
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}. See '{self.prog} --help'.\n")
+
+
+def _report(message: object, *_: object, **__: object) -> None:
+    print("bitkin:", *str(message).split(), file=sys.stderr)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status: 2 for a mistake of the user's."""
+    parser = _Parser(prog="bitkin", description="Learn short binary codes, and search them.")
+    parser.add_argument("--version", action="version", version=f"bitkin {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in _demo, _info, _hash, _index:
+        module.register(commands)
+    args = parser.parse_args(argv)
+    try:
+        with warnings.catch_warnings(action="default", category=UserWarning):
+            warnings.showwarning = _report
+            args.run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has all that it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except OSError as error:
+        _report(f"{error.filename}: {error.strerror}." if error.filename else error)
+        return 2
+    except (ValueError, TypeError, MemoryError) as error:
+        _report(error)
+        return 2
+    return 0

@@ -1,0 +1,189 @@
+"""bitkin hash fit, encode, classify and evaluate"""
+
+import argparse
+from typing import Any
+
+import bitkin
+
+from ..io._arrays import is_array_file, read_matrix, write_array
+from ..io._supervision import read_label_sets, read_labels, read_triplets
+from ._common import (
+    Args,
+    add_command,
+    add_group,
+    as_text,
+    check_output,
+    load_hasher,
+    positive,
+    write_table,
+)
+
+_METHODS = {"hdml": "HDMLHasher", "itq": "ITQHasher", "lsh": "LSHHasher"}
+_PARAMETERS = {
+    "bits": "n_bits",
+    "hidden": "hidden_layer_sizes",
+    "metric": "metric",
+    "objective": "objective",
+    "steps": "n_steps",
+    "early_stopping": "early_stopping",
+}
+
+
+def register(commands: Any) -> None:
+    group = add_group(commands, "hash", "Learn binary codes, and use them.")
+    parser = add_command(group, "fit", fit, threads=True)
+    parser.add_argument("vectors", metavar="X.npy", help="or a SciPy sparse .npz")
+    given = parser.add_mutually_exclusive_group()
+    given.add_argument("--labels", metavar="FILE", help="one a line, a table or an array")
+    given.add_argument("--triplets", metavar="FILE", help="rows of anchor,similar,dissimilar")
+    _add_label_options(parser)
+    parser.add_argument("--bits", type=positive, help="default: 64")
+    start = parser.add_mutually_exclusive_group()
+    start.add_argument("--method", choices=_METHODS, default="hdml", help="default: hdml")
+    start.add_argument("--warm-start", metavar="MODEL", help="go on training this model")
+    parser.add_argument(
+        "--hidden", type=positive, action="append", metavar="N", help="add a layer of N units"
+    )
+    parser.add_argument("--metric", choices=["euclidean", "cosine"])
+    parser.add_argument("--objective", choices=["auto", "smooth", "bound", "softmax"])
+    parser.add_argument("--steps", type=positive, metavar="N")
+    parser.add_argument("--early-stopping", action="store_true", default=None)
+    parser.add_argument("--seed", type=int, default=0, help="default: 0")
+    parser.add_argument("-o", "--output", metavar="MODEL", required=True)
+
+    parser = add_command(group, "encode", encode)
+    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument("vectors", metavar="X.npy")
+    parser.add_argument("--weights", action="store_true", help="write weights for --asymmetric")
+    parser.add_argument("-o", "--output", metavar="CODES.npy", required=True)
+
+    parser = _add_neighbor_command(group, "classify", classify)
+    parser.add_argument("--labels", metavar="FILE", required=True, help="the classes of X")
+    parser.add_argument("--column", metavar="NAME", help="the label column of a table")
+    parser.set_defaults(multilabel=False)
+
+    parser = _add_neighbor_command(group, "evaluate", evaluate)
+    parser.add_argument("--labels", metavar="FILE", help="the labels of X")
+    parser.add_argument("--query-labels", metavar="FILE")
+    _add_label_options(parser)
+    parser.add_argument("-k", type=positive, default=100, help="results a query (default: 100)")
+
+
+def _add_label_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--column", metavar="NAME", help="the label column of a table")
+    parser.add_argument("--multilabel", action="store_true", help="a line has several labels")
+
+
+def _add_neighbor_command(group: Any, name: str, run: Any) -> argparse.ArgumentParser:
+    parser = add_command(group, name, run, threads=True)
+    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument("vectors", metavar="X.npy", help="the vectors to search")
+    parser.add_argument("queries", metavar="QUERIES.npy", help="the vectors to search for")
+    parser.add_argument("--neighbors", type=positive, default=10, metavar="N", help="default: 10")
+    parser.add_argument("--asymmetric", action="store_true")
+    return parser
+
+
+def fit(args: Args) -> None:
+    """Learn a hasher from labels, from triplets or, with neither, from the vectors alone."""
+    check_output(args.output, args.vectors, args.labels, args.triplets)
+    hasher = _new_hasher(args)
+    X, given = read_matrix(args.vectors), {}
+    if args.labels:
+        given["y"] = _read_labels(args, (args.labels, X))[0]
+    elif args.column or args.multilabel:
+        raise ValueError("--column and --multilabel need --labels.")
+    if args.triplets:
+        given["triplets"] = read_triplets(args.triplets, X.shape[0])
+    hasher.fit(X, **given).set_params(verbose=False)
+    if isinstance(hasher, bitkin.HDMLHasher):
+        hasher.set_params(warm_start=False, n_threads=None)  # these belong to this run alone
+    bitkin.save(hasher, args.output)
+
+
+def _new_hasher(args: Args) -> Any:
+    if args.warm_start:
+        hasher = load_hasher(args.warm_start)
+    else:
+        hasher = getattr(bitkin, _METHODS[args.method])()
+    if isinstance(hasher, bitkin.HDMLHasher):
+        hasher.set_params(warm_start=bool(args.warm_start), n_threads=args.threads)
+    else:
+        for option in [*_PARAMETERS, "labels", "triplets", "warm_start"]:
+            if option != "bits" and getattr(args, option):
+                name = type(hasher).__name__
+                raise ValueError(f"{name} has no use for --{option.replace('_', '-')}.")
+    chosen = {
+        name: value for option, name in _PARAMETERS.items() if (value := getattr(args, option))
+    }
+    return hasher.set_params(**chosen, random_state=args.seed, verbose=args.progress)
+
+
+def _read_labels(args: Args, *files: tuple[str, Any]) -> list[Any]:
+    """The labels in each file, for the rows of its vectors. Label sets get the same columns."""
+    counts = [(path, X.shape[0]) for path, X in files]
+    if not args.multilabel or is_array_file(counts[0][0]):
+        return [read_labels(path, n, args.column) for path, n in counts]
+    from sklearn.preprocessing import MultiLabelBinarizer
+
+    sets = [read_label_sets(path, n, args.column) for path, n in counts]
+    binarizer = MultiLabelBinarizer(sparse_output=True).fit([row for each in sets for row in each])
+    return [binarizer.transform(each) for each in sets]
+
+
+def encode(args: Args) -> None:
+    """Write the packed codes of some vectors."""
+    check_output(args.output, args.model, args.vectors)
+    hasher, X = load_hasher(args.model, args.progress), read_matrix(args.vectors)
+    write_array(args.output, hasher.query_weights(X) if args.weights else hasher.encode(X))
+
+
+def _classifier(args: Args, hasher: Any) -> Any:
+    from sklearn.frozen import FrozenEstimator
+
+    return bitkin.HammingNeighborsClassifier(
+        FrozenEstimator(hasher), args.neighbors, asymmetric=args.asymmetric, n_threads=args.threads
+    )
+
+
+def classify(args: Args) -> None:
+    """Label each query by a vote of its nearest codes, as CSV: row,label."""
+    X = read_matrix(args.vectors)
+    model = _classifier(args, load_hasher(args.model, args.progress))
+    model.fit(X, read_labels(args.labels, X.shape[0], args.column))
+    labels = model.predict(read_matrix(args.queries)).tolist()
+    write_table(["row", "label"], enumerate(map(as_text, labels)))
+
+
+def evaluate(args: Args) -> None:
+    """Measure the neighbours that a hasher finds, as CSV: measure,value."""
+    from ._evaluation import label_measures, true_neighbor_recall
+
+    if bool(args.labels) != bool(args.query_labels):
+        raise ValueError("Give both --labels and --query-labels, or neither.")
+    hasher, X, queries = (
+        load_hasher(args.model),
+        read_matrix(args.vectors),
+        read_matrix(args.queries),
+    )
+    if not X.shape[0] or not queries.shape[0]:
+        raise ValueError("There must be at least one vector and one query.")
+    labels = args.labels and _read_labels(args, (args.labels, X), (args.query_labels, queries))
+    codes, index = hasher.encode(X), bitkin.FlatIndex(hasher.n_bits_)
+    index.add(codes)
+    k = min(args.k, len(index))
+    if args.asymmetric:
+        asked = hasher.query_weights(queries)
+        ids = index.search_asymmetric(asked, k, n_threads=args.threads)[1]
+    else:
+        asked = hasher.encode(queries)
+        ids = index.search(asked, k, n_threads=args.threads)[1]
+    metric, n_true = getattr(hasher, "metric", "euclidean"), min(args.neighbors, len(index))
+    measures = {f"recall_{n_true}_at_{k}": true_neighbor_recall(X, queries, ids, n_true, metric)}
+    if labels:
+        measures |= label_measures(labels[0], labels[1], codes, asked, ids, args.progress)
+        if labels[0].ndim == 1:
+            measures["knn_error"] = 1 - _classifier(args, hasher).fit(X, labels[0]).score(
+                queries, labels[1]
+            )
+    write_table(["measure", "value"], ((name, f"{v:.4f}") for name, v in measures.items()))

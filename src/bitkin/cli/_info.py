@@ -1,0 +1,33 @@
+"""bitkin info"""
+
+from typing import Any
+
+from .._util.config import show_config
+from ..io import load
+from ..io._container import read_container
+from ._common import Args, add_command
+
+
+def register(commands: Any) -> None:
+    add_command(commands, "info", info).add_argument("file", nargs="?", metavar="FILE")
+
+
+def info(args: Args) -> None:
+    """Show the CPU tier and threads, or check a saved file and show what it holds."""
+    if args.file is None:
+        show_config()
+        return
+    obj = load(args.file, mmap=True)
+    metadata, arrays = read_container(args.file, mmap=True, verify=False)
+    facts = {
+        "class": metadata["class"],
+        "format version": metadata["format_version"],
+        "written by": metadata["written_by"],
+        "bytes of arrays": f"{sum(array.nbytes for array in arrays.values()):,}",
+    }
+    if hasattr(obj, "get_params"):
+        facts |= {"features": obj.n_features_in_, **obj.get_params(deep=False)}
+    else:
+        facts |= {"n_bits": obj.n_bits, "codes": f"{len(obj):,}"}
+    for name, value in facts.items():
+        print(f"{name}: {value}")

@@ -1,0 +1,80 @@
+"""The four outputs that every hasher has."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from .._util.estimators import check_features, row_blocks
+from .._util.memory import allocate
+from .._util.progress import track
+from ..search import pack_bits
+from ..search._codes import Codes, n_words
+from ._reduction import Floats, Reduction
+
+
+class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """A subclass's `fit` sets `n_bits_` and `_reduction_`, the fields of a `Reduction`."""
+
+    verbose: bool
+    n_bits_: int
+    _reduction_: dict[str, Any]
+
+    def encode(self, X: Any) -> Codes:
+        """The packed codes of X: a uint64 array of shape (n, ceil(n_bits / 64))."""
+        n_rows, blocks = self._blocks(X)
+        codes = allocate((n_rows, n_words(self.n_bits_)), np.uint64)
+        for rows, outputs in blocks:
+            codes[rows] = pack_bits(outputs)
+        return codes
+
+    def project(self, X: Any) -> Floats:
+        """The real outputs f(X), whose signs are the codes: float32, of shape (n, n_bits)."""
+        n_rows, blocks = self._blocks(X)
+        result = allocate((n_rows, self.n_bits_), np.float32)
+        for rows, outputs in blocks:
+            result[rows] = outputs
+        return result
+
+    def transform(self, X: Any) -> Floats:
+        """The codes as -1 and +1: float32, of shape (n, n_bits)."""
+        return np.where(self.project(X) > 0, np.float32(1), np.float32(-1))
+
+    def query_weights(self, X: Any) -> Floats:
+        """The queries for `search_asymmetric`: float32, of shape (n, n_bits)."""
+        return self.project(X)
+
+    def _outputs(self, reduced: Floats) -> NDArray[Any]:
+        return reduced
+
+    def _blocks(self, X: Any) -> tuple[int, Iterator[tuple[slice, NDArray[Any]]]]:
+        check_is_fitted(self)
+        X = check_features(self, X, reset=False)
+        reduction = Reduction(**self._reduction_)
+
+        def blocks() -> Iterator[tuple[slice, NDArray[Any]]]:
+            parts = row_blocks(X, width=max(512, self.n_bits_))
+            for rows in track(parts, X.shape[0], "encoding", self.verbose, "rows"):
+                with np.errstate(over="ignore", invalid="ignore"):
+                    outputs = self._outputs(reduction(X[rows]))
+                if not (finite := np.isfinite(outputs).all(axis=1)).all():
+                    raise ValueError(
+                        f"Row {rows.start + finite.argmin()} of X is so much larger than the "
+                        "training rows that its outputs overflow. Check its units."
+                    )
+                yield rows, outputs
+
+        return X.shape[0], blocks()
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_bits_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags

@@ -1,0 +1,102 @@
+"""What training minimises. Each objective gives its value, and its gradient in the outputs."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._kernels.inference import infer_hinge
+from .._kernels.mining import add_rows
+from ._batch import Batch, RelatedBatch, Rows, distance_gaps
+
+Array = NDArray[Any]
+Objective = Callable[[Array, Batch, float, np.random.Generator], tuple[float, Array]]
+
+
+def triplet_loss(outputs: Array, triplets: Rows, margin: float) -> float:
+    """The true loss, max(0, d(h, h+) - d(h, h-) + margin), which has no useful gradient."""
+    return float(np.maximum(0, distance_gaps(outputs, triplets) + margin).mean())
+
+
+def triplet_bound(outputs: Array, triplets: Rows, margin: float) -> tuple[float, Array]:
+    """The paper's upper bound on that loss. Its gradient is g - h, the worst code less the sign."""
+    f = outputs.take(triplets.T, axis=0)
+    g = np.empty(f.shape, np.int8)
+    infer_hinge(f[0], f[1], f[2], margin, g[0], g[1], g[2])
+    moves = (g + 1 - 2 * (f > 0).view(np.int8)).astype(f.dtype)
+    gaps = np.einsum("ij,ij->i", g[0], g[2] - g[1], dtype=np.int32) / 2
+    total = np.maximum(0, gaps + margin).sum() + np.einsum("tij,tij->", moves, f)
+    return _mean_over_triplets(total, moves, triplets, outputs)
+
+
+def smooth_triplet_loss(outputs: Array, triplets: Rows, margin: float) -> tuple[float, Array]:
+    """The true loss with tanh in place of each sign."""
+    soft = np.tanh(outputs)
+    anchor, pos, neg = soft.take(triplets.T, axis=0)
+    apart = neg - pos
+    losses = np.einsum("ij,ij->i", anchor, apart) / 2 + margin
+    active = losses > 0
+    pull = anchor[active] / 2
+    parts = apart[active] / 2, -pull, pull
+    value, gradient = _mean_over_triplets(
+        losses[active].sum(), parts, triplets[active], outputs, len(triplets)
+    )
+    gradient *= 1 - soft * soft
+    return value, gradient
+
+
+def _mean_over_triplets(
+    total: float, parts: Any, triplets: Rows, outputs: Array, count: int | None = None
+) -> tuple[float, Array]:
+    gradient = np.zeros_like(outputs)
+    for part, rows in zip(parts, triplets.T, strict=True):
+        add_rows(part, rows, gradient)
+    count = max(1, count or len(triplets))
+    gradient /= count
+    return float(total / count), gradient
+
+
+def softmax_loss(outputs: Array, relation: NDArray[np.int8]) -> tuple[float, Array]:
+    """All of a batch's triplets at once: for each similar pair,
+
+        log(1 + sum over the anchor's dissimilar rows of exp((d+ - d-) / temperature - 2)),
+
+    with tanh in place of each sign. The -2 leaves a pair alone once only a few rows come before it.
+    """
+    soft = np.tanh(outputs)
+    sharpness = 2 / outputs.shape[1] ** 0.5  # half the reciprocal of the temperature
+    logits = soft @ soft.T
+    logits *= sharpness
+    anchors, partners = np.nonzero(relation > 0)
+    similar = logits[anchors, partners]
+    top = logits.max(axis=1, keepdims=True)
+    logits -= top
+    # The floor keeps subnormal numbers, which are very slow, out of what follows.
+    weights = np.exp(np.maximum(logits, -40, out=logits), out=logits)
+    weights *= relation < 0
+    totals = weights.sum(axis=1) + 1e-25
+    excess = (np.log(totals) + top[:, 0])[anchors] - similar - 2
+    losses = np.logaddexp(0, excess)
+    slopes = np.exp(np.maximum(excess - losses, -30))
+    weights *= (np.bincount(anchors, slopes, len(soft)) / totals).astype(soft.dtype)[:, None]
+    weights[anchors, partners] -= slopes
+    count = max(1, len(anchors))
+    gradient = (weights @ soft + weights.T @ soft) * (1 - soft * soft) * (sharpness / count)
+    return float(losses.sum() / count), gradient
+
+
+def _mined(loss: Callable[[Array, Rows, float], tuple[float, Array]]) -> Objective:
+    return lambda outputs, batch, margin, rng: loss(outputs, batch.triplets(outputs, rng), margin)
+
+
+def _softmax(outputs: Array, batch: Batch, *_: object) -> tuple[float, Array]:
+    assert isinstance(batch, RelatedBatch)
+    return softmax_loss(outputs, batch.relation)
+
+
+OBJECTIVES: dict[str, Objective] = {
+    "bound": _mined(triplet_bound),
+    "smooth": _mined(smooth_triplet_loss),
+    "softmax": _softmax,
+}

@@ -1,0 +1,201 @@
+"""The first step of every hasher: centre the features, scale them, and project them.
+
+X is only ever read in blocks of rows, and a sparse X stays sparse.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse
+from numpy.typing import NDArray
+
+from .._util.estimators import Matrix, row_blocks, sample_rows
+from .._util.memory import allocate
+
+Floats = NDArray[np.float32]
+
+_SAMPLE_ROWS = 20_000  # of a dense X; a sparse one needs more, to see its rare features
+_EXACT_FEATURES = 1200  # above this, the covariance is not formed
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """x -> ((x - mean) * scale) @ basis + offset, in float32."""
+
+    unit_rows: bool  # whether x is first divided by its length
+    mean: NDArray[np.float64]
+    scale: NDArray[np.float64]
+    basis: Floats | None  # None is the identity
+    offset: Floats | None = None
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.mean) if self.basis is None else self.basis.shape[1]
+
+    def then(self, weights: NDArray[Any], offset: NDArray[Any] | None = None) -> "Reduction":
+        """Fold a following affine map into this one, which has no offset yet."""
+        weights = weights.astype(np.float32)
+        return replace(
+            self,
+            basis=weights if self.basis is None else self.basis @ weights,
+            offset=None if offset is None else offset.astype(np.float32),
+        )
+
+    def __call__(self, block: Matrix) -> Floats:
+        values, shift = self.standardised(block)
+        if self.basis is None:
+            return values if shift is None else values.toarray() - shift
+        out = values @ self.basis
+        if shift is not None:
+            out -= shift @ self.basis
+        if self.offset is not None:
+            out += self.offset
+        return out
+
+    def standardised(self, block: Matrix) -> tuple[Matrix, Floats | None]:
+        """A dense block centred and scaled; or a sparse one scaled, and the row to subtract."""
+        block = _as_floats(block, self.unit_rows)
+        if scipy.sparse.issparse(block):
+            block.data *= self.scale[block.indices]
+            return block.astype(np.float32), (self.mean * self.scale).astype(np.float32)
+        # Scaling comes before the cast, so float64 data need not fit float32's range or digits.
+        block -= self.mean.astype(block.dtype)
+        block *= self.scale.astype(block.dtype)
+        return block.astype(np.float32, copy=False), None
+
+    def of_rows(self, X: Matrix, rows: NDArray[np.int64]) -> Floats:
+        out = allocate((len(rows), self.n_outputs), np.float32, "The reduced X")
+        for part in row_blocks(X, len(rows), self.n_outputs):
+            out[part] = self(X[rows[part]])
+        return out
+
+
+def _as_floats(block: Matrix, unit_rows: bool) -> Matrix:
+    """A copy that may be changed, in a type that loses none of the digits."""
+    if scipy.sparse.issparse(block):
+        block = scipy.sparse.csr_array(block, dtype=np.float64, copy=True)
+        block.sum_duplicates()
+        if unit_rows:
+            lengths = np.sqrt((block * block).sum(axis=1))
+            block.data /= np.repeat(np.where(lengths, lengths, 1), np.diff(block.indptr))
+        return block
+    block = np.array(block, np.promote_types(block.dtype, np.float32), order="C")
+    if unit_rows:
+        lengths = np.sqrt(np.einsum("ij,ij->i", block, block, dtype=np.float64))
+        block /= np.where(lengths, lengths, 1)[:, None]
+    return block
+
+
+def fit_reduction(
+    X: Matrix,
+    n_components: int | None,
+    rng: np.random.Generator,
+    *,
+    unit_rows: bool = False,
+    equalize: bool = False,
+) -> Reduction:
+    """Reduce to at most `n_components` principal components, with a mean variance of 1.
+
+    `equalize` first puts the features on one scale. `None` keeps the features as they are.
+    """
+    sparse = scipy.sparse.issparse(X)
+    rows = sample_rows(X.shape[0], _SAMPLE_ROWS * (5 if sparse else 1), rng)
+
+    def blocks() -> Iterator[Matrix]:
+        # Each block costs a pass over all the features, so wide sparse ones should be long.
+        width = 64 if sparse and X.shape[1] > _EXACT_FEATURES else X.shape[1]
+        return (X[rows[part]] for part in row_blocks(X, len(rows), width))
+
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean, variance, spread, density = _moments(
+            lambda: (_as_floats(b, unit_rows) for b in blocks())
+        )
+    if not np.isfinite(variance.sum()):
+        raise ValueError("X holds values too large to square. Scale it down.")
+    if not variance.any():
+        what = "direction" if unit_rows else "value"
+        raise ValueError(f"The rows of X all have one {what}, so no code can tell them apart.")
+    scale = (variance > 0).astype(np.float64)
+    if equalize:
+        scale[variance > 0] = 1 / _units(spread[variance > 0], density)
+    scale /= np.sqrt(np.mean(variance * scale**2))
+    reduction = Reduction(unit_rows, mean, scale, None)
+    if n_components is None:
+        return reduction
+
+    def standardised() -> Iterator[tuple[Matrix, Floats | None]]:
+        return map(reduction.standardised, blocks())
+
+    variances, basis = _principal_axes(standardised, X.shape[1], min(n_components, len(rows)), rng)
+    return reduction.then(basis / np.sqrt(variances.mean() / len(rows)))
+
+
+def _moments(blocks: Any) -> tuple[Any, Any, Any, float]:
+    """Each feature's mean, variance and spread, and the share of values that are not zero.
+
+    The spread, E z^2 / E|z|, is the size of a deviation when there is one. Unlike the standard
+    deviation, it does not shrink for a feature that is seldom set.
+    """
+    n, n_set, total = 0, 0, 0
+    low, high = np.inf, -np.inf
+    for block in blocks():
+        n, total = n + block.shape[0], total + block.sum(axis=0, dtype=np.float64)
+        sparse = scipy.sparse.issparse(block)
+        n_set += int(np.count_nonzero(block.data if sparse else block))
+        least, most = block.min(axis=0), block.max(axis=0)
+        low = np.minimum(low, least.toarray().ravel() if sparse else least)
+        high = np.maximum(high, most.toarray().ravel() if sparse else most)
+    mean = np.where(low == high, low, total / n)  # a constant must not vary by rounding
+    absolute, squared = np.zeros((2, len(mean)))
+    for block in blocks():
+        if scipy.sparse.issparse(block):
+            deviations = np.abs(block.data - mean[block.indices])
+            n_zeros = block.shape[0] - np.bincount(block.indices, minlength=len(mean))
+            absolute += np.bincount(block.indices, deviations, len(mean)) + n_zeros * np.abs(mean)
+            squared += np.bincount(block.indices, deviations**2, len(mean)) + n_zeros * mean**2
+        else:
+            deviations = np.abs(block - mean)
+            absolute += deviations.sum(axis=0)
+            squared += np.einsum("ij,ij->j", deviations, deviations)
+    return mean, squared / n, squared / np.where(absolute, absolute, 1), n_set / (n * len(mean))
+
+
+def _units(spread: NDArray[np.float64], density: float) -> NDArray[np.float64]:
+    """What to divide each feature by."""
+    if density > 0.1:
+        return spread
+    # Mostly-zero data is usually text, whose weights mean something. Tame only the extremes.
+    typical = np.median(spread)
+    return np.where((spread > 20 * typical) | (spread < typical / 20), spread, typical)
+
+
+def _principal_axes(
+    standardised: Any, n_features: int, n_components: int, rng: np.random.Generator
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The leading eigenvalues and eigenvectors of the scatter matrix, without its null space."""
+    width = n_components + 16
+    subspace: Any
+    if n_features <= max(_EXACT_FEATURES, width):
+        subspace, scatter = None, np.zeros((n_features, n_features))
+        for values, shift in standardised():
+            dense = values if shift is None else values.toarray() - shift
+            scatter += dense.T @ dense
+    else:  # randomised subspace iteration (Halko, Martinsson and Tropp, 2011)
+        image = rng.standard_normal(dtype=np.float32, out=allocate((n_features, width), np.float32))
+        for _ in range(5):
+            subspace = scipy.linalg.qr(image, mode="economic", check_finite=False)[0]
+            subspace, image = np.ascontiguousarray(subspace), np.zeros_like(image)
+            for values, shift in standardised():
+                scores = values @ subspace
+                if shift is not None:
+                    scores -= shift @ subspace
+                    image -= np.outer(shift, scores.sum(axis=0))
+                image += values.T @ scores
+        scatter = (subspace.T @ image).astype(np.float64)
+    variances, axes = np.linalg.eigh(scatter)
+    keep = np.flatnonzero(variances > 1e-6 * variances[-1])[::-1][:n_components]
+    axes = axes[:, keep].astype(np.float32)
+    return variances[keep], axes if subspace is None else subspace @ axes

@@ -1,0 +1,61 @@
+"""HDMLHasher's training parameters, checked, with each "auto" worked out from the problem."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from .._kernels.mining import MAX_BATCH
+from .._util.validation import check_choice, check_int, check_real
+from ._objectives import OBJECTIVES
+from ._optimizers import OPTIMIZERS
+
+Supervision = Literal["labels", "triplets", "neighbors"]
+
+
+@dataclass(frozen=True)
+class Settings:
+    objective: str
+    margin: float
+    output_scale: float | None
+    noise: float
+    n_steps: int
+    batch_size: int
+    optimizer: str
+    learning_rate: float
+    momentum: float
+    weight_decay: float
+    patience: int
+
+
+def resolve_settings(
+    params: dict[str, Any], supervision: Supervision, n_rows: int, n_bits: int, linear: bool
+) -> Settings:
+    neighbors = supervision == "neighbors"
+    automatic = {
+        "objective": "softmax" if neighbors else "smooth",
+        # Distances between unrelated codes spread as the root of their length.
+        "margin": (12 if supervision == "triplets" else 4) * (n_bits / 64) ** 0.5,
+        "noise": 0.3 if neighbors else 0.2 if linear else 0.5,
+        "n_steps": round(200 * n_rows**0.27 * (0.6 if neighbors else 1) * (1 if linear else 2)),
+        "learning_rate": 0.003 if neighbors else 0.01,
+    }
+    p = params | {name: value for name, value in automatic.items() if is_auto(params[name])}
+    if p["objective"] == "softmax" and supervision == "triplets":
+        raise ValueError('objective="softmax" compares all pairs, so it cannot use given triplets.')
+    scale = p["output_scale"]
+    return Settings(
+        objective=check_choice(p["objective"], "objective", ["auto", *OBJECTIVES]),
+        margin=check_real(p["margin"], "margin"),
+        output_scale=None if scale is None else check_real(scale, "output_scale", above=True),
+        noise=check_real(p["noise"], "noise"),
+        n_steps=check_int(p["n_steps"], "n_steps", 1),
+        batch_size=check_int(p["batch_size"], "batch_size", 8, MAX_BATCH),
+        optimizer=check_choice(p["optimizer"], "optimizer", OPTIMIZERS),
+        learning_rate=check_real(p["learning_rate"], "learning_rate", above=True),
+        momentum=check_real(p["momentum"], "momentum", 0, 0.999),
+        weight_decay=check_real(p["weight_decay"], "weight_decay"),
+        patience=check_int(p["n_iter_no_change"], "n_iter_no_change", 1),
+    )
+
+
+def is_auto(value: object) -> bool:
+    return isinstance(value, str) and value == "auto"

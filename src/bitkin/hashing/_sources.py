@@ -1,0 +1,218 @@
+"""Where triplets come from: classes, sets of labels, the user, or plain neighbours."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import ArrayLike, NDArray
+
+from .._util.progress import track
+from .._util.threads import chunks
+from ..search import FlatIndex, pack_bits
+from ._batch import Batch, RelatedBatch, Rows, TripletBatch
+from ._reduction import Floats
+
+_GROUP = 4  # rows drawn from one label at a time
+
+
+class Source(ABC):
+    """Draws batches. It has `n_items` rows, or triplets, of which some may be held out."""
+
+    n_items: int
+    held_out: NDArray[np.bool_] | None = None
+
+    def hold_out(self, share: float, rng: np.random.Generator) -> None:
+        n_held = min(self.n_items - 1, max(1, round(share * self.n_items)))
+        self.held_out = rng.permutation(self.n_items) < n_held
+
+    @abstractmethod
+    def draw(self, size: int, rng: np.random.Generator, *, scoring: bool = False) -> Batch:
+        """About `size` rows. Held-out items appear only in a batch for scoring."""
+
+
+class RelatedSource(Source):
+    """A source that can relate any two rows."""
+
+    n_candidates = 1
+
+    def draw(self, size: int, rng: np.random.Generator, *, scoring: bool = False) -> Batch:
+        rows = np.sort(self._pick(size, rng))
+        rows = rows[np.diff(rows, prepend=-1) > 0]
+        if self.held_out is not None and not scoring and not self.held_out[rows].all():
+            rows = rows[~self.held_out[rows]]
+        relation = self._relate(rows)
+        np.fill_diagonal(relation, 0)
+        return RelatedBatch(rows, relation, self.n_candidates)
+
+    @abstractmethod
+    def _pick(self, size: int, rng: np.random.Generator) -> Rows: ...
+
+    @abstractmethod
+    def _relate(self, rows: Rows) -> NDArray[np.int8]: ...
+
+
+class _LabelledSource(RelatedSource):
+    """Draws a few rows from each of many labels, so that even rare labels meet in a batch."""
+
+    def __init__(self, indicator: Any, n_candidates: int) -> None:
+        self.n_items, self.n_candidates = indicator.shape[0], n_candidates
+        self._members = scipy.sparse.csc_array(indicator)
+        self._counts = np.diff(self._members.indptr)
+        # Between drawing rows evenly and drawing labels evenly.
+        self._chances = np.cumsum(np.sqrt(self._counts))
+
+    def _pick(self, size: int, rng: np.random.Generator) -> Rows:
+        draws = rng.random(size // _GROUP) * self._chances[-1]
+        labels = np.repeat(np.searchsorted(self._chances, draws, "right"), _GROUP)
+        places = self._members.indptr[labels] + rng.integers(self._counts[labels])
+        return self._members.indices[places].astype(np.int64)
+
+
+class ClassSource(_LabelledSource):
+    """Rows are similar if they have one class. A class of one row serves as a dissimilar row."""
+
+    def __init__(self, classes: NDArray[np.intp], n_candidates: int) -> None:
+        counts = np.bincount(classes)
+        if len(counts) < 2:
+            raise ValueError(
+                "y has only one class, so no row is dissimilar to another. "
+                "Give at least two classes, or leave y out to keep Euclidean neighbours."
+            )
+        if counts.max() < 2:
+            raise ValueError(
+                "Every class of y has one row, so no row is similar to another. "
+                "Check that y is not an id, or leave it out to keep Euclidean neighbours."
+            )
+        n = len(classes)
+        super().__init__(
+            scipy.sparse.csr_array((np.ones(n, bool), classes, np.arange(n + 1))), n_candidates
+        )
+        self._classes = classes.astype(np.min_scalar_type(len(counts)))
+
+    def _relate(self, rows: Rows) -> NDArray[np.int8]:
+        classes = self._classes[rows]
+        same = classes[:, None] == classes
+        return same.view(np.int8) - (~same).view(np.int8)
+
+
+class LabelSetSource(_LabelledSource):
+    """Rows are compared by the cosine of their label sets, relative to the anchor's best match.
+
+    So it works even where nearly all rows share some label. Rows with no label are not used.
+    """
+
+    def __init__(self, indicator: Any, n_candidates: int) -> None:
+        super().__init__(indicator, n_candidates)
+        sizes = np.diff(indicator.indptr)
+        if self._counts.max() < 2:
+            raise ValueError("No label of y is on two rows, so no row is similar to another.")
+        if (self._counts[self._counts > 0] == np.count_nonzero(sizes)).all():
+            raise ValueError("All labelled rows of y have the same labels, so none is dissimilar.")
+        lengths = np.sqrt(np.maximum(sizes, 1), dtype=np.float32)
+        self._unit_sets = scipy.sparse.csr_array(indicator / lengths[:, None], dtype=np.float32)
+
+    def _relate(self, rows: Rows) -> NDArray[np.int8]:
+        sets = self._unit_sets[rows]
+        cosine = (sets @ sets.T).toarray()
+        worst = cosine.min(axis=1, keepdims=True)
+        np.fill_diagonal(cosine, 0)
+        spread = np.maximum(cosine.max(axis=1, keepdims=True) - worst, 0)
+        similar, dissimilar = cosine > worst + 0.6 * spread, cosine <= worst + 0.3 * spread
+        return similar.view(np.int8) - dissimilar.view(np.int8)
+
+
+class NeighborSource(RelatedSource):
+    """A row is similar to its 10 nearest rows, and dissimilar to those beyond its 50 nearest."""
+
+    def __init__(self, points: Floats, rng: np.random.Generator, n_threads: int, verbose: bool):
+        self.n_items, self._points = len(points), points
+        n_near = min(10, max(1, len(points) // 20))
+        n_far = max(1, min(5 * n_near, len(points) // 4))
+        neighbors, squared = _nearest_rows(points, n_far, rng, n_threads, verbose)
+        self._neighbors = neighbors[:, :n_near]
+        self._half_lengths = np.einsum("ij,ij->i", points, points) / 2
+        # Bounds on x.y - |y|^2 / 2, with room for rounding so that duplicates count as near.
+        bounds = self._half_lengths[:, None] * (1 - 1e-5) - squared[:, [n_near - 1, -1]] / 2
+        self._near, self._far = bounds.T.astype(np.float32)
+
+    def _pick(self, size: int, rng: np.random.Generator) -> Rows:
+        anchors = rng.integers(self.n_items, size=size // 2)
+        partners = self._neighbors[anchors, rng.integers(self._neighbors.shape[1], size=size // 2)]
+        return np.concatenate([anchors, partners])
+
+    def _relate(self, rows: Rows) -> NDArray[np.int8]:
+        points = self._points[rows]
+        closeness = points @ points.T
+        closeness -= self._half_lengths[rows]
+        similar, dissimilar = closeness >= self._near[rows, None], closeness < self._far[rows, None]
+        return similar.view(np.int8) - dissimilar.view(np.int8)
+
+
+def _nearest_rows(
+    points: Floats, k: int, rng: np.random.Generator, n_threads: int, verbose: bool
+) -> tuple[Rows, Floats]:
+    """Each row's k nearest others and their squared distances, nearly exactly: the candidates
+    come from a Hamming search of 512 random hyperplanes, each through one of the rows."""
+    n, n_features = points.shape
+    directions = rng.standard_normal((n_features, 512), np.float32)
+    # Planes through the mean would see only angles, which matters most with few features.
+    cuts = np.einsum("ij,ji->i", points[rng.integers(n, size=512)], directions)
+    cuts *= min(1, 8 / n_features)
+    codes = np.vstack([pack_bits(points[rows] @ directions > cuts) for rows in chunks(n, 4096)])
+    index = FlatIndex(512)
+    index.add(codes)
+    lengths = np.einsum("ij,ij->i", points, points)
+    neighbors, squared = np.empty((n, k), np.int64), np.empty((n, k), np.float32)
+    for rows in track(chunks(n, 1024), n, "finding neighbours", verbose, "rows"):
+        found = index.search(codes[rows], min(n, 3 * k + 10), n_threads=n_threads)[1]
+        products = np.array([points[near] @ x for near, x in zip(found, points[rows], strict=True)])
+        distances = np.maximum(lengths[rows, None] + lengths[found] - 2 * products, 0)
+        distances[found == np.arange(rows.start, rows.stop)[:, None]] = np.inf
+        order = np.argsort(distances, axis=1)[:, :k]
+        neighbors[rows] = np.take_along_axis(found, order, 1)
+        squared[rows] = np.take_along_axis(distances, order, 1)
+    return neighbors, squared
+
+
+class TripletSource(Source):
+    """The user's triplets."""
+
+    def __init__(self, triplets: ArrayLike, n_rows: int) -> None:
+        self._triplets = _as_triplets(triplets, n_rows)
+        self.n_items = len(self._triplets)
+        self._training = self._scoring = np.arange(self.n_items)
+
+    def hold_out(self, share: float, rng: np.random.Generator) -> None:
+        super().hold_out(share, rng)
+        assert self.held_out is not None
+        self._training, self._scoring = (
+            np.flatnonzero(~self.held_out),
+            np.flatnonzero(self.held_out),
+        )
+
+    def draw(self, size: int, rng: np.random.Generator, *, scoring: bool = False) -> Batch:
+        chosen = rng.choice(self._scoring if scoring else self._training, size // 2)
+        rows, places = np.unique(self._triplets[chosen].ravel(), return_inverse=True)
+        return TripletBatch(rows.astype(np.int64), places.reshape(-1, 3).astype(np.int64))
+
+
+def _as_triplets(triplets: ArrayLike, n_rows: int) -> NDArray[Any]:
+    array = np.asarray(triplets)
+    if array.ndim != 2 or array.shape[1] != 3 or not len(array):
+        raise ValueError(
+            f"triplets must be rows of (anchor, similar, dissimilar), but has shape {array.shape}."
+        )
+    if array.dtype.kind not in "iu":
+        raise TypeError(f"triplets must hold integer rows of X, but has dtype {array.dtype}.")
+    if (outside := ((array < 0) | (array >= n_rows)).any(axis=1)).any():
+        raise ValueError(
+            f"Triplet {outside.argmax()}, {array[outside.argmax()].tolist()}, is out of range: "
+            f"X has the rows 0 to {n_rows - 1}."
+        )
+    if (clash := (array[:, :2] == array[:, 2:]).any(axis=1)).any():
+        raise ValueError(
+            f"Triplet {clash.argmax()}, {array[clash.argmax()].tolist()}, has its dissimilar row "
+            "as the anchor or the similar row too, so no code can satisfy it."
+        )
+    return array
