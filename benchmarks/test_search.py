@@ -1,0 +1,137 @@
+"""Exact search of a million codes, beside faiss's IndexBinaryFlat."""
+
+import ctypes
+import subprocess
+import tracemalloc
+from functools import lru_cache
+from pathlib import Path
+
+import faiss
+import numpy as np
+import pytest
+import retrieval
+from numpy.testing import assert_array_equal
+
+import bitkin
+from bitkin._util.simd import tier_name
+
+N, N_QUERIES = 1_000_000, 200
+LENGTHS = [64, 128, 256, 384, 768, 1024]
+
+
+@lru_cache(1)
+def random_case(n_bits, n=N):
+    codes = np.random.default_rng(n_bits).integers(
+        0, 2**64, (n + N_QUERIES, n_bits // 64), np.uint64
+    )
+    index = bitkin.FlatIndex(n_bits)
+    index.add(codes[:n])
+    return index, codes[:n], codes[n:]
+
+
+def against_faiss(race, index, codes, queries, k):
+    peer, found = faiss.IndexBinaryFlat(index.n_bits), {}
+    peer.add(codes.view(np.uint8))
+    ours, theirs = race(
+        lambda: found.update(ours=index.search(queries, k, n_threads=1)[0]),
+        lambda: found.update(theirs=peer.search(queries.view(np.uint8), k)[0]),
+    )
+    assert_array_equal(found["ours"], found["theirs"])
+    return {
+        "bits": index.n_bits,
+        "k": k,
+        "faiss, 10^9 pairs/s": f"{N * N_QUERIES / theirs / 1e9:.2f}",
+        "bitkin": f"{N * N_QUERIES / ours / 1e9:.2f}",
+        "ratio": f"{theirs / ours:.1f}",
+    }
+
+
+@pytest.mark.parametrize("k", [10, 100, 1000])
+@pytest.mark.parametrize("n_bits", LENGTHS)
+def test_random_codes(race, report, n_bits, k):
+    report("Random codes", against_faiss(race, *random_case(n_bits), k))
+
+
+@lru_cache(1)
+def learned_case():
+    """A million digits: MNIST's, moved by up to two pixels each way."""
+    data = retrieval.load("mnist")
+    hasher = bitkin.HDMLHasher(hidden_layer_sizes=(256,), n_steps=2000, random_state=0)
+    hasher.fit(data.X, data.y)
+    moves = sorted(np.ndindex(5, 5), key=lambda move: abs(np.subtract(move, 2)).sum())[:17]
+    images = data.X.reshape(-1, 28, 28)
+    moved = (np.roll(images, np.subtract(move, 2), (1, 2)).reshape(-1, 784) for move in moves)
+    codes, index = np.vstack([hasher.encode(X) for X in moved])[:N], bitkin.FlatIndex(64)
+    index.add(codes)
+    return index, codes, hasher.encode(data.queries[:N_QUERIES])
+
+
+@pytest.mark.parametrize("k", [10, 100, 1000])
+def test_learned_codes(race, report, real_data, k):
+    index, codes, queries = learned_case()
+    last = index.search(queries, k)[0][:, -1:]
+    ties = (bitkin.hamming_distances(queries, codes) == last).sum(axis=1).mean()
+    row = against_faiss(race, index, codes, queries, k)
+    report("Learned codes", row | {"codes tied at the k-th distance": f"{ties:.0f}"})
+
+
+@pytest.mark.parametrize("n_bits", LENGTHS)
+def test_instruction_limit(race, report, tmp_path, n_bits):
+    if tier_name() != "avx2":
+        pytest.skip("the bare loop is written for AVX2")
+    source, library = Path(__file__).with_name("issue_rate.c"), tmp_path / "issue_rate.so"
+    subprocess.run(["cc", "-O2", "-shared", "-fPIC", source, "-o", library], check=True)
+    run, (index, _, queries) = ctypes.CDLL(library).run, random_case(n_bits)
+    ours, limit = race(
+        lambda: index.search(queries, 10, n_threads=1),
+        lambda: run(ctypes.c_long(N * N_QUERIES // 64 * n_bits // 32)),
+        rounds=15,
+    )
+    report(
+        "Share of the instruction limit, k = 10", {"bits": n_bits, "share": f"{limit / ours:.2f}"}
+    )
+
+
+@pytest.mark.parametrize("n_bits", LENGTHS)
+def test_one_query(race, report, n_bits):
+    index, _, queries = random_case(n_bits)
+    codes = index.__getstate__()["codes"].ravel()  # the very same bytes, so the cache is fair
+    ours, *streams = race(
+        lambda: index.search(queries[:1], 10, n_threads=1),
+        codes.sum,
+        codes.view(np.uint8).max,
+        lambda: np.bitwise_xor.reduce(codes),
+        rounds=50,
+    )
+    row = {
+        "bits": n_bits,
+        "NumPy, GB/s": f"{codes.nbytes / min(streams) / 1e9:.1f}",
+        "bitkin": f"{codes.nbytes / ours / 1e9:.1f}",
+        "ratio": f"{min(streams) / ours:.2f}",
+    }
+    report("One query, beside NumPy's fastest pass over the same bytes", row)
+
+
+@pytest.mark.parametrize(
+    ("n_bits", "n", "n_queries"),
+    [(64, N, 200), (256, N, 200), (1024, N, 200), (64, 20 * N, 1), (1024, N, 1)],
+)
+def test_two_threads(race, report, n_bits, n, n_queries):
+    index, _, queries = random_case(n_bits, n)
+    two, one = race(
+        lambda: index.search(queries[:n_queries], 10, n_threads=2),
+        lambda: index.search(queries[:n_queries], 10, n_threads=1),
+        rounds=30,
+    )
+    row = {"bits": n_bits, "codes": f"{n:,}", "queries": n_queries, "ratio": f"{one / two:.2f}"}
+    report("Two threads against one", row)
+
+
+@pytest.mark.parametrize("n", [N // 10, N, 10 * N])
+def test_memory(report, n):
+    index, _, queries = random_case(64, n)
+    tracemalloc.start()
+    index.search(queries, 100, n_threads=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    report("Peak memory of a search, k = 100", {"codes": f"{n:,}", "MB": f"{peak / 1e6:.2f}"})
