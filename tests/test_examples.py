@@ -7,7 +7,11 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [page for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")] if "```python" in page.read_text()]
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    if "```python" in page.read_text()
+]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -20,5 +24,5 @@ def test_the_python_on_a_page_runs(page, tmp_path, monkeypatch):
 
 def test_pytorch_learns_good_codes_from_the_bound(capsys):
     pytest.importorskip("torch")
-    runpy.run_path(ROOT / "examples/torch_bound.py", run_name="__main__")
+    runpy.run_path(str(ROOT / "examples/torch_bound.py"), run_name="__main__")
     assert float(capsys.readouterr().out.split()[-1]) > 0.9

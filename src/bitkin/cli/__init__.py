@@ -1,6 +1,7 @@
 """The `bitkin` command. Each module here adds one command, and imports what it needs to run."""
 
 import argparse
+import io
 import os
 import sys
 import warnings
@@ -30,6 +31,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     for module in _demo, _info, _hash, _index:
         module.register(commands)
     args = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         with warnings.catch_warnings(action="default", category=UserWarning):
             warnings.showwarning = _report

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -28,6 +29,7 @@ from ._maps import Array, Map, Perceptron, Standardised
 from ._reduction import Floats, Reduction, fit_reduction
 from ._settings import Supervision, is_auto, resolve_settings
 from ._sources import ClassSource, LabelSetSource, NeighborSource, Source, TripletSource
+from ._subspace import WIDE
 from ._training import Trainer, diverged
 
 Auto = Literal["auto"]
@@ -54,7 +56,7 @@ class HDMLHasher(Hasher):
         The neighbours to keep where there are no labels. "cosine" divides every row by its
         length, with or without labels.
     n_components : int, "auto" or None
-        f sees this many principal components of X. "auto" is from 256 to 1,024, more for long
+        f sees at most this many components of X. "auto" is from 256 to 1,024, more for long
         codes and very wide X. None passes the centred and scaled features themselves.
     objective : {"auto", "smooth", "bound", "softmax"}
         "bound" is the paper's upper bound on the triplet loss, and "smooth" is that loss on tanh
@@ -65,9 +67,10 @@ class HDMLHasher(Hasher):
     output_scale : float or None
         The standard deviation that each output is held at. None leaves the outputs free.
     noise : float or "auto"
-        Gaussian noise on the inputs of f, as a share of their scale. More regularises more.
+        Gaussian noise on the inputs of f, as a share of their scale. "auto" is larger where
+        there are few rows for each input.
     n_steps : int or "auto"
-        "auto" grows slowly with the rows: about 4,000 for 60,000, and twice that for a net.
+        "auto" grows slowly with the rows: about 4,000 for 60,000, and more for a net.
     batch_size : int
     optimizer : {"adam", "sgd"}
     learning_rate : float or "auto"
@@ -189,30 +192,35 @@ class HDMLHasher(Hasher):
         X = check_features(self, X, reset=not warm, min_rows=2)
         n_rows, rng = X.shape[0], generator_from(self.random_state)
         supervision, source = _given_source(n_rows, y, triplets, linear)
-        settings = resolve_settings(self.get_params(False), supervision, n_rows, n_bits, linear)
+        settings_for = partial(
+            resolve_settings, self.get_params(False), supervision, n_bits, linear
+        )
+        settings_for(X.shape)  # a bad parameter is reported before any long work
+        if self.early_stopping and source is not None:
+            source.hold_out(share, rng)
 
         if warm:
             reduction = Reduction(**self._training_reduction_)
         else:
             n_components = self._choose_components(X.shape[1], n_bits)
-            equalize = source is not None  # plain neighbours depend on the features' own scales
-            reduction = fit_reduction(X, n_components, rng, unit_rows=unit_rows, equalize=equalize)
+            similar = None if source is None else source.similar_sets
+            reduction = fit_reduction(X, n_components, rng, unit_rows=unit_rows, similar=similar)
+        settings = settings_for((n_rows, reduction.n_outputs))
         weights = _random_weights(inner, reduction.n_outputs, n_bits, rng)
         if warm:
             weights = self._warm_weights(weights, unit_rows)
         features: Callable[[Rows], Floats]
         if source is None:
-            rows = sample_rows(n_rows, max(4096, _POOL_BYTES // (4 * reduction.n_outputs)), rng)
-            rows = rows[sample_rows(len(rows), 2**16, rng)]
-            pool = reduction.of_rows(X, rows)
+            n_pool = np.clip(_POOL_BYTES // (4 * reduction.n_outputs), 2**12, 2**16)
+            pool = reduction.of_rows(X, sample_rows(n_rows, int(n_pool), rng))
             source, features = NeighborSource(pool, rng, n_threads, self.verbose), pool.__getitem__
             n_rows = len(pool)
+            if self.early_stopping:
+                source.hold_out(share, rng)
             if linear and not warm and self.n_components is not None:
                 weights[0] = _itq_weights(pool, n_bits, rng)
         else:
             features = _feature_reader(X, reduction)
-        if self.early_stopping:
-            source.hold_out(share, rng)
 
         network = Standardised(inner, settings.output_scale)
         trainer = Trainer(network, weights, features, source, settings, rng)
@@ -231,7 +239,8 @@ class HDMLHasher(Hasher):
             self._reduction_, self._head_ = vars(reduction.then(weights[0] * gain, offset)), None
         else:
             self._reduction_, self._head_ = vars(reduction), (self.map, gain, offset)
-        self._softness_ = 0.5
+        # Neighbours are ranked best by the outputs nearly as they are, classes by soft signs.
+        self._softness_ = 0.05 if supervision == "neighbors" else 0.5
         history = np.array(trainer.history).reshape(-1, 3).T
         self.history_ = {"step": history[0].astype(int), "loss": history[1], "bound": history[2]}
         self.validation_scores_ = np.array(trainer.validation_scores)
@@ -261,7 +270,7 @@ class HDMLHasher(Hasher):
 
     def _choose_components(self, n_features: int, n_bits: int) -> int | None:
         if is_auto(self.n_components):
-            return min(1024, max(512 if n_features > 1536 else 256, 2 * n_bits))
+            return min(1024, max(512 if n_features > WIDE else 256, 2 * n_bits))
         return (
             None if self.n_components is None else check_int(self.n_components, "n_components", 1)
         )

@@ -3,22 +3,20 @@
 X is only ever read in blocks of rows, and a sparse X stays sparse.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse
 from numpy.typing import NDArray
 
 from .._util.estimators import Matrix, row_blocks, sample_rows
 from .._util.memory import allocate
-
-Floats = NDArray[np.float32]
+from ._subspace import WIDE, Sample, find_axes
+from ._subspace import Floats as Floats
 
 _SAMPLE_ROWS = 20_000  # of a dense X; a sparse one needs more, to see its rare features
-_EXACT_FEATURES = 1200  # above this, the covariance is not formed
 
 
 @dataclass(frozen=True)
@@ -95,18 +93,18 @@ def fit_reduction(
     rng: np.random.Generator,
     *,
     unit_rows: bool = False,
-    equalize: bool = False,
+    similar: Callable[[], Any] | None = None,
 ) -> Reduction:
-    """Reduce to at most `n_components` principal components, with a mean variance of 1.
+    """Reduce to at most `n_components`, or with None to the features, with a mean variance of 1.
 
-    `equalize` first puts the features on one scale. `None` keeps the features as they are.
+    `similar` gives a sparse matrix of rows by sets of similar rows, where those are known.
     """
     sparse = scipy.sparse.issparse(X)
     rows = sample_rows(X.shape[0], _SAMPLE_ROWS * (5 if sparse else 1), rng)
 
     def blocks() -> Iterator[Matrix]:
         # Each block costs a pass over all the features, so wide sparse ones should be long.
-        width = 64 if sparse and X.shape[1] > _EXACT_FEATURES else X.shape[1]
+        width = 64 if sparse and X.shape[1] > WIDE else X.shape[1]
         return (X[rows[part]] for part in row_blocks(X, len(rows), width))
 
     with np.errstate(over="ignore", invalid="ignore"):
@@ -119,21 +117,18 @@ def fit_reduction(
         what = "direction" if unit_rows else "value"
         raise ValueError(f"The rows of X all have one {what}, so no code can tell them apart.")
     scale = (variance > 0).astype(np.float64)
-    if equalize:
+    if similar is not None:  # without it, the neighbours to keep depend on the given scales
         scale[variance > 0] = 1 / _units(spread[variance > 0], density)
     scale /= np.sqrt(np.mean(variance * scale**2))
     reduction = Reduction(unit_rows, mean, scale, None)
     if n_components is None:
         return reduction
-
-    def standardised() -> Iterator[tuple[Matrix, Floats | None]]:
-        return map(reduction.standardised, blocks())
-
-    variances, basis = _principal_axes(standardised, X.shape[1], min(n_components, len(rows)), rng)
-    return reduction.then(basis / np.sqrt(variances.mean() / len(rows)))
+    sample = Sample(lambda: map(reduction.standardised, blocks()), (len(rows), X.shape[1]))
+    sets = None if similar is None or X.shape[1] <= WIDE else similar()[rows]
+    return reduction.then(find_axes(sample, n_components, rng, sets))
 
 
-def _moments(blocks: Any) -> tuple[Any, Any, Any, float]:
+def _moments(blocks: Callable[[], Iterator[Matrix]]) -> tuple[Any, Any, Any, float]:
     """Each feature's mean, variance and spread, and the share of values that are not zero.
 
     The spread, E z^2 / E|z|, is the size of a deviation when there is one. Unlike the standard
@@ -170,32 +165,3 @@ def _units(spread: NDArray[np.float64], density: float) -> NDArray[np.float64]:
     # Mostly-zero data is usually text, whose weights mean something. Tame only the extremes.
     typical = np.median(spread)
     return np.where((spread > 20 * typical) | (spread < typical / 20), spread, typical)
-
-
-def _principal_axes(
-    standardised: Any, n_features: int, n_components: int, rng: np.random.Generator
-) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The leading eigenvalues and eigenvectors of the scatter matrix, without its null space."""
-    width = n_components + 16
-    subspace: Any
-    if n_features <= max(_EXACT_FEATURES, width):
-        subspace, scatter = None, np.zeros((n_features, n_features))
-        for values, shift in standardised():
-            dense = values if shift is None else values.toarray() - shift
-            scatter += dense.T @ dense
-    else:  # randomised subspace iteration (Halko, Martinsson and Tropp, 2011)
-        image = rng.standard_normal(dtype=np.float32, out=allocate((n_features, width), np.float32))
-        for _ in range(5):
-            subspace = scipy.linalg.qr(image, mode="economic", check_finite=False)[0]
-            subspace, image = np.ascontiguousarray(subspace), np.zeros_like(image)
-            for values, shift in standardised():
-                scores = values @ subspace
-                if shift is not None:
-                    scores -= shift @ subspace
-                    image -= np.outer(shift, scores.sum(axis=0))
-                image += values.T @ scores
-        scatter = (subspace.T @ image).astype(np.float64)
-    variances, axes = np.linalg.eigh(scatter)
-    keep = np.flatnonzero(variances > 1e-6 * variances[-1])[::-1][:n_components]
-    axes = axes[:, keep].astype(np.float32)
-    return variances[keep], axes if subspace is None else subspace @ axes

@@ -1,5 +1,6 @@
 """HDMLHasher's training parameters, checked, with each "auto" worked out from the problem."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -27,15 +28,24 @@ class Settings:
 
 
 def resolve_settings(
-    params: dict[str, Any], supervision: Supervision, n_rows: int, n_bits: int, linear: bool
+    params: dict[str, Any],
+    supervision: Supervision,
+    n_bits: int,
+    linear: bool,
+    shape: tuple[int, int],
 ) -> Settings:
-    neighbors = supervision == "neighbors"
+    """`shape` is that of the reduced X."""
+    (n_rows, n_inputs), neighbors = shape, supervision == "neighbors"
+    # The fewer rows there are for each input, the more noise it takes to stop memorising them.
+    noise = 1.4 * min(1, n_inputs / n_rows) ** 0.42
+    # A net can also bend around single rows, and a little noise blurs much in few dimensions.
+    floor = (0.3 if neighbors else 0.0 if linear else 0.45) * min(1, n_inputs / 128) ** 0.5
     automatic = {
         "objective": "softmax" if neighbors else "smooth",
         # Distances between unrelated codes spread as the root of their length.
-        "margin": (12 if supervision == "triplets" else 4) * (n_bits / 64) ** 0.5,
-        "noise": 0.3 if neighbors else 0.2 if linear else 0.5,
-        "n_steps": round(200 * n_rows**0.27 * (0.6 if neighbors else 1) * (1 if linear else 2)),
+        "margin": (8 if supervision == "triplets" else 4) * (n_bits / 64) ** 0.5,
+        "noise": floor if neighbors else math.hypot(noise, floor),
+        "n_steps": round(200 * n_rows**0.27 * (0.6 if neighbors else 1) * (1 if linear else 1.3)),
         "learning_rate": 0.003 if neighbors else 0.01,
     }
     p = params | {name: value for name, value in automatic.items() if is_auto(params[name])}

@@ -26,6 +26,10 @@ class Source(ABC):
         n_held = min(self.n_items - 1, max(1, round(share * self.n_items)))
         self.held_out = rng.permutation(self.n_items) < n_held
 
+    def similar_sets(self) -> Any:
+        """A float32 CSR matrix of rows by sets of similar rows, without the held-out items."""
+        raise NotImplementedError
+
     @abstractmethod
     def draw(self, size: int, rng: np.random.Generator, *, scoring: bool = False) -> Batch:
         """About `size` rows. Held-out items appear only in a batch for scoring."""
@@ -61,6 +65,12 @@ class _LabelledSource(RelatedSource):
         self._counts = np.diff(self._members.indptr)
         # Between drawing rows evenly and drawing labels evenly.
         self._chances = np.cumsum(np.sqrt(self._counts))
+
+    def similar_sets(self) -> Any:
+        sets = scipy.sparse.csr_array(self._members, dtype=np.float32)
+        if self.held_out is not None:
+            sets.data *= np.repeat(~self.held_out, np.diff(sets.indptr))
+        return sets
 
     def _pick(self, size: int, rng: np.random.Generator) -> Rows:
         draws = rng.random(size // _GROUP) * self._chances[-1]
@@ -180,7 +190,7 @@ class TripletSource(Source):
 
     def __init__(self, triplets: ArrayLike, n_rows: int) -> None:
         self._triplets = _as_triplets(triplets, n_rows)
-        self.n_items = len(self._triplets)
+        self.n_items, self._n_rows = len(self._triplets), n_rows
         self._training = self._scoring = np.arange(self.n_items)
 
     def hold_out(self, share: float, rng: np.random.Generator) -> None:
@@ -190,6 +200,11 @@ class TripletSource(Source):
             np.flatnonzero(~self.held_out),
             np.flatnonzero(self.held_out),
         )
+
+    def similar_sets(self) -> Any:
+        pairs = self._triplets[self._training[:: len(self._training) // 100_000 + 1], :2]
+        parts = np.ones(pairs.size, np.float32), pairs.ravel(), 2 * np.arange(len(pairs) + 1)
+        return scipy.sparse.csc_array(parts, (self._n_rows, len(pairs))).tocsr()
 
     def draw(self, size: int, rng: np.random.Generator, *, scoring: bool = False) -> Batch:
         chosen = rng.choice(self._scoring if scoring else self._training, size // 2)
