@@ -24,18 +24,18 @@ def race(benchmark):
     """race(ours, *peers) gives the best seconds of each. They take turns, so that a machine
     that is busy for a while slows them all."""
 
-    def race(ours, *peers, rounds=5):
-        best = [float("inf")] * len(peers)
+    def race(ours, *peers, rounds=5, summary=min):
+        seconds = [[] for _ in peers]
 
         def time_peers():
-            for i, peer in enumerate(peers):
+            for peer, times in zip(peers, seconds, strict=True):
                 start = time.perf_counter()
                 peer()
-                best[i] = min(best[i], time.perf_counter() - start)
+                times.append(time.perf_counter() - start)
 
         benchmark.pedantic(ours, setup=time_peers, rounds=rounds)
-        benchmark.extra_info["peer_seconds"] = best
-        return benchmark.stats["min"], *best
+        benchmark.extra_info["peer_seconds"] = seconds
+        return [summary(times) for times in [benchmark.stats["data"], *seconds]]
 
     return race
 

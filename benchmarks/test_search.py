@@ -1,9 +1,11 @@
 """Exact search of a million codes, beside faiss's IndexBinaryFlat."""
 
 import ctypes
+import os
+import statistics
 import subprocess
 import tracemalloc
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import faiss
@@ -101,7 +103,7 @@ def test_one_query(race, report, n_bits):
         codes.sum,
         codes.view(np.uint8).max,
         lambda: np.bitwise_xor.reduce(codes),
-        rounds=50,
+        rounds=200,
     )
     row = {
         "bits": n_bits,
@@ -118,11 +120,18 @@ def test_one_query(race, report, n_bits):
 )
 def test_two_threads(race, report, n_bits, n, n_queries):
     index, _, queries = random_case(n_bits, n)
-    two, one = race(
-        lambda: index.search(queries[:n_queries], 10, n_threads=2),
-        lambda: index.search(queries[:n_queries], 10, n_threads=1),
-        rounds=30,
-    )
+    allowed = os.sched_getaffinity(0)
+    pair = sorted(allowed)[:2]
+
+    def search_on(*cpus):
+        os.sched_setaffinity(0, cpus)
+        index.search(queries[:n_queries], 10, n_threads=len(cpus))
+        os.sched_setaffinity(0, allowed)
+
+    # Shared cores differ in speed from moment to moment, so one thread is timed on each of the two.
+    alone = [partial(search_on, cpu) for cpu in pair]
+    two, *each = race(partial(search_on, *pair), *alone, rounds=40, summary=np.median)
+    one = statistics.harmonic_mean(each)
     row = {"bits": n_bits, "codes": f"{n:,}", "queries": n_queries, "ratio": f"{one / two:.2f}"}
     report("Two threads against one", row)
 

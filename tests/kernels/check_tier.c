@@ -48,6 +48,7 @@ static void check_rows(const bk_tier *tier, const uint64_t *query, const uint64_
         least = bk_min(least, expected[first]);
         CHECK(tier->distance(query, rows + first * words, words) == expected[first]);
         CHECK(tier->distances(query, rows + first * words, n, words, out) == least);
+        CHECK(!tier->least || tier->least(query, rows + first * words, n, words) <= least);
         CHECK(!memcmp(out, expected + first, n * sizeof *out));
     }
 }

@@ -58,6 +58,14 @@ def test_the_greatest_distances_do_not_overflow(tier, n_bits):
         assert_exact(database, queries, 3)
 
 
+@pytest.mark.parametrize("n_bits", [64, 128, 192])
+def test_few_queries_are_exact_far_into_a_database(tier, n_bits):
+    database, queries = (
+        reference.random_bits(np.random.default_rng(n), n, n_bits) for n in (60_003, 3)
+    )
+    assert_exact(database, queries, 4)
+
+
 def test_a_database_that_keeps_getting_nearer_is_exact(tier):
     database = np.arange(256) < np.linspace(256, 0, 5000)[:, None]
     assert_exact(database, np.zeros((9, 256), bool), 50)

@@ -45,7 +45,7 @@ cdef inline double word_cost(const double *t, const uint8_t *b) noexcept nogil:
 
 @cython.final
 cdef class AsymmetricScan:
-    """The search of a batch of queries, fed the database in consecutive slices.
+    """The search of a batch of queries, fed the database in slices, in order.
 
     The weights are padded with zeros to whole words. A cost is minus the score, summed in
     float64 and then rounded to float32.
@@ -54,7 +54,7 @@ cdef class AsymmetricScan:
     cdef double[:, ::1] tables  # [query, 256 * byte + value]
     cdef float[:, ::1] costs
     cdef int64_t[:, ::1] rows
-    cdef Py_ssize_t n_seen
+    cdef Py_ssize_t first_row
 
     def __init__(self, const double[:, ::1] weights, Py_ssize_t k):
         cdef Py_ssize_t i, byte, n = weights.shape[0]
@@ -66,22 +66,23 @@ cdef class AsymmetricScan:
                 for byte in range(weights.shape[1] // 8):
                     fill_table(&weights[i, 8 * byte], &self.tables[i, 256 * byte])
 
-    def feed(self, const uint64_t[:, ::1] codes):
-        """Search the next rows of the database."""
+    def feed(self, const uint64_t[:, ::1] codes, Py_ssize_t first_row):
+        """Search more rows of the database, which start at this row of it."""
         cdef Py_ssize_t i, first = 0, count, words = codes.shape[1]
         with nogil:
             while first < codes.shape[0]:
+                self.first_row = first_row + first
                 count = min(max(64, 16384 // words), codes.shape[0] - first)
                 for i in range(self.tables.shape[0]):
                     self.scan_rows(i, &codes[first, 0], count, words)
                 first += count
-                self.n_seen += count
 
     cdef void scan_rows(
         self, Py_ssize_t query, const uint64_t *codes, Py_ssize_t n, Py_ssize_t words
     ) noexcept nogil:
         cdef const double *table = &self.tables[query, 0]
         cdef float *costs = &self.costs[query, 0]
+        cdef int64_t *rows = &self.rows[query, 0]
         cdef Py_ssize_t j, w
         cdef double cost
         for j in range(n):
@@ -89,12 +90,10 @@ cdef class AsymmetricScan:
             for w in range(words):
                 cost += word_cost(table + 2048 * w, <const uint8_t *>(codes + j * words + w))
             if <float>cost < costs[0]:
-                replace_worst(
-                    costs, &self.rows[query, 0], self.costs.shape[1], <float>cost, self.n_seen + j
-                )
+                replace_worst(costs, rows, self.costs.shape[1], <float>cost, self.first_row + j)
 
     def finish(self, float[:, :] costs, int64_t[:, :] rows):
-        """Write each query's lowest costs and their rows, counted from the first fed. Once."""
+        """Write each query's lowest costs and their rows. Call it once."""
         cdef Py_ssize_t i, last
         with nogil:
             for i in range(self.costs.shape[0]):

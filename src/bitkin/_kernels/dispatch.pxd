@@ -18,6 +18,7 @@ cdef extern from "simd/tier.h" nogil:
         int32_t distances(
             const uint64_t *, const uint64_t *, size_t, size_t, int32_t *
         ) noexcept nogil
+        int32_t least(const uint64_t *, const uint64_t *, size_t, size_t) noexcept nogil
         size_t min_queries
         size_t group_bytes(size_t) noexcept nogil
         size_t block_bytes(size_t) noexcept nogil

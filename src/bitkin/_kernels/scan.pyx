@@ -1,12 +1,11 @@
 """Exact top-k search: distances and selection fused, so that no distance matrix exists."""
 
 cimport cython
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t, uintptr_t
 
 from .dispatch cimport BLOCK, GROUP, Hit, Tier, get_tier
 from .select cimport Nearest, admit, write_sorted
-
-import numpy as np
 
 
 cdef extern from * nogil:
@@ -16,29 +15,29 @@ cdef extern from * nogil:
 
 cdef enum:
     TILE_BYTES = 16384  # with one group of queries, a tile stays in a 32 KiB L1 cache
-    RUN = 256           # rows whose distances the row-major path counts at a time
+    RUN = 512           # rows whose distances the row-major path counts at a time
     LINE = 64
 
 
 @cython.final
 cdef class Scan:
-    """The search of a batch of queries, fed the database in consecutive slices."""
+    """The search of a batch of queries, fed the database in slices, in order."""
 
     cdef const Tier *tier
-    cdef list buffers
+    cdef void *buffers[8]
+    cdef int n_buffers
     cdef const uint64_t *queries
-    cdef Py_ssize_t n_queries, n_groups, words, k, n_seen, tile_blocks
+    cdef Py_ssize_t n_queries, n_groups, words, k, n_seen, first_row, tile_blocks
     cdef Nearest *nearest
     cdef int32_t *limits
     cdef uint8_t *groups  # NULL where only the row-major path is used
     cdef uint8_t *tile
     cdef Hit *hits
 
-    def __init__(self, int tier_number, const uint64_t[:, ::1] queries, Py_ssize_t k):
+    def __cinit__(self, int tier_number, const uint64_t[:, ::1] queries, Py_ssize_t k):
         cdef Py_ssize_t i, n = queries.shape[0], words = queries.shape[1]
         cdef Py_ssize_t capacity = 2 * k + 32, n_counts = 64 * words + 2
         self.tier = get_tier(tier_number)
-        self.buffers = []
         self.n_queries, self.words, self.k = n, words, k
         self.n_groups = (n + GROUP - 1) // GROUP
 
@@ -61,10 +60,16 @@ cdef class Scan:
 
     cdef uint8_t *zeros(self, Py_ssize_t n_bytes) except NULL:
         """Memory that starts on a cache line and lives as long as the scan."""
-        buffer = np.zeros(n_bytes + LINE, np.uint8)
-        self.buffers.append(buffer)
-        cdef uint8_t[::1] view = buffer
-        return &view[-<uintptr_t>&view[0] % LINE]
+        cdef uint8_t *buffer = <uint8_t *>PyMem_Calloc(n_bytes + LINE, 1)
+        if buffer == NULL:
+            raise MemoryError(f"The search needs {n_bytes:,} more bytes.")
+        self.buffers[self.n_buffers] = buffer
+        self.n_buffers += 1
+        return buffer + -<uintptr_t>buffer % LINE
+
+    def __dealloc__(self):
+        for i in range(self.n_buffers):
+            PyMem_Free(self.buffers[i])
 
     cdef int prepare_tiled_path(self) except -1:
         cdef Py_ssize_t g, words = self.words
@@ -81,13 +86,14 @@ cdef class Scan:
                 )
         return 0
 
-    def feed(self, const uint64_t[:, ::1] codes):
-        """Search the next rows of the database."""
+    def feed(self, const uint64_t[:, ::1] codes, Py_ssize_t first_row):
+        """Search more rows of the database, which start at this row of it."""
         cdef Py_ssize_t count, done = 0, n = codes.shape[0]
         with nogil:
             while done < n:
                 # A tile is filtered against the limits at its start. They fall fast at first,
                 # so tiles grow with the rows seen, and begin once most rows are misses.
+                self.first_row = first_row + done
                 count = min(self.tile_blocks, (n - done) // BLOCK, self.n_seen // (4 * BLOCK))
                 if count and self.n_seen >= 8 * self.k:
                     self.scan_tile(&codes[done, 0], count, n - done - count * BLOCK)
@@ -99,7 +105,7 @@ cdef class Scan:
                 self.n_seen += count
 
     def finish(self, int32_t[:, :] distances, int64_t[:, :] rows):
-        """Write each query's nearest, counted from the first row fed, to contiguous rows. Once."""
+        """Write each query's nearest rows, at most k, to contiguous rows of these. Call it once."""
         cdef Py_ssize_t i
         with nogil:
             for i in range(self.n_queries):
@@ -110,8 +116,12 @@ cdef class Scan:
         cdef int32_t[RUN] near
         cdef Py_ssize_t i, j, n_near, words = self.words
         cdef int32_t limit
+        # Once most runs hold no near row, a quicker pass rules them out.
+        cdef bint screen = self.tier.least != NULL and self.n_seen >= 4 * RUN * self.k
         for i in range(self.n_queries):
             limit = self.limits[i]
+            if screen and self.tier.least(self.queries + i * words, rows, n, words) >= limit:
+                continue
             if self.tier.distances(self.queries + i * words, rows, n, words, distances) >= limit:
                 continue
             n_near = 0
@@ -120,7 +130,7 @@ cdef class Scan:
                 n_near += distances[j] < limit
             for j in range(n_near):
                 if distances[near[j]] < self.limits[i]:
-                    admit(self.nearest + i, distances[near[j]], self.n_seen + near[j])
+                    admit(self.nearest + i, distances[near[j]], self.first_row + near[j])
 
     cdef void scan_tile(
         self, const uint64_t *rows, Py_ssize_t n_blocks, Py_ssize_t n_after
@@ -160,5 +170,5 @@ cdef class Scan:
                     self.queries + hit.query * words, rows + row * words, words
                 )
                 if distance < self.limits[hit.query]:
-                    admit(self.nearest + hit.query, distance, self.n_seen + row)
+                    admit(self.nearest + hit.query, distance, self.first_row + row)
             hit += 1

@@ -31,10 +31,10 @@ def useful_threads(n_threads: int | None, seconds: float) -> int:
     return max(1, min(resolve_threads(n_threads), int(2 * seconds / INLINE_SECONDS)))
 
 
-def chunks(n: int, size: float, start: int = 0) -> Iterator[slice]:
-    """Cover range(start, n) with slices of at most `size`, and at least one, each."""
+def chunks(n: int, size: float) -> Iterator[slice]:
+    """Cover range(n) with slices of at most `size`, and at least one, each."""
     step = max(1, int(size))
-    return (slice(first, min(first + step, n)) for first in range(start, n, step))
+    return (slice(first, min(first + step, n)) for first in range(0, n, step))
 
 
 def even_parts(n: int, n_parts: int) -> list[slice]:

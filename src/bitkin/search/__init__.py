@@ -5,7 +5,7 @@ Codes are stored row by row, so one saved file serves every CPU and can be memor
 
 A search fuses distances with selection. Many queries share each tile of the database, which is
 transposed once for the vector units; a few queries stream the rows as they lie. Threads split
-the queries where there are enough, and otherwise the database.
+the queries where there are very many, and otherwise the database.
 """
 
 from ._codes import pack_bits, unpack_bits

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from .._kernels.asymmetric import AsymmetricScan
 from .._kernels.scan import Scan
 from .._util.memory import require_memory
-from .._util.simd import tier_name, tier_number
+from .._util.simd import TIERS, tier_name
 from .._util.threads import STEP_SECONDS, chunks, even_parts, run_tasks, useful_threads
 from ._codes import Codes
 
@@ -18,9 +19,9 @@ _STATE_BYTES = 2**25  # the most that one batch of queries holds in candidates
 
 
 class Scanner(Protocol):
-    """A kernel that is fed the database in order, and then writes its best rows, lowest first."""
+    """A kernel that is fed slices of the database in order, and then writes its best rows, lowest first."""
 
-    def feed(self, codes: Codes, /) -> None: ...
+    def feed(self, codes: Codes, first_row: int, /) -> None: ...
     def finish(self, values: NDArray[Any], rows: NDArray[np.int64], /) -> None: ...
 
 
@@ -37,11 +38,16 @@ class Method:
 
 
 def hamming_method(words: int) -> Method:
-    tier, scalar = tier_number(), tier_name() in ("portable", "popcnt")
+    return _hamming_method(words, tier_name())
+
+
+@cache
+def _hamming_method(words: int, name: str) -> Method:
+    tier, scalar = TIERS[name], name in ("portable", "popcnt")
     return Method(
         start=lambda queries, k: Scan(tier, queries, k),
         dtype=np.int32,
-        missing=np.iinfo(np.int32).max,
+        missing=2**31 - 1,
         batch=min(512, max(32, 4096 // words)),  # the queries' tables stay in the L2 cache
         seconds_a_word=7e-10 if scalar else 1e-10,
         overhead=0 if scalar else 4,
@@ -66,41 +72,48 @@ def top_k(
     seconds_a_query = codes.size * method.seconds_a_word
     n_threads = useful_threads(n_threads, (len(queries) + method.overhead) * seconds_a_query)
     found = min(k, len(codes))
-    batches, shards = _split(method, len(queries), len(codes), found, n_threads)
+    batches, n_sharers = _split(method, len(queries), len(codes), found, n_threads)
 
-    # Each shard's best rows lie side by side, in row order, so that a stable sort merges them.
-    width = max(k, found * len(shards))
-    copies = 1 if len(shards) < 2 else 3
-    require_memory(copies * 12 * len(queries) * width, f"The result for k={k:,}")
+    # The threads that share a batch write their best rows side by side, to be merged.
+    width = max(k, found * n_sharers)
+    require_memory((12 if n_sharers == 1 else 36) * len(queries) * width, f"The result for k={k}")
     values = np.full((len(queries), width), method.missing, method.dtype)
     rows = np.full((len(queries), width), -1, np.int64)
 
-    def scan(task: tuple[slice, int]) -> Iterator[None]:
-        batch, number = task
-        shard = shards[number]
-        scanner = method.start(queries[batch], found)
+    def steps_of(batch: slice) -> Iterator[slice]:
         cost = (batch.stop - batch.start + method.overhead) * codes.shape[1] * method.seconds_a_word
-        for step in chunks(shard.stop, (STEP_SECONDS / cost // 256 + 1) * 256, shard.start):
-            scanner.feed(codes[step])
-            yield
-        place = batch, slice(number * found, number * found + min(found, shard.stop - shard.start))
-        scanner.finish(values[place], rows[place])
-        rows[place] += shard.start
+        size = min(STEP_SECONDS / cost, len(codes) / (16 * n_sharers - 15))
+        steps = chunks(len(codes), (size // 512 + 1) * 512)
+        return steps if n_sharers == 1 else iter(list(steps))  # threads cannot share a generator
 
-    run_tasks(scan, [(b, s) for b in batches for s in range(len(shards))], n_threads)
-    if len(shards) < 2:
+    def scan(task: tuple[slice, Iterator[slice], int]) -> Iterator[None]:
+        batch, steps, number = task
+        scanner = method.start(queries[batch], found)
+        for step in steps:
+            scanner.feed(codes[step], step.start)
+            yield
+        place = batch, slice(number * found, (number + 1) * found)
+        scanner.finish(values[place], rows[place])
+
+    plans = [(batch, steps_of(batch)) for batch in batches if found]
+    run_tasks(scan, [(*plan, number) for plan in plans for number in range(n_sharers)], n_threads)
+    if n_sharers == 1:
         return values, rows
-    order = np.argsort(values, axis=1, kind="stable")[:, :k]
+    order = np.lexsort((rows, values))[:, :k]
     return np.take_along_axis(values, order, 1), np.take_along_axis(rows, order, 1)
 
 
 def _split(
     method: Method, n_queries: int, n_rows: int, k: int, n_threads: int
-) -> tuple[list[slice], list[slice]]:
-    """Batches of queries and shards of the database. Every batch scans every shard."""
+) -> tuple[list[slice], int]:
+    """Batches of queries, and how many threads share the database for each.
+
+    Each batch reads the whole database, so it should be large. Sharers take slices as they come
+    free, which evens out their speeds, but each repeats the work of selection.
+    """
     largest = max(1, min(method.batch, _STATE_BYTES // (16 * k + 1)))
     n_batches = -(-n_queries // largest)
-    # A batch reads the whole database, so it should be large. A shard repeats the selection.
-    if n_queries >= n_threads * min(largest, max(1, 8 * method.overhead)):
-        return even_parts(n_queries, -(-n_batches // n_threads) * n_threads), even_parts(n_rows, 1)
-    return even_parts(n_queries, n_batches), even_parts(n_rows, n_threads)
+    enough_queries = n_queries >= n_threads * min(largest, max(1, 8 * method.overhead))
+    if n_batches >= 4 * n_threads or (enough_queries and n_rows < 5000 * k * n_threads):
+        return even_parts(n_queries, -(-n_batches // n_threads) * n_threads), 1
+    return even_parts(n_queries, n_batches), n_threads

@@ -23,18 +23,17 @@ BK_AVX2 BK_INLINE __m256i bk_high_nibbles_avx2(__m256i x) {
     return bk_low_nibbles_avx2(_mm256_srli_epi16(x, 4));
 }
 
-BK_AVX2 BK_INLINE __m256i bk_nibble_counts_avx2(__m256i nibbles) {
-    return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_setr_epi8(BK_NIBBLE_COUNTS)), nibbles);
-}
-
 /* ---- The row-major path ---- */
 
 /* The distance between a and b in each 64-bit lane. */
 BK_AVX2 BK_INLINE __m256i bk_lane_distances_avx2(__m256i a, __m256i b) {
     __m256i x = _mm256_xor_si256(a, b);
-    __m256i bytes = _mm256_add_epi8(bk_nibble_counts_avx2(bk_low_nibbles_avx2(x)),
-                                    bk_nibble_counts_avx2(bk_high_nibbles_avx2(x)));
-    return _mm256_sad_epu8(bytes, _mm256_setzero_si256());
+    /* VPSADBW sums absolute differences, so (4 + low count) and (4 - high count) need no add. */
+    __m256i counts = _mm256_broadcastsi128_si256(_mm_setr_epi8(BK_NIBBLE_COUNTS));
+    __m256i four = _mm256_set1_epi8(4);
+    return _mm256_sad_epu8(
+        _mm256_shuffle_epi8(_mm256_add_epi8(four, counts), bk_low_nibbles_avx2(x)),
+        _mm256_shuffle_epi8(_mm256_sub_epi8(four, counts), bk_high_nibbles_avx2(x)));
 }
 
 /* Four lanes that sum to the distance of one row. */
@@ -75,11 +74,11 @@ BK_AVX2 BK_INLINE __m256i bk_eight_rows_avx2(const uint64_t *query, const uint64
         __m256i q = _mm256_setr_epi64x(first, last, first, last);
         for (size_t i = 0; i < 2 * words; i++)
             v[i] = bk_lane_distances_avx2(q, bk_load_avx2(rows + 4 * i));
-        __m256i mixed = bk_zip_avx2(v[0], v[1]);
-        if (words == 2) mixed = bk_fold_avx2(mixed, bk_zip_avx2(v[2], v[3]));
-        return _mm256_permutevar8x32_epi32(mixed, words == 1
-                                                      ? _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7)
-                                                      : _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+        /* Packing narrows the 64-bit sums to 32 bits, and leaves the rows out of order. */
+        __m256i a = _mm256_packus_epi32(v[0], v[1]);
+        if (words == 1) return _mm256_permute4x64_epi64(a, 0xd8);
+        return _mm256_permutevar8x32_epi32(_mm256_hadd_epi32(a, _mm256_packus_epi32(v[2], v[3])),
+                                           _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
     }
 #pragma GCC unroll 8
     for (size_t i = 0; i < 8; i++) v[i] = bk_row_lanes_avx2(query, rows + i * words, words);
@@ -94,6 +93,7 @@ BK_AVX2 BK_INLINE int32_t bk_rows_avx2(const uint64_t *restrict query, const uin
     size_t spare = words > 2 && words % 4; /* a ragged row is read past its end */
     __m256i least = _mm256_set1_epi32(INT32_MAX);
     size_t i = 0;
+#pragma GCC unroll 2
     for (; i + 8 + spare <= n; i += 8) {
         bk_prefetch_ahead(rows + i * words, 8 * words);
         __m256i d = bk_eight_rows_avx2(query, rows + i * words, words);
@@ -119,6 +119,30 @@ BK_AVX2 static int32_t bk_distances_avx2(const uint64_t *query, const uint64_t *
     case 16: return bk_rows_avx2(query, rows, n, 16, out);
     default: return bk_rows_avx2(query, rows, n, words, out);
     }
+}
+
+/* Short codes in cache are bound by arithmetic, so it pays not to put their distances in order. */
+BK_AVX2 BK_INLINE int32_t bk_least_short_avx2(const uint64_t *query, const uint64_t *rows,
+                                              size_t n_words, size_t words) {
+    long long first = (long long)query[0], last = (long long)query[words - 1];
+    __m256i q = _mm256_setr_epi64x(first, last, first, last), least = _mm256_set1_epi32(INT32_MAX);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < n_words; i += 8) {
+        bk_prefetch_ahead(rows + i, 8);
+        __m256i a = bk_lane_distances_avx2(q, bk_load_avx2(rows + i));
+        __m256i b = bk_lane_distances_avx2(q, bk_load_avx2(rows + i + 4));
+        least = _mm256_min_epi32(least, words == 1 ? _mm256_min_epi32(a, b) : bk_fold_avx2(a, b));
+    }
+    int32_t lanes[8];
+    _mm256_storeu_si256((__m256i *)lanes, least);
+    return bk_min(bk_min(lanes[0], lanes[2]), bk_min(lanes[4], lanes[6]));
+}
+
+BK_AVX2 static int32_t bk_least_avx2(const uint64_t *query, const uint64_t *rows, size_t n,
+                                     size_t words) {
+    if (words > 2 || n % 8) return 0;
+    return words == 1 ? bk_least_short_avx2(query, rows, n, 1)
+                      : bk_least_short_avx2(query, rows, 2 * n, 2);
 }
 
 /* ---- The tiled path ----
@@ -345,6 +369,7 @@ static const bk_tier bk_tier_avx2 = {
     .supported = bk_supported_avx2,
     .distance = bk_distance_popcnt,
     .distances = bk_distances_avx2,
+    .least = bk_least_avx2,
     .min_queries = 4,
     .group_bytes = bk_group_bytes_avx2,
     .block_bytes = bk_block_bytes_avx2,

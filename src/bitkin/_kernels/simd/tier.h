@@ -30,6 +30,8 @@ typedef struct {
     /* Writes the distance from `query` to each of n rows, and returns the least. */
     int32_t (*distances)(const uint64_t *query, const uint64_t *rows, size_t n, size_t words,
                          int32_t *out);
+    /* Optional: a quicker lower bound on that least, which may be just 0. */
+    int32_t (*least)(const uint64_t *query, const uint64_t *rows, size_t n, size_t words);
 
     /* The tiled path; all zero where a tier has none. The tile is 64-byte aligned,
      * and the groups lie end to end from such an address. */
