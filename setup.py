@@ -16,8 +16,8 @@ extensions = [
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
         py_limited_api=True,
         # Without -fno-trapping-math, GCC will not vectorise a loop that compares floats.
-        # It changes no result.
-        extra_compile_args=["-O3", "-g0", "-fno-trapping-math"],
+        # It changes no result. Unfused multiply-adds give the same sums on every CPU.
+        extra_compile_args=["-O3", "-g0", "-fno-trapping-math", "-ffp-contract=off"],
     )
     for source in sorted(KERNELS.glob("*.pyx"))
 ]

@@ -2,8 +2,9 @@
 
 - `bitkin.search`: packed codes and Hamming search. It needs only NumPy.
 - `bitkin.hashing`: learners of codes, as scikit-learn estimators.
-- `bitkin.metrics`: measures of retrieval.
-- `bitkin.io`: the `.bitkin` file.
+- `bitkin.multilabel`: taggers for thousands of labels, likewise.
+- `bitkin.metrics`: measures of retrieval and of tagging.
+- `bitkin.io`: the `.bitkin` file, and readers of data sets.
 
 Names are imported on first use, so that `import bitkin` loads neither SciPy nor scikit-learn.
 """
@@ -24,14 +25,22 @@ _PUBLIC = {
         "LSHHasher",
         "loss_augmented_inference",
     ],
+    "multilabel": [
+        "CPLSTClassifier",
+        "DivideAndConquerREML",
+        "LEMLClassifier",
+        "PLSTClassifier",
+        "REMLClassifier",
+    ],
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
-_SUBPACKAGES = ("hashing", "io", "metrics", "search")
+_SUBPACKAGES = ("hashing", "io", "metrics", "multilabel", "search")
 
 if TYPE_CHECKING:
     from ._util.config import show_config as show_config
     from .hashing import *  # noqa: F403
     from .io import *  # noqa: F403
+    from .multilabel import *  # noqa: F403
     from .search import *  # noqa: F403
 else:
     __all__ = sorted(_HOMES)

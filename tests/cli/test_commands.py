@@ -1,6 +1,5 @@
 import io
 import re
-import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -14,23 +13,15 @@ from sklearn.datasets import load_digits
 
 import bitkin
 from bitkin._util.simd import tier_name
-from bitkin.cli import main
 
 X, Y = (array[:400] for array in load_digits(return_X_y=True))
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
+def run(command):
     """Runs a command in a folder with vectors, labels, a model, codes and an index."""
 
-    def run(line, status=0):
-        try:
-            assert main(shlex.split(line)) == status
-        except SystemExit as stop:
-            assert stop.code == status  # noqa: PT017
-        return capsys.readouterr()
-
-    monkeypatch.chdir(tmp_path)
+    run = command
     np.save("X.npy", X)
     Path("y.txt").write_text("\n".join(f"={label}" for label in Y))
     run("hash fit X.npy --method itq --bits 20 -o model")

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import bitkin
-from bitkin._util.threads import resolve_threads, run_tasks
+from bitkin._util.threads import checkpoint, resolve_threads, run_tasks
 
 
 @pytest.mark.parametrize(("value", "cap"), [("1", 1), ("2,1", 2), ("99", 4), ("", 4), ("0", 4)])
@@ -28,7 +28,7 @@ def test_an_error_on_any_thread_stops_the_others(on_main_thread):
         if (threading.current_thread() is threading.main_thread()) == on_main_thread:
             raise KeyboardInterrupt
         while True:
-            yield
+            checkpoint()
 
     with pytest.raises(KeyboardInterrupt):
         run_tasks(work, range(2), 2)

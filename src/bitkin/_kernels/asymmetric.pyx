@@ -4,26 +4,9 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
+from .heap cimport replace_worst, sort_heap
+
 import numpy as np
-
-
-cdef inline bint worse(float cost_a, int64_t row_a, float cost_b, int64_t row_b) noexcept nogil:
-    return cost_a > cost_b or (cost_a == cost_b and row_a > row_b)
-
-
-cdef void replace_worst(
-    float *costs, int64_t *rows, Py_ssize_t size, float cost, int64_t row
-) noexcept nogil:
-    """Put an entry in place of the root of a heap that has its worst entry there."""
-    cdef Py_ssize_t place = 0, child = 1
-    while child < size:
-        if child + 1 < size and worse(costs[child + 1], rows[child + 1], costs[child], rows[child]):
-            child += 1
-        if not worse(costs[child], rows[child], cost, row):
-            break
-        costs[place], rows[place] = costs[child], rows[child]
-        place, child = child, 2 * child + 1
-    costs[place], rows[place] = cost, row
 
 
 cdef void fill_table(const double *weights, double *table) noexcept nogil:
@@ -94,13 +77,9 @@ cdef class AsymmetricScan:
 
     def finish(self, float[:, :] costs, int64_t[:, :] rows):
         """Write each query's lowest costs and their rows. Call it once."""
-        cdef Py_ssize_t i, last
+        cdef Py_ssize_t i, j
         with nogil:
             for i in range(self.costs.shape[0]):
-                for last in range(self.costs.shape[1] - 1, -1, -1):
-                    if last < costs.shape[1]:
-                        costs[i, last], rows[i, last] = self.costs[i, 0], self.rows[i, 0]
-                    replace_worst(
-                        &self.costs[i, 0], &self.rows[i, 0], last,
-                        self.costs[i, last], self.rows[i, last],
-                    )
+                sort_heap(&self.costs[i, 0], &self.rows[i, 0], self.costs.shape[1])
+                for j in range(costs.shape[1]):
+                    costs[i, j], rows[i, j] = self.costs[i, j], self.rows[i, j]

@@ -1,10 +1,12 @@
-"""Class labels and indicator matrices, checked."""
+"""The forms in which labels come: classes, collections of names, and indicator matrices."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
+
+Form = Literal["classes", "sets", "dense", "sparse_array", "sparse_matrix"]
 
 
 def is_label_matrix(y: Any) -> bool:
@@ -18,12 +20,12 @@ def is_label_matrix(y: Any) -> bool:
     return len(shape) == 2 and shape[1] > 1
 
 
-def check_same_rows(n_rows: int, n_labelled: int) -> None:
-    if n_labelled != n_rows:
+def check_same_rows(n_rows: int | None, n_labelled: int) -> None:
+    if n_rows is not None and n_labelled != n_rows:
         raise ValueError(f"X has {n_rows:,} rows, but y has {n_labelled:,}.")
 
 
-def encode_classes(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
+def encode_classes(y: Any, n_rows: int | None) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """The sorted classes, and each row's place among them."""
     labels = np.asarray(y.toarray() if scipy.sparse.issparse(y) else y)
     if labels.dtype.kind == "U" and isinstance(y, list | tuple):
@@ -32,7 +34,7 @@ def encode_classes(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.intp]]
         raise ValueError(f"y must hold one label a row, but has shape {labels.shape}.")
     labels = labels.ravel()
     check_same_rows(n_rows, len(labels))
-    if labels.dtype.kind == "O":
+    if labels.dtype.kind == "O" and len(labels):
         for row, label in enumerate(labels):
             if not isinstance(label, str | int | float | np.generic) or label != label:
                 raise ValueError(f"y has {label!r} in row {row}, which is not a label.")
@@ -52,7 +54,7 @@ def encode_classes(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.intp]]
     return np.unique(labels, return_inverse=True)
 
 
-def as_indicator(Y: Any, n_rows: int) -> Any:
+def as_indicator(Y: Any, n_rows: int | None) -> Any:
     """A matrix of 0 and 1, as a canonical float32 CSR array of its own."""
     if not scipy.sparse.issparse(Y) and (Y := np.asarray(Y)).dtype.kind not in "biuf":
         raise ValueError(f"A 2-D y must be a matrix of 0 and 1, but has dtype {Y.dtype}.")
@@ -67,3 +69,71 @@ def as_indicator(Y: Any, n_rows: int) -> Any:
             f"A 2-D y must be a matrix of 0 and 1, but row {row} holds {matrix.data[place]}."
         )
     return matrix.astype(np.float32)
+
+
+def is_label_sets(Y: Any) -> bool:
+    """Whether each row is a collection of names. Equal lists of only 0 and 1 are a matrix."""
+    if scipy.sparse.issparse(Y) or not np.iterable(Y) or len(getattr(Y, "shape", ())) > 1:
+        return False
+    collections = (list, tuple, set, frozenset, np.ndarray)
+    if not any(isinstance(row, collections) for row in Y):
+        return False
+    for number, row in enumerate(Y):
+        if not isinstance(row, collections):
+            raise ValueError(f"Row {number} of y is {row!r}, but the others are lists of labels.")
+    if len({len(row) for row in Y}) > 1 or any(isinstance(row, set | frozenset) for row in Y):
+        return True
+    if (array := np.asarray(list(Y))).dtype.kind not in "biuf" or not array.size:
+        return True
+    # Distinct whole numbers in each row can be names. Anything else is checked as a matrix.
+    distinct = (np.diff(np.sort(array.astype(float), axis=1), axis=1) > 0).all()
+    return bool(array.dtype.kind in "iu" and distinct and array.max() > 1)
+
+
+def encode_sets(Y: Any) -> tuple[NDArray[Any], Any]:
+    """The sorted names in these collections, and their float32 CSR indicator matrix."""
+    rows = [set(row) for row in Y]
+    for number, row in enumerate(rows):
+        for label in row:
+            if not isinstance(label, str | int | np.integer):
+                raise ValueError(f"y has {label!r} in row {number}. A label is text or an integer.")
+    known = set().union(*rows)
+    if len({isinstance(label, str) for label in known}) > 1:
+        raise ValueError("y mixes text and numbers. Convert it to one of the two.")
+    places = {name: place for place, name in enumerate(sorted(known))}
+    columns = [place for row in rows for place in sorted(places[name] for name in row)]
+    parts = np.ones(len(columns), np.float32), columns, np.cumsum([0, *map(len, rows)])
+    textual = any(isinstance(name, str) for name in known)
+    names = np.array(list(places), object if textual else np.int64)
+    return names, scipy.sparse.csr_array(parts, (len(rows), len(places)))
+
+
+def encode_labels(Y: Any, n_rows: int | None) -> tuple[Form, NDArray[Any], Any]:
+    """The form of Y, the name of each label, and the indicator matrix."""
+    form: Form
+    if Y is None:
+        raise ValueError("This requires y to be passed, but the target y is None.")
+    if is_label_sets(Y):
+        form, (names, matrix) = "sets", encode_sets(Y)
+        check_same_rows(n_rows, matrix.shape[0])
+    elif scipy.sparse.issparse(Y) and Y.ndim == 2:
+        form = "sparse_matrix" if scipy.sparse.isspmatrix(Y) else "sparse_array"
+        matrix, names = as_indicator(Y, n_rows), np.arange(Y.shape[1])
+    elif (Y := Y.toarray() if scipy.sparse.issparse(Y) else np.asarray(Y)).ndim == 2 and (
+        Y.shape[1] > 1 or np.isin(Y, (0, 1)).all()
+    ):
+        form, matrix, names = "dense", as_indicator(Y, n_rows), np.arange(Y.shape[1])
+    else:
+        form, (names, places) = "classes", encode_classes(Y, n_rows)
+        parts = np.ones(len(places), np.float32), places, np.arange(len(places) + 1)
+        matrix = scipy.sparse.csr_array(parts)
+    return form, names, matrix
+
+
+def decode_labels(form: Form, names: NDArray[Any], chosen: Any) -> Any:
+    """An indicator matrix, in the form in which the training labels came."""
+    if form == "sets":
+        return [row.tolist() for row in np.split(names[chosen.indices], chosen.indptr[1:])[:-1]]
+    if form == "dense":
+        return chosen.toarray()
+    return scipy.sparse.csr_matrix(chosen) if form == "sparse_matrix" else chosen

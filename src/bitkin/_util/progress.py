@@ -1,6 +1,7 @@
 """Progress bars, on standard error."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 from tqdm import tqdm
 
@@ -9,12 +10,19 @@ class Bar(tqdm):
     monitor_interval = 0  # tqdm's monitor is a thread that would outlive the call
 
 
-def track(parts: Iterable[slice], total: int, what: str, show: bool, unit: str) -> Iterator[slice]:
-    """Yield consecutive slices of range(total), and count each one once it is done."""
+@contextmanager
+def counter(total: int, what: str, show: bool, unit: str) -> Iterator[Callable[[int], object]]:
+    """Yield a function that moves a bar on by some units."""
     if not show:
-        yield from parts
+        yield lambda _: None
         return
     with Bar(total=total, desc=what, unit=f" {unit}", leave=False) as bar:
+        yield bar.update
+
+
+def track(parts: Iterable[slice], total: int, what: str, show: bool, unit: str) -> Iterator[slice]:
+    """Yield consecutive slices of range(total), and count each one once it is done."""
+    with counter(total, what, show, unit) as advance:
         for part in parts:
             yield part
-            bar.update(part.stop - part.start)
+            advance(part.stop - part.start)

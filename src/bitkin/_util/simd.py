@@ -18,6 +18,11 @@ def tier_name() -> str:
     return name
 
 
+def wide_vectors() -> bool:
+    """Whether the float kernels may use AVX2."""
+    return tier_name() in ("avx2", "avx512")
+
+
 def tier_number() -> int:
     """The tier in use, as the kernels take it."""
     return TIERS[tier_name()]

@@ -5,7 +5,7 @@ Each call makes its own pool: a pool that outlives a call, like OpenMP's, hangs 
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -42,32 +42,47 @@ def even_parts(n: int, n_parts: int) -> list[slice]:
     return list(chunks(n, -(-n // max(1, n_parts))))
 
 
-def run_tasks(
-    work: Callable[[T], Iterable[object] | None], tasks: Sequence[T], n_threads: int
-) -> None:
+class _Stopped(Exception):
+    """Another thread of the same call has failed."""
+
+
+_current = threading.local()
+
+
+def checkpoint() -> None:
+    """End the running task if another has failed. A long task calls this between its steps."""
+    if any(stop.is_set() for stop in getattr(_current, "stops", ())):
+        raise _Stopped
+
+
+def run_tasks(work: Callable[[T], None], tasks: Sequence[T], n_threads: int) -> None:
     """Call `work` on each task, on this thread and `n_threads - 1` others.
 
-    A long task is a generator. After an error or Ctrl-C, each thread stops at its next `yield`.
+    After an error or Ctrl-C, each thread stops at its next `checkpoint`.
     """
-    pending = iter(tasks)
-    stop = threading.Event()
+    n_helpers = min(n_threads, len(tasks)) - 1
+    if n_helpers < 1:
+        for task in tasks:
+            work(task)
+        return
+    pending, stop = iter(tasks), threading.Event()
+    outer = getattr(_current, "stops", ())
 
     def drain() -> None:
+        _current.stops = (*outer, stop)
         try:
             for task in pending:
-                for _ in work(task) or ():
-                    if stop.is_set():
-                        break
-                if stop.is_set():
-                    break
+                checkpoint()
+                work(task)
+        except _Stopped:
+            if not stop.is_set():
+                raise  # it is an enclosing call that is stopping
         except BaseException:
             stop.set()
             raise
+        finally:
+            _current.stops = outer
 
-    n_helpers = min(n_threads, len(tasks)) - 1
-    if n_helpers < 1:
-        drain()
-        return
     with ThreadPoolExecutor(n_helpers) as pool:
         try:
             helpers = [pool.submit(drain) for _ in range(n_helpers)]

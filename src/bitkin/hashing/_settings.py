@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from .._kernels.mining import MAX_BATCH
-from .._util.validation import check_choice, check_int, check_real
+from .._util.validation import check_choice, check_int, check_real, is_auto
 from ._objectives import OBJECTIVES
 from ._optimizers import OPTIMIZERS
 
@@ -65,7 +65,3 @@ def resolve_settings(
         weight_decay=check_real(p["weight_decay"], "weight_decay"),
         patience=check_int(p["n_iter_no_change"], "n_iter_no_change", 1),
     )
-
-
-def is_auto(value: object) -> bool:
-    return isinstance(value, str) and value == "auto"

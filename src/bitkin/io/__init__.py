@@ -1,6 +1,7 @@
 """The `.bitkin` file, and readers of users' files."""
 
 from ._errors import FileFormatError
+from ._multilabel import MultilabelData, read_multilabel
 from ._objects import load, save
 
-__all__ = ["FileFormatError", "load", "save"]
+__all__ = ["FileFormatError", "MultilabelData", "load", "read_multilabel", "save"]

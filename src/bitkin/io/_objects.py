@@ -19,6 +19,12 @@ _CLASSES = {
     "HammingNeighborsClassifier": "bitkin.hashing",
     "ITQHasher": "bitkin.hashing",
     "LSHHasher": "bitkin.hashing",
+    "CPLSTClassifier": "bitkin.multilabel",
+    "DivideAndConquerREML": "bitkin.multilabel",
+    "LEMLClassifier": "bitkin.multilabel",
+    "PLSTClassifier": "bitkin.multilabel",
+    "REMLClassifier": "bitkin.multilabel",
+    "TagPipeline": "bitkin.multilabel",
 }
 
 
@@ -132,6 +138,11 @@ def _encode(value: Any, name: str, arrays: Arrays) -> Any:
         and value.get_state(False)["bit_generator"] == "MT19937"
     ):
         return {"random_state": child(value.get_state(), "state")}
+    if getattr(value, "format", None) == "csr":
+        return {
+            "csr": child((value.data, value.indices, value.indptr), "csr"),
+            "shape": [int(n) for n in value.shape],
+        }
     if _is_ours(value):
         return {"class": type(value).__name__, "state": _encode(_state_of(value), name, arrays)}
     raise TypeError(
@@ -163,6 +174,12 @@ def _decode(node: Any, arrays: Arrays) -> Any:
             return arrays[name]
         case {"json_array": name, "dtype": str(dtype)} if np.dtype(dtype).kind in "UO":
             return np.array(json.loads(arrays[name].tobytes()), dtype)
+        case {"csr": parts, "shape": shape}:
+            from scipy.sparse import csr_array
+
+            matrix = csr_array(_decode(parts, arrays), tuple(shape))
+            matrix.check_format()  # the kernels trust these indices
+            return matrix
         case {"random_state": state}:
             generator = np.random.RandomState()
             generator.set_state(_decode(state, arrays))

@@ -12,14 +12,14 @@ from .._kernels.asymmetric import AsymmetricScan
 from .._kernels.scan import Scan
 from .._util.memory import require_memory
 from .._util.simd import TIERS, tier_name
-from .._util.threads import STEP_SECONDS, chunks, even_parts, run_tasks, useful_threads
+from .._util.threads import STEP_SECONDS, checkpoint, chunks, even_parts, run_tasks, useful_threads
 from ._codes import Codes
 
 _STATE_BYTES = 2**25  # the most that one batch of queries holds in candidates
 
 
 class Scanner(Protocol):
-    """A kernel that is fed slices of the database in order, and then writes its best rows, lowest first."""
+    """A kernel that is fed slices of the database in order, and then writes its best rows."""
 
     def feed(self, codes: Codes, first_row: int, /) -> None: ...
     def finish(self, values: NDArray[Any], rows: NDArray[np.int64], /) -> None: ...
@@ -86,12 +86,12 @@ def top_k(
         steps = chunks(len(codes), (size // 512 + 1) * 512)
         return steps if n_sharers == 1 else iter(list(steps))  # threads cannot share a generator
 
-    def scan(task: tuple[slice, Iterator[slice], int]) -> Iterator[None]:
+    def scan(task: tuple[slice, Iterator[slice], int]) -> None:
         batch, steps, number = task
         scanner = method.start(queries[batch], found)
         for step in steps:
+            checkpoint()
             scanner.feed(codes[step], step.start)
-            yield
         place = batch, slice(number * found, (number + 1) * found)
         scanner.finish(values[place], rows[place])
 

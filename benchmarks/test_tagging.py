@@ -1,0 +1,188 @@
+"""REML and its relatives, beside omikuji and napkinXC, on one thread."""
+
+import multiprocessing
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pytest
+import reml_reference
+import scipy.sparse
+import tagging
+from matplotlib.figure import Figure
+from sklearn.preprocessing import normalize
+
+from bitkin import (
+    CPLSTClassifier,
+    DivideAndConquerREML,
+    LEMLClassifier,
+    PLSTClassifier,
+    REMLClassifier,
+)
+from bitkin._kernels.admm import admm_update
+from bitkin._util.simd import wide_vectors
+from bitkin.multilabel._design import Operator
+
+PLOT = Path(__file__).parents[1] / "build" / "rare-labels.png"
+
+
+def timed(function):
+    start = time.perf_counter()
+    return function(), time.perf_counter() - start
+
+
+def measured(data, model, fit_seconds=None):
+    fit_seconds = fit_seconds or timed(model.fit)[1]
+    labels, seconds = timed(model.predict)
+    return data.figures(labels) | {"fit, s": f"{fit_seconds:.1f}", "predict, s": f"{seconds:.2f}"}
+
+
+@cache
+def reml(name):
+    return tagging.Ours(tagging.load(name), REMLClassifier())
+
+
+@pytest.mark.parametrize("name", tagging.SETS)
+def test_beside_the_peers(race, report, real_data, name):
+    data = tagging.load(name)
+    ours, theirs = reml(name), tagging.Omikuji(data)
+    seconds = race(ours.fit, theirs.fit, rounds=3 if name == "bibtex" else 1)
+    report(name, {"model": "REML", **measured(data, ours, seconds[0])})
+    others = {
+        "ridge": REMLClassifier(1, alpha=ours.model.alpha_, beta=1e9, gamma=0),  # UV is then zero
+        "LEML, rank 128": LEMLClassifier(128),
+        "CPLST, rank 128": CPLSTClassifier(128),
+        "PLST, rank 128": PLSTClassifier(128),
+    }
+    for title, model in others.items():
+        report(name, {"model": title, **measured(data, tagging.Ours(data, model))})
+    report(name, {"model": "omikuji", **measured(data, theirs, seconds[1])})
+    report(name, {"model": "napkinXC", **measured(data, tagging.NapkinXC(data))})
+
+
+def test_rare_labels(report, real_data):
+    data, ours = tagging.load("citeulike_t"), reml("citeulike_t")
+    models = {
+        "REML": ours if hasattr(ours.model, "classes_") else ours.fit(),
+        "LEML, rank 256": tagging.Ours(data, LEMLClassifier(256)).fit(),
+    }
+    counts = data.Y.sum(axis=0, dtype=int)
+    rare = np.argsort(np.argsort(counts, kind="stable")) < 0.8 * len(counts)
+    edges = np.array([0, 6, 10, 20, 40, 80, 160, 320, np.inf])
+    figure = Figure(figsize=(7, 4), layout="constrained")
+    axes = figure.subplots()
+    for title, model in models.items():
+        labels = model.predict()
+        recall = f"{100 * data.recall(labels, rare):.2f}"
+        report(
+            "citeulike_t: recall at 5 of the rarest 80% of labels", {"model": title, "%": recall}
+        )
+        bins = np.digitize(counts, edges) - 1
+        axes.plot(
+            [100 * data.recall(labels, bins == b) for b in range(len(edges) - 1)], "o-", label=title
+        )
+    ticks = [f"{a:.0f}–{b - 1:.0f}".replace("–inf", "+") for a, b in pairwise(edges)]
+    axes.set_xticks(range(len(ticks)), ticks)
+    axes.set(xlabel="training rows with the label", ylabel="recall at 5, %", title="citeulike_t")
+    axes.grid(alpha=0.3)
+    axes.legend()
+    PLOT.parent.mkdir(exist_ok=True)
+    figure.savefig(PLOT, dpi=100)
+
+
+@pytest.mark.parametrize("name", tagging.SETS[:2])
+@pytest.mark.parametrize("n_blocks", [1, 2, 5, 10])
+def test_divide_and_conquer(report, real_data, name, n_blocks):
+    data, row = tagging.load(name), {"data": name, "blocks": n_blocks}
+    for way in "concatenate", "refit", "project":
+        found = measured(data, tagging.Ours(data, DivideAndConquerREML(n_blocks, combine=way)))
+        row[way] = f"{found['P@1 / P@3 / P@5'].split()[0]}, {found['fit, s']} s"
+    report("Divide and conquer: P@1, and the time of all the blocks on one thread", row)
+
+
+def test_memory(report, real_data):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        peak = pool.submit(tagging.peak_megabytes, "citeulike_t").result()
+    report(
+        "Peak memory of a process that reads, fits and predicts",
+        {"data": "citeulike_t", "MB": f"{peak:.0f}"},
+    )
+
+
+def generated(n_rows, n_labels, n_features=5000):
+    """Three labels a row, drawn by a power law. Each label sets 4 of its own 12 features."""
+    rng = np.random.default_rng(0)
+    chances = 1 / np.arange(10, n_labels + 10) ** 0.8
+    labels = rng.choice(n_labels, (n_rows, 3), p=chances / chances.sum())
+    features = rng.integers(n_features, size=(n_labels, 12))[
+        labels[:, :, None], rng.integers(12, size=(n_rows, 3, 4))
+    ]
+    X, Y = (
+        scipy.sparse.csr_array(
+            (np.ones(a.size), a.ravel(), np.arange(n_rows + 1) * (a.size // n_rows)), (n_rows, n)
+        )
+        for a, n in [(features, n_features), (labels, n_labels)]
+    )
+    X.sum_duplicates()
+    Y.sum_duplicates()
+    return normalize(X), Y > 0
+
+
+@pytest.mark.parametrize(
+    ("small", "large"), [((10_000, 1000), (100_000, 1000)), ((10_000, 5000), (10_000, 50_000))]
+)
+def test_ten_times_the_size(race, report, small, large):
+    model, cases = (
+        REMLClassifier(random_state=0, n_threads=1),
+        [generated(*large), generated(*small)],
+    )
+    slow, fast = race(lambda: model.fit(*cases[0]), lambda: model.fit(*cases[1]), rounds=1)
+    row = {"rows, labels": small, "s": f"{fast:.1f}", "then": large, "then, s": f"{slow:.1f}"}
+    report("Ten times the size, 5,000 features", row | {"ratio": f"{slow / fast:.1f}"})
+
+
+def test_admm_kernel(race, report):
+    XH, Z, D, out, work, state = np.random.default_rng(0).standard_normal(
+        (6, 20_000 * 32), np.float32
+    )
+
+    def in_numpy():
+        """In place, with no temporary array."""
+        np.add(XH, D, out=work)
+        np.clip(work, -0.5, 0.5, out=D)
+        np.subtract(work, D, out=work)
+        np.subtract(XH, work, out=out)
+        primal = out @ out
+        np.subtract(work, Z, out=out)
+        dual = out @ out
+        Z[:] = work
+        np.subtract(Z, D, out=out)
+        return primal, dual
+
+    product = XH.copy()
+    ours, theirs = race(
+        lambda: admm_update(wide_vectors(), product, state, 0.5), in_numpy, rounds=100
+    )
+    report(
+        "Kernels",
+        {"kernel": "ADMM update, against NumPy in place", "ratio": f"{theirs / ours:.1f}"},
+    )
+
+
+def test_sparse_product(race, report):
+    X = generated(20_000, 1000, 20_000)[0].astype(np.float32)
+    operator, columns = Operator(X), np.ones((20_000, 32), np.float32)
+    ours, theirs = race(lambda: operator @ columns, lambda: X @ columns, rounds=50)
+    report("Kernels", {"kernel": "sparse × dense, against SciPy", "ratio": f"{theirs / ours:.1f}"})
+
+
+@pytest.mark.parametrize("gamma", [0.01, 0.1, 0.5])
+def test_objective(report, gamma):
+    X, Y = reml_reference.small_problem()
+    model = REMLClassifier(3, alpha=2, beta=1, gamma=gamma, random_state=0).fit(X, Y)
+    best = reml_reference.minimum(reml_reference.with_intercept(X, model), Y, 3, 2, 1, gamma)
+    excess = f"{100 * (model.objective_history_[-1] / best - 1):.3f}"
+    report("REML's objective above that of L-BFGS", {"gamma": gamma, "%": excess})

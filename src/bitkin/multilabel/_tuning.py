@@ -1,0 +1,113 @@
+"""Settings chosen from the training data, at the cost of a few hundred solved columns."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from .._util.estimators import sample_rows
+from .._util.threads import chunks
+from ._design import Design, Floats, Operator, Sparse
+from ._solvers import Solver, make_solver
+
+_SKETCH = 32
+_MAX_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A fitted XUV + XH, with the intercept as the last feature."""
+
+    U: Floats
+    V: Floats
+    H: Sparse
+    shift: float  # the model is about as smooth as ridge regression with this penalty
+    low_rank: bool  # whether it sees the labels only through V
+
+
+def choose_alpha(
+    X: Design, Y: Operator, budget: int, n_threads: int, rng: np.random.Generator
+) -> float:
+    """The penalty with which ridge regression best predicts held-out rows.
+
+    The squared error of 32 random mixtures of the labels estimates that of all of them, however
+    many they are. The search walks downhill in steps of 2, from a row's mean squared length.
+    """
+    n_rows, n_labels = Y.matrix.shape
+    unit = X.intercept**2
+    if n_rows < 10:
+        return unit
+    mixtures = np.eye(n_labels) if n_labels <= _SKETCH else rng.choice([-1, 1], (n_labels, _SKETCH))
+    targets = Y @ mixtures
+    rows = rng.permutation(n_rows)[:_MAX_ROWS]
+    folds = []
+    for held in np.array_split(rows, 5)[: np.clip(3000 * 5 // n_rows, 1, 5)]:
+        kept = np.setdiff1d(rows, held)
+        solver = make_solver(X.rows(kept), "auto", 6 * _SKETCH, budget, n_threads)
+        folds.append((solver, solver.X.T @ targets[kept], X.rows(held), targets[held]))
+
+    @cache
+    def error(power: int) -> float:
+        return sum(
+            float(
+                np.square(
+                    test @ solver.solve(B, unit * 2.0**power, 0.003) - truth, dtype=float
+                ).sum()
+            )
+            for solver, B, test, truth in folds
+        )
+
+    if all(solver.exact for solver, *_ in folds):
+        # Features on very different scales give the error plateaus, so every power is tried.
+        powers = list(range(10, -31, -1))
+    else:
+        power = 0
+        for step in 1, -1:
+            while abs(power + step) < 10 and error(power + step) < error(power):
+                power += step
+        powers = [power + 1, power, power - 1]
+    # The largest penalty that is as good as the best, give or take noise.
+    good = min(map(error, powers)) + 1e-4 * error(powers[0])
+    power = next(power for power in powers if error(power) <= good)
+    below, here, above = map(error, (power - 1, power, power + 1))
+    bend = below - 2 * here + above
+    between = np.clip((below - above) / (2 * bend), -0.5, 0.5) if bend > 0 else 0
+    return float(unit * 2.0 ** (power + between))
+
+
+def choose_threshold(
+    solver: Solver, Y: Sparse, weights: Weights, rng: np.random.Generator
+) -> float:
+    """The threshold with the best micro-averaged F1 on a sample of the training rows.
+
+    A row's own labels raise its scores. Their share, the row's leverage, is taken out again,
+    which for ridge regression gives exactly the scores of a fit that left the row out.
+    """
+    X, U, V, H = solver.X, weights.U, weights.V, weights.H.tocsr()
+    rows = sample_rows(X.shape[0], 384, rng)
+    span = np.linalg.pinv(V, 1e-4) if weights.low_rank else None
+    n_candidates = min(Y.shape[1], 8 + 3 * int(np.diff(Y.indptr)[rows].max()))
+    values, hits = [], []
+    for part in chunks(len(rows), np.clip(2**22 // max(X.shape[1], Y.shape[1]), 8, 64)):
+        x, truth = X.dense_rows(rows[part]), Y[rows[part]].toarray()
+        leverage = np.einsum("ij,ji->i", x, solver.solve(x.T, weights.shift, 0.03))
+        leverage = np.clip(leverage, 0, 0.98)[:, None]
+        tail = X.matrix[rows[part]] @ H
+        scores = x @ U @ V + (tail.toarray() if X.sparse else tail)
+        scores = (scores - leverage * (truth if span is None else truth @ span @ V)) / (
+            1 - leverage
+        )
+        best = np.argpartition(-scores, n_candidates - 1, axis=1)[:, :n_candidates]
+        values.append(np.take_along_axis(scores, best, 1).ravel())
+        hits.append(np.take_along_axis(truth, best, 1).ravel())
+    return _best_cut(np.concatenate(values), np.concatenate(hits), Y[rows].nnz)
+
+
+def _best_cut(values: Floats, hits: Floats, n_true: int) -> float:
+    if not hits.any():
+        return 0.5
+    order = np.argsort(-values, kind="stable")
+    values = np.append(values[order], values.min() - 1)
+    f1 = 2 * np.cumsum(hits[order]) / (np.arange(1, len(order) + 1) + n_true)
+    cut = np.argmax(f1 * (values[:-1] > values[1:]))
+    return float(values[cut] + values[cut + 1]) / 2
