@@ -1,8 +1,9 @@
-"""Learn short binary codes, and search them exactly.
+"""Learn and search binary codes, tag items, and average small groups.
 
 - `bitkin.search`: packed codes and Hamming search. It needs only NumPy.
 - `bitkin.hashing`: learners of codes, as scikit-learn estimators.
 - `bitkin.multilabel`: taggers for thousands of labels, likewise.
+- `bitkin.averaging`: means of many small groups, and a target encoder.
 - `bitkin.metrics`: measures of retrieval and of tagging.
 - `bitkin.io`: the `.bitkin` file, and readers of data sets.
 
@@ -32,12 +33,21 @@ _PUBLIC = {
         "PLSTClassifier",
         "REMLClassifier",
     ],
+    "averaging": [
+        "MTATargetEncoder",
+        "MultiTaskAveraging",
+        "multi_task_average",
+        "neighbor_similarity",
+        "parent_similarity",
+        "two_task_similarity",
+    ],
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
-_SUBPACKAGES = ("hashing", "io", "metrics", "multilabel", "search")
+_SUBPACKAGES = ("averaging", "hashing", "io", "metrics", "multilabel", "search")
 
 if TYPE_CHECKING:
     from ._util.config import show_config as show_config
+    from .averaging import *  # noqa: F403
     from .hashing import *  # noqa: F403
     from .io import *  # noqa: F403
     from .multilabel import *  # noqa: F403

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .. import __version__
-from . import _demo, _hash, _index, _info, _tag
+from . import _average, _demo, _hash, _index, _info, _tag
 
 __all__ = ["main"]
 
@@ -25,10 +25,12 @@ def _report(message: object, *_: object, **__: object) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status: 2 for a mistake of the user's."""
-    parser = _Parser(prog="bitkin", description="Learn and search binary codes, and tag items.")
+    parser = _Parser(
+        prog="bitkin", description="Learn and search binary codes, tag items, and average groups."
+    )
     parser.add_argument("--version", action="version", version=f"bitkin {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in _demo, _info, _hash, _index, _tag:
+    for module in _demo, _info, _hash, _index, _tag, _average:
         module.register(commands)
     args = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -26,7 +26,11 @@ def info(args: Args) -> None:
         "bytes of arrays": f"{sum(array.nbytes for array in arrays.values()):,}",
     }
     if hasattr(obj, "get_params"):
-        facts |= {"features": obj.n_features_in_, **obj.get_params(deep=False)}
+        if hasattr(obj, "groups_"):
+            facts["groups"] = f"{len(obj.groups_):,}"
+        else:
+            facts["features"] = obj.n_features_in_
+        facts |= obj.get_params(deep=False)
     else:
         facts |= {"n_bits": obj.n_bits, "codes": f"{len(obj):,}"}
     for name, value in facts.items():

@@ -14,15 +14,15 @@ from ._errors import FileFormatError
 _NPY, _ZIP = b"\x93NUMPY", b"PK\x03\x04"
 
 
-def _start(path: PathLike) -> bytes:
+def starts_with(path: PathLike, *marks: bytes) -> bool:
     if Path(path).exists() and not Path(path).is_file():
         raise FileFormatError(f"{path} is not a regular file.")
     with Path(path).open("rb") as file:
-        return file.read(len(_NPY))
+        return file.read(8).startswith(marks)
 
 
 def is_array_file(path: PathLike) -> bool:
-    return _start(path).startswith((_NPY, _ZIP))
+    return starts_with(path, _NPY, _ZIP)
 
 
 def read_array(path: PathLike) -> Any:
@@ -32,7 +32,7 @@ def read_array(path: PathLike) -> Any:
             f"{path} is not a .npy file. Write it with numpy.save, or scipy.sparse.save_npz."
         )
     try:
-        if _start(path) == _NPY:
+        if starts_with(path, _NPY):
             return np.load(path, mmap_mode="r", allow_pickle=False)
         import scipy.sparse
 

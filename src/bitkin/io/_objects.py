@@ -24,6 +24,8 @@ _CLASSES = {
     "LEMLClassifier": "bitkin.multilabel",
     "PLSTClassifier": "bitkin.multilabel",
     "REMLClassifier": "bitkin.multilabel",
+    "MTATargetEncoder": "bitkin.averaging",
+    "MultiTaskAveraging": "bitkin.averaging",
     "TagPipeline": "bitkin.multilabel",
 }
 
@@ -94,11 +96,15 @@ def _is_ours(obj: object) -> bool:
     return name in _CLASSES and type(obj) is _class_named(name)
 
 
+def _is_saved(attribute: str) -> bool:
+    return attribute.endswith("_") or attribute == "_sklearn_output_config"  # from set_output
+
+
 def _state_of(obj: Any) -> Any:
     """An index saves what it pickles. A learner saves its parameters and what `fit` set."""
     if not hasattr(obj, "get_params"):
         return obj.__getstate__()
-    fitted = {name: value for name, value in vars(obj).items() if name.endswith("_")}
+    fitted = {name: value for name, value in vars(obj).items() if _is_saved(name)}
     return {"params": obj.get_params(deep=False), **fitted}
 
 
@@ -108,7 +114,7 @@ def _build(name: str, state: dict[str, Any]) -> Any:
     cls = _class_named(name)
     if hasattr(cls, "get_params"):
         obj = cls(**state.pop("params"))
-        vars(obj).update({key: value for key, value in state.items() if key.endswith("_")})
+        vars(obj).update({key: value for key, value in state.items() if _is_saved(key)})
     else:
         obj = cls.__new__(cls)
         obj.__setstate__(state)
@@ -138,7 +144,8 @@ def _encode(value: Any, name: str, arrays: Arrays) -> Any:
         and value.get_state(False)["bit_generator"] == "MT19937"
     ):
         return {"random_state": child(value.get_state(), "state")}
-    if getattr(value, "format", None) == "csr":
+    if hasattr(value, "tocsr"):
+        value = value.tocsr()
         return {
             "csr": child((value.data, value.indices, value.indptr), "csr"),
             "shape": [int(n) for n in value.shape],
@@ -156,6 +163,11 @@ def _encode_array(array: NDArray[Any], name: str, arrays: Arrays) -> Any:
         name = next((known for known, other in arrays.items() if other is array), name)
         arrays[name] = array
         return {"array": name}
+    if array.dtype.kind in "mM":
+        return {
+            "times": _encode_array(array.astype(np.int64), name, arrays),
+            "dtype": array.dtype.str,
+        }
     # Text has no safetensors type, and could outgrow the header, so it is an array of JSON.
     items = _encode(array.tolist(), name, arrays)
     arrays[name] = np.frombuffer(json.dumps(items).encode(), np.uint8)
@@ -174,6 +186,8 @@ def _decode(node: Any, arrays: Arrays) -> Any:
             return arrays[name]
         case {"json_array": name, "dtype": str(dtype)} if np.dtype(dtype).kind in "UO":
             return np.array(json.loads(arrays[name].tobytes()), dtype)
+        case {"times": counts, "dtype": str(dtype)} if np.dtype(dtype).kind in "mM":
+            return _decode(counts, arrays).astype(dtype)
         case {"csr": parts, "shape": shape}:
             from scipy.sparse import csr_array
 

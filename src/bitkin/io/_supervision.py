@@ -11,7 +11,7 @@ import numpy as np
 from ._arrays import is_array_file, read_array
 from ._atomic import PathLike
 from ._errors import FileFormatError
-from ._text import Row, error_at, find_column, read_rows
+from ._text import Row, column_at, error_at, read_rows
 
 _MAX_HEADING_ROWS = 10
 _TRIPLET_COLUMNS = (
@@ -87,7 +87,7 @@ def _read_column(path: PathLike, n_rows: int, column: str, required: bool = True
     values = []
     for line, cells in rows:
         if place is None:
-            place, width = _column_at(path, line, cells, column), len(cells)
+            place, width = column_at(path, line, cells, column), len(cells)
             continue
         if len(cells) > width:
             raise error_at(path, line, f"it has {len(cells)} cells, but the header has {width}.")
@@ -99,13 +99,6 @@ def _read_column(path: PathLike, n_rows: int, column: str, required: bool = True
     if len(values) != n_rows:
         raise FileFormatError(f"{path} has {len(values):,} rows, for {n_rows:,} vectors.")
     return values
-
-
-def _column_at(path: PathLike, line: int, cells: list[str], *names: str) -> int | None:
-    try:
-        return find_column(cells, *names)
-    except ValueError as error:
-        raise error_at(path, line, str(error)) from None
 
 
 def read_triplets(path: PathLike, n_rows: int) -> Any:
@@ -122,7 +115,7 @@ def read_triplets(path: PathLike, n_rows: int) -> Any:
     for line, cells in rows:
         if re.match(r"[-+]?\d[\d.,eE+]*$", cells[0]) and len(cells) > 1:
             break
-        named = [_column_at(path, line, cells, *names) for names in _TRIPLET_COLUMNS]
+        named = [column_at(path, line, cells, *names) for names in _TRIPLET_COLUMNS]
         if None not in named:
             places, width = named, len(cells)
         elif sum(cell.isdecimal() for cell in cells) == len(cells) - 1 == width - 1:

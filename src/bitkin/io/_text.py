@@ -4,7 +4,7 @@ import csv
 import gzip
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from ._atomic import PathLike
 from ._errors import FileFormatError
 
 MAX_LINE_CHARACTERS = 2**24
+_HEAD_LINES = 200  # that decide the separator
 
 Row = tuple[int, list[str]]  # the line's number, and its cells
 
@@ -40,8 +41,8 @@ def read_lines(path: PathLike) -> Iterator[str]:
 def read_rows(path: PathLike) -> Iterator[Row]:
     """Each row's cells, stripped of spaces and of empty cells at the end. A blank row has none."""
     lines = read_lines(path)
-    head = list(islice(lines, 200))
-    reader = csv.reader(chain(head, lines), delimiter=_separator(head), skipinitialspace=True)
+    head = list(islice(lines, _HEAD_LINES))
+    reader = csv.reader(chain(head, lines), delimiter=separator_of(head), skipinitialspace=True)
     number = 1
     try:
         for cells in reader:
@@ -56,23 +57,23 @@ def read_rows(path: PathLike) -> Iterator[Row]:
         raise error_at(path, number, f"{error}. Is a quotation mark left open?") from error
 
 
-def _separator(lines: list[str]) -> str:
+def separator_of(lines: Iterable[str]) -> str:
     """The separator that splits the most lines; on a tie, the least likely to be part of a cell."""
     votes = Counter(dict.fromkeys("\t;|,", 0))
-    for line in lines:
+    for line in islice(lines, _HEAD_LINES):
         unquoted = "".join(line.strip().split('"')[::2])
         votes.update(separator for separator in votes if separator in unquoted)
     best, count = votes.most_common(1)[0]
     return best if count else ","
 
 
-def find_column(cells: list[str], *names: str) -> int | None:
+def column_at(path: PathLike, line: int, cells: list[str], *names: str) -> int | None:
     """The place of the cell that is one of these names, in any letter case if need be."""
     for fold in str, str.casefold:
         wanted = {fold(name.strip()) for name in names}
         places = [place for place, cell in enumerate(cells) if fold(cell) in wanted]
         if len(places) > 1:
-            raise ValueError(f"more than one column is called {cells[places[0]]!r}.")
+            raise error_at(path, line, f"more than one column is called {cells[places[0]]!r}.")
         if places:
             return places[0]
     return None

@@ -1,0 +1,207 @@
+"""Multi-task averaging from rows of values and groups."""
+
+from typing import Any, Literal, Self
+
+import numpy as np
+import scipy.special
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from .._util.estimators import unchanged_on_error
+from .._util.validation import check_choice, check_real
+from ._groups import holds_text, number_groups, places_among, sorted_names
+from ._moments import Doubles, Moments, as_values, as_weights
+from ._shrinkage import Shrinkage
+
+
+class MultiTaskAveraging(BaseEstimator):
+    """Estimate each group's mean, borrowing from similar groups where its own rows are few.
+
+    With T groups whose sample means y have variances v, and L the Laplacian of the similarity,
+    the estimates are (I + (gamma / T) diag(v) L)^-1 y (Feldman, Gupta and Frigyik, 2012).
+
+    Parameters
+    ----------
+    similarity : {"auto", "constant", "minimax"}, or a dense or sparse matrix of shape (T, T)
+        The three names give every pair one similarity. "auto" estimates it as a mixed model
+        would; the other two are the paper's rules, which shrink less. A matrix is not negative,
+        and is in sorted order of the groups. See `neighbor_similarity` and `parent_similarity`.
+    gamma : float or "auto"
+        The strength of the shrinking. For a matrix, "auto" is the value with the greatest
+        marginal likelihood; otherwise it is 1.
+    variances : {"auto", "moderated", "sample"}
+        "moderated" blends each group's variance with the pooled one. "sample" is the group's own,
+        unless it has one row or no spread. "auto" is "sample" for the paper's two rules.
+
+    Attributes
+    ----------
+    groups_ : array of shape (T,), sorted
+    means_, std_errors_ : arrays of shape (T,), or (T, n_columns) for several columns of values
+        The estimates and their standard errors.
+    sample_means_, variances_ : the same shape
+        y and v.
+    counts_ : array of shape (T,)
+        The rows of each group or, with weights, their sum.
+    overall_mean_ : the mean of all rows
+    gamma_, similarity_ : the strength and the constant similarity used; that is NaN for a matrix
+
+    Examples
+    --------
+    >>> values = [4, 6, 5, 7, 3, 5, 6, 4, 9]
+    >>> model = MultiTaskAveraging().fit(values, list("aabbccdde"))
+    >>> model.sample_means_
+    array([5., 6., 4., 5., 9.])
+    >>> bool(model.means_[-1] < 9)
+    True
+    """
+
+    _moments_: dict[str, Any]
+    groups_: NDArray[Any]
+    _shape_: tuple[int, ...]
+    _weighted_: bool
+
+    def __init__(
+        self,
+        similarity: Any = "auto",
+        *,
+        gamma: float | Literal["auto"] = 1.0,
+        variances: Literal["auto", "moderated", "sample"] = "auto",
+    ):
+        self.similarity = similarity
+        self.gamma = gamma
+        self.variances = variances
+
+    def fit(self, values: ArrayLike, groups: Any, sample_weight: ArrayLike | None = None) -> Self:
+        """Estimate the means.
+
+        Parameters
+        ----------
+        values : array-like of shape (n,) or (n, n_columns)
+        groups : array-like of shape (n,)
+            Strings, numbers or a categorical.
+        sample_weight : array-like of shape (n,), optional
+            A whole weight counts as that many rows. Weights of at most 1 only say how much each
+            row matters, whatever their scale. A group with no weight is left out.
+        """
+        return self._fit(values, groups, sample_weight, partial=False)
+
+    def partial_fit(
+        self, values: ArrayLike, groups: Any, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Add more rows. The result is that of one `fit` on all the rows so far.
+
+        With a similarity matrix, there are estimates once all of its groups have been seen.
+        """
+        return self._fit(values, groups, sample_weight, partial=True)
+
+    def predict(self, groups: Any) -> Doubles:
+        """The estimate for each given group. An unseen or missing one gets the overall mean."""
+        self._check_estimated()
+        numbered = number_groups(groups, "groups")
+        self._check_same_kind(numbered.names[~numbered.missing()])
+        estimates = np.concatenate([self.means_, [self.overall_mean_]])
+        return estimates[places_among(self.groups_, numbered.names)][numbered.numbers]
+
+    def interval(self, level: float = 0.95) -> tuple[Doubles, Doubles]:
+        """The low and high ends of an interval for each true mean.
+
+        About that share of the intervals hold their true mean, counted over the groups. One group
+        that is truly far from all the others is covered less often.
+        """
+        self._check_estimated()
+        if check_real(level, "level", 0, 1, above=True) == 1:
+            raise ValueError("level must be below 1.")
+        half = scipy.special.stdtrit(self._freedom_, (1 + level) / 2) * self.std_errors_
+        return self.means_ - half, self.means_ + half
+
+    def _fit(self, values: ArrayLike, groups: Any, sample_weight: Any, partial: bool) -> Self:
+        shrinkage = Shrinkage(self.similarity, self.gamma)
+        kind = check_choice(self.variances, "variances", ("auto", "moderated", "sample"))
+        array = as_values(values, "values")
+        names, moments = _summarise(array, groups, sample_weight)
+        weighted = sample_weight is not None
+        if partial and hasattr(self, "_moments_"):
+            if array.shape[1:] != self._shape_:
+                raise ValueError(f"values has shape {array.shape}, unlike the rows so far.")
+            names, moments = self._merged(names, moments)
+            weighted |= self._weighted_
+        elif not len(names):
+            raise ValueError("There are no rows, or every sample_weight is zero.")
+        with unchanged_on_error(self):
+            self._moments_, self._shape_, self._weighted_ = vars(moments), array.shape[1:], weighted
+            self.groups_ = names
+            self.counts_ = moments.weight.astype(np.float64 if weighted else np.int64)
+            if partial and shrinkage.matrix is not None and len(names) < shrinkage.matrix.shape[0]:
+                self.__dict__.pop("means_", None)
+            else:
+                papers = shrinkage.rule in ("constant", "minimax")
+                self._estimate(
+                    moments, shrinkage, kind == "moderated" or (kind == "auto" and not papers)
+                )
+        return self
+
+    def _estimate(self, moments: Moments, shrinkage: Shrinkage, moderated: bool) -> None:
+        variances, freedom, pooled_freedom = moments.variances(moderated)
+        shrunk = shrinkage(moments.means, variances, pooled_freedom)
+
+        def shaped(array: Doubles) -> Any:
+            return array if self._shape_ else array[..., 0][()]
+
+        self.sample_means_, self.variances_ = shaped(moments.means), shaped(variances)
+        self.means_, self.std_errors_ = (
+            shaped(shrunk.estimates),
+            shaped(np.sqrt(shrunk.squared_errors)),
+        )
+        self.gamma_, self.similarity_ = shaped(shrunk.gamma), shaped(shrunk.constant)
+        self.overall_mean_, self._freedom_ = shaped(moments.overall_mean), shaped(freedom)
+
+    def _merged(self, names: NDArray[Any], moments: Moments) -> tuple[NDArray[Any], Moments]:
+        known = Moments(**self._moments_)
+        if not len(names):
+            return self.groups_, known
+        self._check_same_kind(names)
+        both, places = sorted_names(np.concatenate([self.groups_, names]), "groups")
+        old, new = np.split(places, [len(self.groups_)])
+        return both, known.placed(old, len(both)) + moments.placed(new, len(both))
+
+    def _check_same_kind(self, names: NDArray[Any]) -> None:
+        if len(names) and holds_text(names) != holds_text(self.groups_):
+            raise TypeError(
+                f"The groups so far are like {self.groups_[0]!r}, but these are like {names[0]!r}."
+            )
+
+    def _check_estimated(self) -> None:
+        check_is_fitted(self)
+        if not hasattr(self, "means_"):
+            raise NotFittedError(
+                f"Only {len(self.groups_):,} of the similarity's groups have been seen so far."
+            )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.one_d_array, tags.input_tags.two_d_array = True, False
+        tags.target_tags.required = True
+        return tags
+
+
+def _summarise(
+    values: NDArray[Any], groups: Any, sample_weight: Any
+) -> tuple[NDArray[Any], Moments]:
+    """The sorted groups that have any weight, and their moments."""
+    numbered, weights = number_groups(groups, "groups"), as_weights(sample_weight, len(values))
+    if len(numbered.numbers) != len(values):
+        raise ValueError(
+            f"values has {len(values):,} rows, but groups has {len(numbered.numbers):,}."
+        )
+    if (missing := numbered.missing()).any():
+        row = missing[numbered.numbers].argmax()
+        raise ValueError(
+            f"groups is missing (None or NaN) in row {row}. Drop that row or name its group."
+        )
+    columns = values[:, None] if values.ndim == 1 else values
+    moments = Moments.of_rows(numbered.numbers, len(numbered.names), columns, weights)
+    present = np.flatnonzero(moments.weight)
+    names, places = sorted_names(numbered.names[present], "groups")
+    return names, moments.take(present[np.argsort(places)])

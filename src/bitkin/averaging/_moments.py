@@ -1,0 +1,140 @@
+"""Each group's weight, mean and sum of squares, and the variance of its mean."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._kernels.groups import add_moments
+from .._util.memory import require_memory
+from .._util.threads import chunks
+from .._util.validation import check_finite
+from ._groups import Places
+
+Doubles = NDArray[np.float64]
+
+_LIMIT = 1e100  # squares, and their sums, must fit float64
+_PRIOR_ROWS = 10
+
+
+def as_values(values: ArrayLike, name: str) -> NDArray[Any]:
+    """Finite floats, as a vector or with several columns."""
+    array = np.asarray(values)
+    if array.dtype.kind not in "biufO":
+        raise TypeError(f"{name} must hold numbers, but has dtype {array.dtype}.")
+    if array.ndim not in (1, 2) or 0 in array.shape[1:]:
+        raise ValueError(f"{name} must be a vector or a matrix, but has shape {array.shape}.")
+    if array.dtype not in (np.float32, np.float64):
+        try:
+            array = array.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{name} holds a missing value or text: {error}.") from error
+    if not -_LIMIT <= float(array.min(initial=0)) <= float(array.max(initial=0)) <= _LIMIT:
+        check_finite(array, name)
+        raise ValueError(f"{name} holds a value beyond {_LIMIT:g}. Scale it down.")
+    return np.require(array, requirements="A")
+
+
+def check_not_negative(array: NDArray[Any], name: str) -> None:
+    if (negative := array < 0).any():
+        row = np.unravel_index(negative.argmax(), array.shape)[0]
+        raise ValueError(f"{name} is negative in row {row}.")
+
+
+def as_weights(weights: ArrayLike | None, n_rows: int) -> Doubles | None:
+    if weights is None:
+        return None
+    array = as_values(weights, "sample_weight").astype(np.float64, copy=False)
+    if array.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {array.shape}, for {n_rows:,} rows.")
+    check_not_negative(array, "sample_weight")
+    return array
+
+
+@dataclass(frozen=True)
+class Moments:
+    """A row a group. The last three have a column for each column of values."""
+
+    weight: Doubles
+    squared_weight: Doubles  # the sum of w * min(w, 1)
+    origin: Doubles
+    offset: Doubles  # the mean less the origin
+    squares: Doubles
+
+    @classmethod
+    def of_rows(
+        cls, numbers: Places, n_groups: int, values: NDArray[Any], weights: Doubles | None
+    ) -> "Moments":
+        require_memory(8 * n_groups * (2 + 3 * values.shape[1]), "The table of groups")
+        table = np.zeros((n_groups, 2 + 3 * values.shape[1]))
+        for rows in chunks(len(numbers), 2**21 // values.shape[1]):
+            add_moments(
+                numbers[rows], values[rows], None if weights is None else weights[rows], table
+            )
+        return cls(table[:, 0], table[:, 1], table[:, 2::3], table[:, 3::3], table[:, 4::3])
+
+    def take(self, groups: Any) -> "Moments":
+        return Moments(*(array[groups] for array in vars(self).values()))
+
+    def placed(self, places: Places, n_groups: int) -> "Moments":
+        """These groups at their places among more, of which the others are empty."""
+        arrays = [np.zeros((n_groups, *array.shape[1:])) for array in vars(self).values()]
+        for wide, array in zip(arrays, vars(self).values(), strict=True):
+            wide[places] = array
+        return Moments(*arrays)
+
+    def __add__(self, other: "Moments") -> "Moments":
+        """The moments of both sets of rows (Chan, Golub and LeVeque, 1979)."""
+        weight, ours = self.weight + other.weight, self.weight[:, None]
+        origin = np.where(ours > 0, self.origin, other.origin)
+        gap = (other.origin - origin) + (other.offset - self.offset)
+        share = (other.weight / np.where(weight > 0, weight, 1))[:, None]
+        return Moments(
+            weight,
+            self.squared_weight + other.squared_weight,
+            origin,
+            self.offset + share * gap,
+            self.squares + other.squares + ours * share * gap**2,
+        )
+
+    @property
+    def means(self) -> Doubles:
+        return self.origin + self.offset
+
+    @property
+    def overall_mean(self) -> Doubles:
+        return self.origin[0] + self.weight @ (self.means - self.origin[0]) / self.weight.sum()
+
+    @property
+    def sizes(self) -> Doubles:
+        """How many plain rows each group is worth. A whole weight counts as that many rows, and
+        weights up to 1 give Kish's effective size, which does not depend on their scale."""
+        ratio = np.divide(
+            self.weight**2,
+            self.squared_weight,
+            out=np.ones_like(self.weight),
+            where=self.squared_weight > 0,
+        )
+        return np.maximum(ratio, 1)
+
+    def variances(self, moderated: bool) -> tuple[Doubles, Doubles, float]:
+        """The variance of each mean, its degrees of freedom, and those of the pooled variance.
+
+        A moderated variance is as if the group had ten more rows with the pooled variance.
+        Otherwise the pooled one serves only where a group shows no spread of its own.
+        """
+        sizes = self.sizes[:, None]
+        squares, freedom = self.squares * (sizes / self.weight[:, None]), sizes - 1
+        total = float(freedom.sum())
+        if total > 1e-6:
+            pooled = squares.sum(axis=0) / total
+        else:  # with one row a group, all of the spread may be noise
+            total = max(1.0, len(sizes) - 1)
+            pooled = ((self.means - self.overall_mean) ** 2).sum(axis=0) / total
+        prior = np.where(moderated | (squares <= 0) | (freedom < 0.5), _PRIOR_ROWS, 0)
+        variances = (squares + prior * pooled) / (freedom + prior) / sizes
+        # Where the groups have one variance, a blend of estimates is steadier than either.
+        share = prior / (freedom + prior)
+        own = np.divide((1 - share) ** 2, freedom, out=np.zeros_like(share), where=freedom > 0)
+        return variances, 1 / (own + share * (2 - share) / total), total

@@ -1,0 +1,124 @@
+"""A column of groups and a column of numbers, from CSV, TSV or Parquet."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._arrays import starts_with
+from ._atomic import PathLike
+from ._errors import FileFormatError
+from ._text import column_at, error_at, read_lines, read_rows, separator_of
+
+_EMPTY = {"", "na", "n/a", "#n/a", "null"}
+
+
+@dataclass(frozen=True)
+class GroupedValues:
+    groups: NDArray[Any]
+    values: NDArray[np.float64]
+    n_skipped: int  # rows with an empty cell in either column
+
+
+def read_grouped(
+    path: PathLike, value: str, group: str, decimal: str | None = None
+) -> GroupedValues:
+    """Groups in a text file stay as typed. `decimal` settles numbers like 1,234."""
+    if starts_with(path, b"PAR1"):
+        return _from_parquet(path, value, group)
+    rows = (row for row in read_rows(path) if row[1])
+    nearest: list[str] = []
+    for line, header in rows:
+        value_place, group_place = (column_at(path, line, header, name) for name in (value, group))
+        if value_place is not None and group_place is not None:
+            break
+        if line <= 20 and (
+            value_place is not None or group_place is not None or len(header) > len(nearest)
+        ):
+            nearest = header
+    else:
+        raise _no_column(path, nearest, value, group)
+    lines, groups, cells, n_skipped = [], [], [], 0
+    for line, row in rows:
+        if len(row) > len(header):
+            raise error_at(
+                path, line, f"it has {len(row)} cells, but the header has {len(header)}."
+            )
+        name, cell = (
+            row[place] if place < len(row) else "" for place in (group_place, value_place)
+        )
+        if not name or cell.casefold() in _EMPTY:
+            n_skipped += 1
+        else:
+            lines.append(line)
+            groups.append(name)
+            cells.append(cell)
+    return GroupedValues(np.array(groups, object), _numbers(path, lines, cells, decimal), n_skipped)
+
+
+def _no_column(path: PathLike, header: list[str], *names: str) -> FileFormatError:
+    lacking = next((n for n in names if column_at(path, 1, header, n) is None), names[0])
+    return FileFormatError(f"{path} has no column called {lacking!r}. It has {header[:20]}.")
+
+
+def _pattern(decimal: str) -> re.Pattern[str]:
+    marks = "[" + ("," if decimal == "." else ".") + " '\u00a0\u202f]"
+    whole, point = rf"(\d+|[1-9]\d{{0,2}}({marks}\d{{3}})+)", re.escape(decimal)
+    return re.compile(rf"[-+\u2212]?({whole}({point}\d*)?|{point}\d+)([eE][-+]?\d+)?", re.ASCII)
+
+
+def _numbers(
+    path: PathLike, lines: list[int], cells: list[str], decimal: str | None
+) -> NDArray[np.float64]:
+    """The whole column has one decimal mark: the one with which every cell is a number."""
+    readings, failures = {}, []
+    for mark in decimal or ".,":
+        is_number = _pattern(mark).fullmatch
+        bad = next((i for i, cell in enumerate(cells) if not is_number(cell)), None)
+        if bad is not None:
+            failures.append(bad)
+            continue
+        table = str.maketrans({**dict.fromkeys(",. '\u00a0\u202f"), mark: ".", "\u2212": "-"})
+        readings[mark] = np.array([float(cell.translate(table)) for cell in cells])
+    if not readings:
+        bad = max(failures)
+        raise error_at(
+            path, lines[bad], f"{cells[bad]!r} is not a number, or not written like those above it."
+        )
+    if len(readings) == 2 and (differs := readings["."] != readings[","]).any():
+        cell = cells[differs.argmax()]
+        # Programs that write 1.234 for a thousand do not separate cells with commas or tabs.
+        if "," in cell or separator_of(read_lines(path)) == ";":
+            cause = f"{cell} has a decimal mark or a thousands mark. Say which, with --decimal."
+            raise error_at(path, lines[differs.argmax()], cause)
+    values = next(iter(readings.values()))
+    if not (finite := np.isfinite(values)).all():
+        raise error_at(path, lines[finite.argmin()], f"{cells[finite.argmin()]} is too large.")
+    return values
+
+
+def _from_parquet(path: PathLike, value: str, group: str) -> GroupedValues:
+    try:
+        import pyarrow
+        import pyarrow.parquet
+    except ImportError as error:
+        raise ValueError(
+            "Parquet needs pyarrow. Install bitkin with its 'tables' extra."
+        ) from error
+    try:
+        with Path(path).open("rb") as stream:
+            file = pyarrow.parquet.ParquetFile(stream)
+            header = file.schema_arrow.names
+            places = [column_at(path, 1, header, name) for name in (value, group)]
+            if len(names := [header[place] for place in places if place is not None]) < 2:
+                raise _no_column(path, header, value, group)
+            whole = file.read(sorted(set(names)))
+        table = whole.drop_null()
+        values = table[names[0]].cast("float64", safe=False).to_numpy()
+        groups = table[names[1]].combine_chunks().to_numpy(zero_copy_only=False)
+    except pyarrow.ArrowException as error:
+        raise FileFormatError(f"{path} cannot be read as these two columns: {error}") from error
+    return GroupedValues(groups, values, len(whole) - len(table))

@@ -1,0 +1,142 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import NotFittedError
+
+from bitkin import MultiTaskAveraging, load, parent_similarity, save
+
+RNG = np.random.default_rng(0)
+GROUPS = RNG.integers(20, size=150)
+VALUES = RNG.normal(GROUPS % 3)
+FORMS = {
+    "small": lambda g: g.astype(np.uint8),
+    "scattered": lambda g: (g - 10) * 2**58,
+    "floats": lambda g: g / 4,
+    "dates": lambda g: g.astype("M8[D]"),
+    "text": lambda g: np.char.zfill(g.astype(str), 3),
+    "list": lambda g: [f"é{i:02}" for i in g],
+    "series": lambda g: pd.Series([f"{i:02}" for i in g]),
+    "nullable": lambda g: pd.array(g, "Int64"),
+    "categorical": lambda g: pd.Categorical(g, np.arange(30)[::-1]),
+}
+
+
+def fit(*data, **params):
+    return MultiTaskAveraging(**params).fit(*data)
+
+
+def assert_same(a, b):
+    for name in "groups_", "counts_", "sample_means_", "means_", "std_errors_", "overall_mean_":
+        assert_allclose(getattr(a, name), getattr(b, name), rtol=1e-9, atol=1e-12)
+
+
+@given(st.integers(2, 3000), st.sampled_from([1, 2**40]), st.sampled_from([np.float32, np.float64]))
+def test_the_moments_match_numpy(n_groups, stride, dtype):
+    rng = np.random.default_rng(n_groups)
+    groups = rng.permutation(np.arange(4 * n_groups) % n_groups)
+    values = rng.normal(size=(len(groups), 2)).astype(dtype)
+    model = fit(values, groups * stride, variances="sample")
+    rows = values[np.argsort(groups)].reshape(n_groups, 4, 2).astype(float)
+    assert_array_equal(model.groups_, np.arange(n_groups) * stride)
+    assert_allclose(model.sample_means_, rows.mean(axis=1), atol=1e-12)
+    assert_allclose(model.variances_, rows.var(axis=1, ddof=1) / 4, atol=1e-12)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_groups_of_any_type_fit_predict_and_save(form, tmp_path):
+    expected, model = fit(VALUES, GROUPS), fit(VALUES, FORMS[form](GROUPS))
+    save(model, tmp_path / "model")
+    for twin in model, load(tmp_path / "model", mmap=True), pickle.loads(pickle.dumps(model)):
+        assert_allclose(
+            twin.predict(FORMS[form](np.array([3, 25]))), [expected.means_[3], VALUES.mean()]
+        )
+        assert_allclose(twin.interval(0.5), expected.interval(0.5))
+
+
+def test_columns_are_independent():
+    both = fit(np.column_stack([VALUES, VALUES**2]), GROUPS)
+    assert_allclose(both.means_.T, [fit(v, GROUPS).means_ for v in (VALUES, VALUES**2)])
+    assert both.predict([1, 99, 2]).shape == (3, 2)
+
+
+def test_whole_weights_are_repeats_and_small_ones_have_no_scale():
+    weights = RNG.integers(4, size=150) * (GROUPS != 5)
+    assert_same(
+        fit(VALUES, GROUPS, weights), fit(np.repeat(VALUES, weights), np.repeat(GROUPS, weights))
+    )
+    assert_allclose(*(fit(VALUES, GROUPS, weights / scale).interval() for scale in (3, 3000)))
+
+
+@pytest.mark.parametrize("similarity", ["auto", "minimax", parent_similarity(np.arange(20) % 3)])
+def test_partial_fits_equal_one_fit(similarity, tmp_path):
+    model, weights = MultiTaskAveraging(similarity), RNG.random(150) * 2
+    for rows in np.split(np.arange(150), [1, 1, 9, 70]):
+        save(model.partial_fit(VALUES[rows], GROUPS[rows], weights[rows]), tmp_path / "model")
+        model = load(tmp_path / "model", mmap=True)
+    assert_same(model, fit(VALUES, GROUPS, weights, similarity=similarity))
+
+
+def test_a_matrix_waits_for_all_its_groups():
+    with pytest.raises(NotFittedError, match="Only 1 of"):
+        MultiTaskAveraging(np.ones((2, 2))).partial_fit([1], [1]).predict([1])
+
+
+@pytest.mark.parametrize("similarity", ["auto", "constant", "minimax", "matrix"])
+@pytest.mark.parametrize(
+    ("values", "groups", "expected"),
+    [
+        ([5], [0], [5]),
+        ([1, 2, 6], [0, 0, 0], [3]),
+        ([2, 2, 2], [0, 1, 2], [2, 2, 2]),
+        ([1, 1, 4, 4], [0, 0, 1, 1], [1, 4]),
+        ([1, 3, 0, 4], [0, 0, 1, 1], [2, 2]),
+    ],
+)
+def test_degenerate_groups(similarity, values, groups, expected):
+    matrix = np.ones((len(expected),) * 2)
+    model = fit(
+        values, groups, similarity=matrix if similarity == "matrix" else similarity, gamma="auto"
+    )
+    assert_allclose(model.means_, expected)
+    assert np.isfinite(model.interval()).all()
+
+
+def test_groups_of_one_row_shrink_and_have_errors():
+    model = fit(VALUES, np.arange(150))
+    assert model.means_.std() < VALUES.std() / 2
+    assert (model.std_errors_ > 0).all()
+
+
+def test_values_near_1e9_keep_their_spread():
+    near = np.round(VALUES * 2**20) / 2**20
+    small, large = fit(near, GROUPS), fit(near + 1e9, GROUPS)
+    assert_allclose(large.variances_, small.variances_, rtol=1e-12)
+    assert_allclose(large.means_ - 1e9, small.means_, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (([1, np.nan], [0, 1]), "values contains NaN in row 1"),
+        (([1, 2], [0]), "2 rows, but groups has 1"),
+        (([1, 2], [0, np.nan]), "missing.*row 1"),
+        (([1, 2], pd.Series(["a", None])), "missing.*row 1"),
+        (([1, 2], ["a", 1]), "uniformly strings or numbers"),
+        (([1, 2], ["a", "b"]), "groups so far"),
+        ((["x", "y"], [0, 1]), "must hold numbers"),
+        (([1, 2], [0, 1], [1, -1]), "sample_weight is negative in row 1"),
+        (([1, 2], [0, 1], [1]), "sample_weight has shape"),
+        (([[1, 2]], [0]), "unlike the rows so far"),
+    ],
+)
+def test_a_failed_partial_fit_names_the_cause_and_changes_nothing(data, message):
+    model = fit(VALUES, GROUPS)
+    before = pickle.dumps(model)
+    with pytest.raises((TypeError, ValueError), match=message):
+        model.partial_fit(*data)
+    assert pickle.dumps(model) == before

@@ -1,0 +1,68 @@
+import io
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from bitkin import MultiTaskAveraging
+
+GROUPS, VALUES = ["007", "NA", "=$x$", "007", "NA"], [1.5, 2, -3, 1234.25, 0.5]
+LINE = "average table --value value --group shop"
+TABLES = [
+    "shop,value\n007,1.5\nNA,2\n=$x$,-3\n007,1234.25\nNA,.5",
+    "\ufeffSales\r\n\r\nValue;SHOP\r\n1,5;007\r\n2;NA\r\n;\r\n-3;=$x$\r\n1.234,25;007\r\n0,5;NA",
+    'id\tshop\tvalue\n1\t007 \t1.5\n2\tNA\t2e0\n3\t"=$x$"\t-3\n4\t007\t1,234.25\n5\tNA\t0.500\n',
+    None,
+]
+
+
+@pytest.mark.parametrize("text", TABLES)
+def test_every_form_of_a_table_gives_the_librarys_answer(command, text):
+    if text is None:
+        pd.DataFrame({"Shop": pd.Categorical(GROUPS), "value": VALUES}).to_parquet("table")
+    else:
+        Path("table").write_bytes(text.encode())
+    out, err = command(f"{LINE} --level 0.8")
+    found, m = (
+        pd.read_csv(io.StringIO(out), keep_default_na=False),
+        MultiTaskAveraging().fit(VALUES, GROUPS),
+    )
+    assert list(found) == ["group", "count", "mean", "estimate", "std_error", "low", "high"]
+    assert (found.pop("group").tolist(), err) == (["007", "'=$x$", "NA"], "")
+    assert_allclose(
+        found.T, [m.counts_, m.sample_means_, m.means_, m.std_errors_, *m.interval(0.8)]
+    )
+
+
+def test_empty_cells_are_counted_and_the_plot_is_written(command):
+    Path("table").write_text(TABLES[0] + "\n007,\n,4\nNA,NA\n")
+    assert "empty cell: 3." in command(f"{LINE} --plot a.SVG").err
+    assert "=$x$ (1)" in Path("a.SVG").read_text()
+
+
+def test_decimal_settles_a_doubt(command):
+    Path("table").write_text("shop;value\na;1,234\n")
+    assert "a,1,1.234," in command(f"{LINE} --decimal ,").out
+    assert "a,1,1234," in command(f"{LINE} --decimal .").out
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("shop,price\na,1\n", "", "no column called 'value'"),
+        ("shop,value\na,1\nb,NaN\n", "", "line 3: 'NaN' is not a number"),
+        ("shop,value\na,1,5\n", "", "line 2: it has 3 cells"),
+        ("shop;value\na;1,5\nb;2.5\n", "", "line 3: '2.5'"),
+        ("shop;value\na;1.234\n", "", "--decimal"),
+        ("shop,value\na,\n", "", "No row"),
+        ("PAR1 and then nothing", "", "cannot be read"),
+        (TABLES[0], "--level 95", "level"),
+        (TABLES[0], "--plot a.doc", ".png"),
+    ],
+)
+def test_a_mistake_is_one_line_and_status_2(command, text, options, message):
+    Path("table").write_text(text)
+    out, err = command(f"{LINE} {options}", status=2)
+    assert (out, err.count("\n")) == ("", 1)
+    assert message in err
