@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -45,13 +44,13 @@ class Data:
 
 
 @cache
-def load(name, idf=True):
-    """Rows of unit length, with tf-idf weights or without."""
+def load(name):
+    """Tf-idf rows of unit length."""
     train = bitkin.io.read_multilabel(Path(os.environ["BITKIN_DATA"], name, "train.txt.gz"))
     test = bitkin.io.read_multilabel(
         Path(os.environ["BITKIN_DATA"], name, "test.txt.gz"), like=train
     )
-    weights = TfidfTransformer(use_idf=idf).fit(train.X)
+    weights = TfidfTransformer().fit(train.X)
     return Data(weights.transform(train.X), train.Y, weights.transform(test.X), test.Y)
 
 
@@ -73,17 +72,17 @@ def rows_of(X):
 class Omikuji:
     """Its input is prepared beforehand, so that only its own work is timed."""
 
-    def __init__(self, data):
-        self.folder, self.rows = tempfile.TemporaryDirectory(), rows_of(data.X_test)
+    def __init__(self, data, folder):
+        self.folder, self.rows = folder, rows_of(data.X_test)
         lines = [f"{data.X.shape[0]} {data.X.shape[1]} {data.Y.shape[1]}"]
         for labels, row in zip(rows_of(data.Y), rows_of(data.X), strict=True):
             lines.append(
                 ",".join(str(j) for j, _ in labels) + "".join(f" {j}:{v:.7g}" for j, v in row)
             )
-        Path(self.folder.name, "train").write_text("\n".join(lines) + "\n")
+        Path(self.folder, "train").write_text("\n".join(lines) + "\n")
 
     def fit(self):
-        self.model = omikuji.Model.train_on_data(f"{self.folder.name}/train", n_threads=1)
+        self.model = omikuji.Model.train_on_data(f"{self.folder}/train", n_threads=1)
         self.model.init_prediction_thread_pool(1)
 
     def predict(self):
@@ -91,12 +90,12 @@ class Omikuji:
 
 
 class NapkinXC:
-    def __init__(self, data):
-        self.folder = tempfile.TemporaryDirectory()
+    def __init__(self, data, folder):
+        self.folder = folder
         self.X, self.Y, self.X_test = map(as_matrix, (data.X, data.Y, data.X_test))
 
     def fit(self):
-        self.model = PLT(self.folder.name, threads=1, seed=0)
+        self.model = PLT(str(self.folder), threads=1, seed=0)
         self.model.fit(self.X, self.Y)
         self.model.load()
 

@@ -46,9 +46,9 @@ def reml(name):
 
 
 @pytest.mark.parametrize("name", tagging.SETS)
-def test_beside_the_peers(race, report, real_data, name):
+def test_beside_the_peers(race, report, real_data, tmp_path, name):
     data = tagging.load(name)
-    ours, theirs = reml(name), tagging.Omikuji(data)
+    ours, theirs = reml(name), tagging.Omikuji(data, tmp_path)
     seconds = race(ours.fit, theirs.fit, rounds=3 if name == "bibtex" else 1)
     report(name, {"model": "REML", **measured(data, ours, seconds[0])})
     others = {
@@ -60,7 +60,7 @@ def test_beside_the_peers(race, report, real_data, name):
     for title, model in others.items():
         report(name, {"model": title, **measured(data, tagging.Ours(data, model))})
     report(name, {"model": "omikuji", **measured(data, theirs, seconds[1])})
-    report(name, {"model": "napkinXC", **measured(data, tagging.NapkinXC(data))})
+    report(name, {"model": "napkinXC", **measured(data, tagging.NapkinXC(data, tmp_path))})
 
 
 def test_rare_labels(report, real_data):
