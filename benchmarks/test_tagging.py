@@ -3,7 +3,7 @@
 import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -101,6 +101,14 @@ def test_divide_and_conquer(report, real_data, name, n_blocks):
         found = measured(data, tagging.Ours(data, DivideAndConquerREML(n_blocks, combine=way)))
         row[way] = f"{found['P@1 / P@3 / P@5'].split()[0]}, {found['fit, s']} s"
     report("Divide and conquer: P@1, and the time of all the blocks on one thread", row)
+
+
+def test_two_threads(race, report, real_data):
+    data = tagging.load("citeulike_t")
+    Y = data.Y[:, :1500]
+    two, one = (partial(REMLClassifier(random_state=0, n_threads=n).fit, data.X, Y) for n in (2, 1))
+    fast, slow = race(two, one, rounds=2)
+    report("Two threads against one, 1,500 labels of citeulike_t", {"ratio": f"{slow / fast:.2f}"})
 
 
 def test_memory(report, real_data):

@@ -41,6 +41,12 @@ def test_empty_cells_are_counted_and_the_plot_is_written(command):
     assert "=$x$ (1)" in Path("a.SVG").read_text()
 
 
+def test_a_total_row_is_left_out_aloud(command):
+    Path("table").write_text("shop,value\na,1\na,2\nTotal,3\n")
+    out, err = command(LINE)
+    assert (out.count("\n"), "line 4: the total" in err) == (2, True)
+
+
 def test_decimal_settles_a_doubt(command):
     Path("table").write_text("shop;value\na;1,234\n")
     assert "a,1,1.234," in command(f"{LINE} --decimal ,").out
@@ -56,6 +62,7 @@ def test_decimal_settles_a_doubt(command):
         ("shop;value\na;1,5\nb;2.5\n", "", "line 3: '2.5'"),
         ("shop;value\na;1.234\n", "", "--decimal"),
         ("shop,value\na,\n", "", "No row"),
+        ("shop,value\na,1\nTotal,3\n", "", "looks like a total"),
         ("PAR1 and then nothing", "", "cannot be read"),
         (TABLES[0], "--level 95", "level"),
         (TABLES[0], "--plot a.doc", ".png"),

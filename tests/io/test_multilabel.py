@@ -11,7 +11,7 @@ from bitkin import FileFormatError
 from bitkin.io import read_multilabel
 
 X, Y = [[1.5, 0, 2], [0, 3, 0], [4, 0, 0]], [[1, 1], [0, 0], [0, 1]]
-FEATURES = "@attribute f0 numeric\n@ATTRIBUTE\t'f 1'\treal\n@attribute f2 numeric\n"
+FEATURES = "@attribute f0 INTEGER\n@ATTRIBUTE\t'f 1'\treal\n@attribute f2 numeric\n"
 LABELS = "@attribute a {0,1}\n@attribute b {0,1}\n"
 FILES = {
     "repository": "3 3 2\n0,1 0:1.5 2:2\n 1:3\n1 0:4\n",

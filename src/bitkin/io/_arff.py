@@ -35,7 +35,11 @@ def read_arff(
     def counted() -> Iterator[str]:
         nonlocal number
         for number, text in chain(head, lines):  # noqa: B007 (read where a line is blamed)
-            yield re.sub(r"^(@\w+)\s+", r"\1 ", text.strip())
+            text = text.strip()
+            if text.startswith("@"):
+                # liac-arff wants a space after the keyword, and would cut an INTEGER's 1.5 to 1.
+                text = re.sub(r"(?i)\sinteger$", " numeric", re.sub(r"^(@\w+)\s+", r"\1 ", text))
+            yield text
 
     columns, values, ends, row_lines = array("q"), array("d"), [0], []
     try:

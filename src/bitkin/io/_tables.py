@@ -1,6 +1,7 @@
 """A column of groups and a column of numbers, from CSV, TSV or Parquet."""
 
 import re
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from ._errors import FileFormatError
 from ._text import column_at, error_at, read_lines, read_rows, separator_of
 
 _EMPTY = {"", "na", "n/a", "#n/a", "null"}
+_TOTALS = {"total", "totals", "grand total", "sum"}
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,14 @@ def read_grouped(
             lines.append(line)
             groups.append(name)
             cells.append(cell)
-    return GroupedValues(np.array(groups, object), _numbers(path, lines, cells, decimal), n_skipped)
+    values = _numbers(path, lines, cells, decimal)
+    if groups and groups[-1].casefold().rstrip(":") in _TOTALS and groups.count(groups[-1]) == 1:
+        if not np.isclose(values[-1], values[:-1].sum(), rtol=1e-3):
+            cause = f"{groups[-1]!r} looks like a total, but is not the sum. Remove or rename it."
+            raise error_at(path, lines[-1], cause)
+        warnings.warn(f"{path}, line {lines[-1]}: the total is left out.", stacklevel=2)
+        groups, values = groups[:-1], values[:-1]
+    return GroupedValues(np.array(groups, object), values, n_skipped)
 
 
 def _no_column(path: PathLike, header: list[str], *names: str) -> FileFormatError:

@@ -64,7 +64,7 @@ class REMLClassifier(FittedBySolver):
     alpha : float or "auto"
         "auto" comes from validating ridge regression on held-out training rows.
     beta : float or "auto"
-        "auto" admits the components of ridge regression that are at least half as strong as the
+        "auto" admits the components of ridge regression that are at least 3/4 as strong as the
         first. Weaker ones are mostly noise, which the low-rank part would shrink too little.
     gamma : float or "auto"
         A larger value makes XH sparser. "auto" is half the share of Y that is 1, at most 0.02.
@@ -160,7 +160,7 @@ class REMLClassifier(FittedBySolver):
         U, V = ridge_directions(solver, Target(problem.X, problem.Y), alpha, rank, problem.rng)
         # A component pays for itself where its singular value in H would pass beta / alpha.
         singular = strengths(V)
-        beta = alpha * max(singular[-1], 0.5 * singular[0], 1e-6 / problem.X.intercept)
+        beta = alpha * max(singular[-1], 0.75 * singular[0], 1e-6 / problem.X.intercept)
         density = problem.Y.matrix.nnz / np.prod(problem.Y.matrix.shape, dtype=float)
         settings = Settings(
             rank,

@@ -107,7 +107,7 @@ def make_solver(X: Design, kind: str, n_columns: int, budget: int, n_threads: in
     if kind == "auto":
         side = min(X.shape)
         eigen = 8 * side**3 + 4 * n_columns * side**2 + (0 if X.sparse else side * X.n_values)
-        iterations = 15 * n_columns * (8 * X.n_values if X.sparse else 4 * X.n_values)
+        iterations = 5 * n_columns * (8 * X.n_values if X.sparse else 4 * X.n_values)
         fits = 32 * side**2 <= budget
         kind = "eigen" if fits and (side <= 600 or eigen < iterations) else "cg"
     return (EigenSolver if kind == "eigen" else ConjugateGradientSolver)(X, n_threads)

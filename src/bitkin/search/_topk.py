@@ -82,8 +82,10 @@ def top_k(
 
     def steps_of(batch: slice) -> Iterator[slice]:
         cost = (batch.stop - batch.start + method.overhead) * codes.shape[1] * method.seconds_a_word
-        size = min(STEP_SECONDS / cost, len(codes) / (16 * n_sharers - 15))
-        steps = chunks(len(codes), (size // 512 + 1) * 512)
+        size = STEP_SECONDS / cost
+        if n_sharers > 1:  # enough slices for the threads to finish together
+            size = min(size, len(codes) / (8 * n_sharers))
+        steps = chunks(len(codes), (size // 512 + 1) * 512)  # whole runs of the kernel
         return steps if n_sharers == 1 else iter(list(steps))  # threads cannot share a generator
 
     def scan(task: tuple[slice, Iterator[slice], int]) -> None:
