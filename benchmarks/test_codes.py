@@ -47,7 +47,15 @@ def scores(name, *arguments):
 
 
 def in_parallel(function, cases):
-    return dict(zip(cases, Parallel(-1, "multiprocessing", batch_size=1)(delayed(function)(*case) for case in cases), strict=True))
+    return dict(
+        zip(
+            cases,
+            Parallel(-1, "multiprocessing", batch_size=1)(
+                delayed(function)(*case) for case in cases
+            ),
+            strict=True,
+        )
+    )
 
 
 @cache

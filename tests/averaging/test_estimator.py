@@ -21,6 +21,7 @@ FORMS = {
     "text": lambda g: np.char.zfill(g.astype(str), 3),
     "list": lambda g: [f"é{i:02}" for i in g],
     "series": lambda g: pd.Series([f"{i:02}" for i in g]),
+    "sliced": lambda g: pd.Series(["x", *(f"{i:02}" for i in g)])[1:],
     "nullable": lambda g: pd.array(g, "Int64"),
     "categorical": lambda g: pd.Categorical(g, np.arange(30)[::-1]),
 }
@@ -56,6 +57,11 @@ def test_groups_of_any_type_fit_predict_and_save(form, tmp_path):
             twin.predict(FORMS[form](np.array([3, 25]))), [expected.means_[3], VALUES.mean()]
         )
         assert_allclose(twin.interval(0.5), expected.interval(0.5))
+
+
+def test_texts_that_share_a_hash_stay_apart(monkeypatch):
+    monkeypatch.setattr("bitkin.averaging._groups.hash_texts", lambda *args: args[-1].fill(7))
+    assert fit([1, 2, 3], pd.Series(["b", "", "b"])).counts_.tolist() == [1, 2]
 
 
 def test_columns_are_independent():

@@ -1,7 +1,7 @@
 """Numbering rows by their group, and the moments of each group in one pass."""
 
 from cython cimport floating
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 import numpy as np
 
@@ -85,8 +85,20 @@ def number_keys(const uint64_t[::1] keys, int64_t[::1] numbers):
     return np.asarray(distinct)[:count]
 
 
+def hash_texts(const int64_t[::1] offsets, const uint8_t[::1] data, uint64_t[::1] keys):
+    """The FNV-1a hash of each data[offsets[i]:offsets[i + 1]]."""
+    cdef Py_ssize_t i, j
+    cdef uint64_t key
+    with nogil:
+        for i in range(keys.shape[0]):
+            key = 0xcbf29ce484222325ULL
+            for j in range(offsets[i], offsets[i + 1]):
+                key = (key ^ data[j]) * 0x100000001b3ULL
+            keys[i] = key
+
+
 def number_objects(list keys, int64_t[::1] numbers, dict seen):
-    """The same for Python objects, so it holds the GIL. `seen` maps each to its number."""
+    """Like `number_keys` for Python objects, so it holds the GIL. `seen` maps each to its number."""
     cdef Py_ssize_t i
     for i in range(len(keys)):
         number = seen.get(keys[i])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels.groups import number_keys, number_objects
+from .._kernels.groups import hash_texts, number_keys, number_objects
 from .._util.threads import chunks
 
 Places = NDArray[np.int64]
@@ -24,6 +24,8 @@ class Numbered:
         """Which names are None, NaN, NaT or pandas' NA."""
         if self.names.dtype.kind != "O":
             return self.names != self.names
+        if _all_text(self.names):
+            return np.zeros(len(self.names), bool)
         # NA == NA is neither true nor false.
         return np.array([x is None or str(x == x) != "True" for x in self.names], bool)
 
@@ -38,7 +40,13 @@ def number_groups(groups: Any, name: str) -> Numbered:
         groups = groups.iloc[:, 0]
     if hasattr(groups, "factorize") and not isinstance(groups.dtype, np.dtype):
         # pandas numbers its own column types without making an object for each row.
-        numbers, names = groups.factorize()
+        column = getattr(groups, "array", groups)
+        if hasattr(column, "categories"):
+            numbers, names = column.codes.astype(np.int64), column.categories
+        elif (found := _number_arrow_text(column)) is not None:
+            return found
+        else:
+            numbers, names = column.factorize()
         names = np.asarray(names)
         if (numbers < 0).any():
             numbers, names = (
@@ -79,9 +87,36 @@ def number_groups(groups: Any, name: str) -> Numbered:
     return Numbered(np.fromiter(seen, object, len(seen)), numbers)
 
 
+def _number_arrow_text(column: Any) -> Numbered | None:
+    """Number pandas' default strings by hashes of their bytes. None if that cannot be done."""
+    if getattr(column.dtype, "storage", None) != "pyarrow" or not len(column):
+        return None
+    text = column.__arrow_array__()
+    if str(text.type) != "large_string" or text.null_count:
+        return None
+    text = text.chunk(0) if text.num_chunks == 1 else text.combine_chunks()
+    offsets = np.frombuffer(text.buffers()[1], np.int64, len(text) + 1, 8 * text.offset)
+    data = np.frombuffer(text.buffers()[2] or b"\0", np.uint8)
+    keys, numbers = np.empty(len(text), np.uint64), np.empty(len(text), np.int64)
+    hash_texts(offsets, data, keys)
+    examples = np.empty(len(number_keys(keys, numbers)), np.int64)
+    examples[numbers] = np.arange(len(text))
+    names = text.take(examples)
+    # Two texts could share a hash.
+    return Numbered(names.to_numpy(False), numbers) if names.take(numbers).equals(text) else None
+
+
+def _all_text(names: NDArray[Any]) -> bool:
+    return all(issubclass(kind, str) for kind in set(map(type, names.tolist())))
+
+
 def sorted_names(names: NDArray[Any], what: str) -> tuple[NDArray[Any], Places]:
     """The distinct names in order, none of them missing, and the place of each given one."""
-    if names.dtype.kind == "O" and not all(isinstance(name, str) for name in names):
+    if names.dtype.kind == "O" and _all_text(names):
+        ordered = sorted(set(names.tolist()))  # several times as fast as NumPy is on objects
+        lookup = dict(zip(ordered, range(len(ordered)), strict=True))
+        return np.array(ordered, object), np.fromiter(map(lookup.get, names.tolist()), np.int64)
+    if names.dtype.kind == "O":
         if not all(isinstance(name, Real | np.bool_) for name in names):
             kinds = sorted({type(name).__name__ for name in names})
             raise TypeError(
