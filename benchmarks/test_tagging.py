@@ -170,14 +170,18 @@ def test_admm_kernel(race, report):
         np.subtract(Z, D, out=out)
         return primal, dual
 
+    def as_written():
+        total = XH + D
+        new_Z = np.sign(total) * np.maximum(np.abs(total) - 0.5, 0)
+        return new_Z - (total - new_Z), np.sum((XH - new_Z) ** 2), np.sum((new_Z - Z) ** 2)
+
     product = XH.copy()
-    ours, theirs = race(
-        lambda: admm_update(wide_vectors(), product, state, 0.5), in_numpy, rounds=100
-    )
-    report(
-        "Kernels",
-        {"kernel": "ADMM update, against NumPy in place", "ratio": f"{theirs / ours:.1f}"},
-    )
+    kernel = partial(admm_update, wide_vectors(), product, state, 0.5)
+    ours, *theirs = race(kernel, as_written, in_numpy, rounds=100)
+    for how, seconds in zip(["as written", "in place"], theirs, strict=True):
+        report(
+            "Kernels", {"kernel": f"ADMM, against NumPy {how}", "ratio": f"{seconds / ours:.1f}"}
+        )
 
 
 def test_sparse_product(race, report):

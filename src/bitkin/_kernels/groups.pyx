@@ -6,6 +6,10 @@ from libc.stdint cimport int64_t, uint8_t, uint64_t
 import numpy as np
 
 
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void *)
+
+
 cdef enum:
     WEIGHT, SQUARED_WEIGHT, FIRST_COLUMN
 
@@ -27,6 +31,9 @@ def add_moments(
     cdef bint weighted = weights is not None, first
     with nogil:
         for i in range(groups.shape[0]):
+            if i + 24 < groups.shape[0]:  # the table outgrows the cache, and rows come in any order
+                prefetch(&table[groups[i + 24], 0])
+                prefetch(&table[groups[i + 24], table.shape[1] - 1])
             if weighted:
                 w = weights[i]
                 if w == 0:

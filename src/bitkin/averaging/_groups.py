@@ -113,7 +113,7 @@ def _all_text(names: NDArray[Any]) -> bool:
 def sorted_names(names: NDArray[Any], what: str) -> tuple[NDArray[Any], Places]:
     """The distinct names in order, none of them missing, and the place of each given one."""
     if names.dtype.kind == "O" and _all_text(names):
-        ordered = sorted(set(names.tolist()))  # several times as fast as NumPy is on objects
+        ordered = sorted(dict.fromkeys(names.tolist()))  # several times as fast as NumPy
         lookup = dict(zip(ordered, range(len(ordered)), strict=True))
         return np.array(ordered, object), np.fromiter(map(lookup.get, names.tolist()), np.int64)
     if names.dtype.kind == "O":

@@ -77,6 +77,7 @@ BK_INLINE float bk_clip(float x, float limit) {
 
 BK_INLINE void bk_admm_run(float *restrict product, float *restrict state, size_t n, float threshold,
                            float *restrict primal, float *restrict dual) {
+#pragma GCC unroll 2 /* unrolled whole, the loop would not be vectorised */
     for (size_t j = 0; j < n; j++) {
         float old_d = bk_clip(state[j], threshold), old_z = state[j] - old_d;
         float sum = product[j] + old_d, d = bk_clip(sum, threshold), z = sum - d;
@@ -89,13 +90,16 @@ BK_INLINE void bk_admm_run(float *restrict product, float *restrict state, size_
 
 BK_INLINE void bk_admm_body(float *product, float *state, size_t n, float threshold,
                             double residuals[2]) {
-    enum { LANES = 64, SPAN = 256 * LANES }; /* float sums are short, and then added as doubles */
+    enum { LANES = 16, SPAN = 256 * LANES }; /* float sums are short, and then added as doubles */
     for (size_t first = 0; first < n; first += SPAN) {
         float primal[LANES] = {0}, dual[LANES] = {0};
         size_t i = first, end = n - first < SPAN ? n : first + SPAN;
-        for (; i + LANES <= end; i += LANES)
+        for (; i + LANES <= end; i += LANES) {
+            __builtin_prefetch((const void *)((uintptr_t)(product + i) + 2048));
+            __builtin_prefetch((const void *)((uintptr_t)(state + i) + 2048));
             bk_admm_run(product + i, state + i, LANES, threshold, primal, dual);
-        bk_admm_run(product + i, state + i, end - i, threshold, primal, dual);
+        }
+        for (; i < end; i++) bk_admm_run(product + i, state + i, 1, threshold, primal, dual);
         for (int j = 0; j < LANES; j++) residuals[0] += primal[j], residuals[1] += dual[j];
     }
 }
