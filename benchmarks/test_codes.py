@@ -24,8 +24,9 @@ HASHERS = {
     "LSH": LSHHasher,
 }
 PEERS = {
-    "faiss ITQ": lambda n_bits: f"ITQ{n_bits},LSH",
-    "faiss PQ": lambda n_bits: f"PQ{n_bits // 8}np",
+    "faiss ITQ": lambda n_bits, _: f"ITQ{n_bits},LSH",
+    # PQ cuts a vector into equal parts, one a byte, so it may need padding with zeros.
+    "faiss PQ": lambda n_bits, width: f"Pad{width + -width % (n_bits // 8)},PQ{n_bits // 8}np",
 }
 
 
@@ -34,7 +35,7 @@ def neighbors(data, method, n_bits, seed=0, training=None, labelled=True):
     if method == "float vectors":
         return [data.search_floats()]
     if method in PEERS:
-        return [data.search_faiss(PEERS[method](n_bits))]
+        return [data.search_faiss(PEERS[method](n_bits, data.X.shape[1]))]
     training = training or data
     hasher = HASHERS[method](n_bits=n_bits, random_state=seed)
     hasher.fit(training.X, training.y if labelled else None)

@@ -41,7 +41,7 @@ def choose_alpha(
     targets = Y @ mixtures
     rows = rng.permutation(n_rows)[:_MAX_ROWS]
     folds = []
-    for held in np.array_split(rows, 5)[: np.clip(3000 * 5 // n_rows, 1, 5)]:
+    for held in np.array_split(rows, 5)[: np.clip(1500 * 5 // n_rows, 1, 5)]:
         kept = np.setdiff1d(rows, held)
         solver = make_solver(X.rows(kept), "auto", 6 * _SKETCH, budget, n_threads)
         folds.append((solver, solver.X.T @ targets[kept], X.rows(held), targets[held]))
@@ -90,7 +90,7 @@ def choose_threshold(
     values, hits = [], []
     for part in chunks(len(rows), np.clip(2**22 // max(X.shape[1], Y.shape[1]), 8, 64)):
         x, truth = X.dense_rows(rows[part]), Y[rows[part]].toarray()
-        leverage = np.einsum("ij,ji->i", x, solver.solve(x.T, weights.shift, 0.03))
+        leverage = np.einsum("ij,ji->i", x, solver.solve(x.T, weights.shift, 0.1))
         leverage = np.clip(leverage, 0, 0.98)[:, None]
         tail = X.matrix[rows[part]] @ H
         scores = x @ U @ V + (tail.toarray() if X.sparse else tail)
