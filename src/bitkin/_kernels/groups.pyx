@@ -92,6 +92,16 @@ def number_keys(const uint64_t[::1] keys, int64_t[::1] numbers):
     return np.asarray(distinct)[:count]
 
 
+def number_objects(list keys, int64_t[::1] numbers, dict seen):
+    """The same for Python objects, with the GIL held. `seen` maps each to its number."""
+    cdef Py_ssize_t i
+    for i in range(len(keys)):
+        number = seen.get(keys[i])
+        if number is None:
+            number = seen[keys[i]] = len(seen)
+        numbers[i] = number
+
+
 def hash_texts(const int64_t[::1] offsets, const uint8_t[::1] data, uint64_t[::1] keys):
     """The FNV-1a hash of each data[offsets[i]:offsets[i + 1]]."""
     cdef Py_ssize_t i, j
@@ -102,13 +112,3 @@ def hash_texts(const int64_t[::1] offsets, const uint8_t[::1] data, uint64_t[::1
             for j in range(offsets[i], offsets[i + 1]):
                 key = (key ^ data[j]) * 0x100000001b3ULL
             keys[i] = key
-
-
-def number_objects(list keys, int64_t[::1] numbers, dict seen):
-    """Like `number_keys` for Python objects, so it holds the GIL. `seen` maps each to its number."""
-    cdef Py_ssize_t i
-    for i in range(len(keys)):
-        number = seen.get(keys[i])
-        if number is None:
-            number = seen[keys[i]] = len(seen)
-        numbers[i] = number
