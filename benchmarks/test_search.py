@@ -79,14 +79,15 @@ def test_learned_codes(race, report, real_data, k):
 
 @pytest.mark.parametrize("n_bits", LENGTHS)
 def test_instruction_limit(race, report, tmp_path, n_bits):
-    if tier_name() != "avx2":
-        pytest.skip("the bare loop is written for AVX2")
+    loops = {"avx2": "run_avx2", "avx512": f"run_avx512_{'short' if n_bits <= 384 else 'long'}"}
+    if tier_name() not in loops:
+        pytest.skip("the bare loops are written for AVX2 and AVX-512")
     source, library = Path(__file__).with_name("issue_rate.c"), tmp_path / "issue_rate.so"
     subprocess.run(["cc", "-O2", "-shared", "-fPIC", source, "-o", library], check=True)
-    run, (index, _, queries) = ctypes.CDLL(library).run, random_case(n_bits)
+    run, (index, _, queries) = ctypes.CDLL(library)[loops[tier_name()]], random_case(n_bits)
     ours, limit = race(
         lambda: index.search(queries, 10, n_threads=1),
-        lambda: run(ctypes.c_long(N * N_QUERIES // 64 * n_bits // 32)),
+        lambda: run(ctypes.c_long(N * N_QUERIES * n_bits)),
         rounds=15,
     )
     report(

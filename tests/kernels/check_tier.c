@@ -6,6 +6,7 @@
 #ifdef EMULATE_AVX512
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
+#include <simde/x86/gfni.h>
 typedef simde__mmask8 __mmask8;
 
 /* Older releases of SIMDe lack this one. */
@@ -16,6 +17,7 @@ static simde__m512i _mm512_maskz_loadu_epi64(__mmask8 mask, const uint64_t *p) {
     return simde_mm512_loadu_si512(lanes);
 }
 #define BK_AVX512 __attribute__((target("popcnt")))
+#define BK_IN_REGISTER(x)
 #include "avx512.h"
 #else
 #include "tiers.h"

@@ -75,7 +75,7 @@ cdef class Scan:
         cdef Py_ssize_t g, words = self.words
         cdef Py_ssize_t group_bytes = self.tier.group_bytes(words)
         cdef Py_ssize_t block_bytes = self.tier.block_bytes(words)
-        self.tile_blocks = max(1, TILE_BYTES // block_bytes)
+        self.tile_blocks = max(2, (TILE_BYTES // block_bytes + 1) & ~1)  # AVX-512 takes pairs
         self.tile = self.zeros(self.tile_blocks * block_bytes)
         self.hits = <Hit *>self.zeros(self.n_groups * GROUP * self.tile_blocks * sizeof(Hit))
         self.groups = self.zeros(self.n_groups * group_bytes)

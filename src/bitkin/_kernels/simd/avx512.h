@@ -1,4 +1,4 @@
-/* AVX-512 with VPOPCNTDQ: xor, count and add, three operations for 512 bits. */
+/* AVX-512 as Ice Lake and Zen 4 have it: with bit counts, byte permutes and GFNI. */
 #ifndef BITKIN_AVX512_H
 #define BITKIN_AVX512_H
 
@@ -7,11 +7,15 @@
 /* The tests define BK_AVX512 themselves, to run this file on emulated intrinsics. */
 #ifndef BK_AVX512
 #include <immintrin.h>
-#define BK_AVX512 __attribute__((target("avx512f,avx512vpopcntdq,popcnt")))
+#define BK_AVX512 \
+    __attribute__((target("avx512f,avx512bw,avx512vbmi,avx512bitalg,avx512vpopcntdq,gfni,popcnt")))
+#define BK_IN_REGISTER(x) __asm__ volatile("" : "+v"(x))
 #endif
 
 static int bk_supported_avx512(void) {
-    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vpopcntdq") &&
+    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+           __builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512bitalg") &&
+           __builtin_cpu_supports("avx512vpopcntdq") && __builtin_cpu_supports("gfni") &&
            bk_supported_popcnt();
 }
 
@@ -84,62 +88,268 @@ BK_AVX512 static int32_t bk_distances_avx512(const uint64_t *query, const uint64
     }
 }
 
-/* ---- The tiled path ----
- *
- * A vector holds the same 32 bits of 16 codes, so no sum crosses lanes. A block is
- * [32-bit word][4 vectors], and a group is [32-bit word][query]. */
-
-static size_t bk_group_bytes_avx512(size_t words) { return words * 8 * BK_GROUP; }
-static size_t bk_block_bytes_avx512(size_t words) { return words * 8 * BK_BLOCK; }
-
-static void bk_prepare_group_avx512(const uint64_t *queries, size_t words, uint8_t *out) {
-    int32_t(*group)[BK_GROUP] = (int32_t(*)[BK_GROUP])out;
-    for (size_t w = 0; w < 2 * words; w++)
-        for (size_t i = 0; i < BK_GROUP; i++)
-            group[w][i] = (int32_t)(queries[i * words + w / 2] >> (w % 2 * 32));
-}
-
-BK_AVX512 BK_INLINE __m512i bk_column_avx512(const uint64_t *column, size_t words) {
-    const long long *p = (const long long *)column;
+/* One word of eight rows. */
+BK_AVX512 BK_INLINE __m512i bk_column_avx512(const uint64_t *rows, size_t words, size_t w) {
+    const long long *p = (const long long *)rows + w;
     if (words == 1) return _mm512_loadu_si512(p);
+    if (words == 2 || words == 4) {
+        __m512i places = _mm512_add_epi64(_mm512_set1_epi64((long long)w),
+                                          words == 2 ? _mm512_set_epi64(14, 12, 10, 8, 6, 4, 2, 0)
+                                                     : _mm512_set_epi64(12, 8, 4, 0, 12, 8, 4, 0));
+        const uint64_t *rest = rows + 8 * words - 16;
+        __m512i a = _mm512_permutex2var_epi64(_mm512_loadu_si512(rows), places, _mm512_loadu_si512(rows + 8));
+        __m512i b = _mm512_permutex2var_epi64(_mm512_loadu_si512(rest), places, _mm512_loadu_si512(rest + 8));
+        return _mm512_mask_blend_epi64(0xf0, a, b);
+    }
     return _mm512_set_epi64(p[7 * words], p[6 * words], p[5 * words], p[4 * words], p[3 * words],
                             p[2 * words], p[words], p[0]);
 }
 
-BK_AVX512 static void bk_prepare_block_avx512(const uint64_t *rows, size_t words, uint8_t *out) {
-    __m512i(*block)[4] = (__m512i(*)[4])out;
-    for (size_t v = 0; v < 4; v++)
+/* ---- The tiled path for short codes ----
+ *
+ * The method of avx2.h, six bits at a time: one VPERMB looks up h, from 0 to 3, for two queries
+ * and 64 codes. A word is 11 fields: the low six bits of each byte, and three made of the high
+ * bits. The halves of a byte are split after five fields and after six, of which two are capped. */
+
+enum {
+    BK_FIELDS = 11,
+    BK_SHORT_WORDS = 6 /* up to here, sums and bounds fit a byte, and tables the L1 cache */
+};
+
+typedef struct {
+    int32_t odd[16];     /* odd fields of each query, and padding */
+    __m512i tables[][2]; /* [field][pair of queries] */
+} bk_tables_avx512;
+
+typedef struct {
+    __m512i half_odd[2]; /* half of each code's count of odd fields, rounded [down, up] */
+    __m512i fields[];
+} bk_fields_avx512;
+
+static size_t bk_group_bytes_avx512(size_t words) {
+    return words <= BK_SHORT_WORDS ? sizeof(bk_tables_avx512) + words * BK_FIELDS * 128
+                                   : words * 8 * BK_GROUP;
+}
+
+static size_t bk_block_bytes_avx512(size_t words) {
+    return words <= BK_SHORT_WORDS ? sizeof(bk_fields_avx512) + words * BK_FIELDS * 64
+                                   : words * 8 * BK_BLOCK;
+}
+
+/* Byte x is the count of bits in x ^ q. */
+BK_AVX512 BK_INLINE __m512i bk_field_distances_avx512(int q) {
+    const long long step = 0x0808080808080808, first = 0x0706050403020100;
+    __m512i x = _mm512_set_epi64(first + 7 * step, first + 6 * step, first + 5 * step, first + 4 * step,
+                                 first + 3 * step, first + 2 * step, first + step, first);
+    return _mm512_popcnt_epi8(_mm512_xor_si512(x, _mm512_set1_epi8((char)q)));
+}
+
+BK_AVX512 static void bk_make_tables_avx512(const uint64_t *queries, size_t words,
+                                            bk_tables_avx512 *group) {
+    __m512i odd_x = _mm512_and_si512(bk_field_distances_avx512(0), _mm512_set1_epi8(1));
+    memset(group, 0, bk_group_bytes_avx512(words));
+    for (size_t i = 0; i < BK_GROUP; i++)
         for (size_t w = 0; w < words; w++) {
-            __m512i a = bk_column_avx512(rows + 16 * v * words + w, words);
-            __m512i b = bk_column_avx512(rows + (16 * v + 8) * words + w, words);
-            block[2 * w][v] = bk_halves_avx512(a, b, 0);
-            block[2 * w + 1][v] = bk_halves_avx512(a, b, 1);
+            const uint8_t *bytes = (const uint8_t *)(queries + i * words + w);
+            int q[BK_FIELDS] = {0}, to_cap = 2;
+            for (int j = 0; j < 8; j++) {
+                q[j] = bytes[j] & 63;
+                q[8 + j / 3] |= bytes[j] >> 6 << j % 3 * 2;
+            }
+            for (int j = 0; j < BK_FIELDS; j++) {
+                int odd_q = __builtin_popcount((unsigned)q[j]) & 1;
+                /* The last field has four bits, so its h is at most 2. Prefer to cap an even q. */
+                int cap = j >= 5 && j < 10 && to_cap && (!odd_q || j + to_cap == 10);
+                __m512i twice = _mm512_sub_epi8(
+                    _mm512_add_epi8(bk_field_distances_avx512(q[j]), _mm512_set1_epi8((char)odd_q)), odd_x);
+                __m512i h = _mm512_min_epu8(_mm512_srli_epi16(twice, 1), _mm512_set1_epi8((char)(3 - cap)));
+                __m512i *table = &group->tables[w * BK_FIELDS + j][i / 2];
+                *table = _mm512_or_si512(*table, i % 2 ? _mm512_slli_epi16(h, 4) : h);
+                group->odd[i] += odd_q;
+                to_cap -= cap;
+            }
         }
 }
 
-BK_AVX512 BK_INLINE void bk_count_avx512(const int32_t group[BK_GROUP], const __m512i codes[4],
-                                         int first, __m512i sums[BK_GROUP][4]) {
+/* Splits one word of 64 rows into eight vectors, each one byte of every row. */
+BK_AVX512 BK_INLINE void bk_byte_planes_avx512(const uint64_t *rows, size_t words, size_t w,
+                                               __m512i out[8]) {
+    const long long step = 0x0101010101010101, first = 0x3830282018100800;
+    __m512i by_byte = _mm512_set_epi64(first + 7 * step, first + 6 * step, first + 5 * step, first + 4 * step,
+                                       first + 3 * step, first + 2 * step, first + step, first);
+    __m512i even = _mm512_set_epi64(14, 12, 10, 8, 6, 4, 2, 0), odd = _mm512_set_epi64(15, 13, 11, 9, 7, 5, 3, 1);
+    for (size_t i = 0; i < 8; i++)
+        out[i] = _mm512_permutexvar_epi8(by_byte, bk_column_avx512(rows + 8 * i * words, words, w));
+    for (int round = 0; round < 3; round++) { /* three unshuffles transpose 8 by 8 lanes */
+        __m512i next[8];
+        for (int i = 0; i < 8; i++)
+            next[i] = _mm512_permutex2var_epi64(out[i % 4 * 2], i < 4 ? even : odd, out[i % 4 * 2 + 1]);
+        for (int i = 0; i < 8; i++) out[i] = next[i];
+    }
+}
+
+/* In each byte, moves `count` bits from bit `from` to bit `to`, and clears the rest. */
+BK_AVX512 BK_INLINE __m512i bk_move_bits_avx512(__m512i x, int from, int to, int count) {
+    uint64_t matrix = 0;
+    for (int i = 0; i < count; i++) matrix |= (uint64_t)1 << (from + i) << 8 * (7 - to - i);
+    return _mm512_gf2p8affine_epi64_epi8(x, _mm512_set1_epi64((long long)matrix), 0);
+}
+
+BK_AVX512 BK_INLINE void bk_make_fields_avx512(const uint64_t *rows, size_t words,
+                                               bk_fields_avx512 *block) {
+    __m512i parity = _mm512_and_si512(bk_field_distances_avx512(0), _mm512_set1_epi8(1));
+    __m512i zero = _mm512_setzero_si512(), odd = zero;
+    for (size_t w = 0; w < words; w++) {
+        __m512i fields[BK_FIELDS];
+        bk_byte_planes_avx512(rows, words, w, fields); /* VPERMB ignores the two high bits */
+#pragma GCC unroll 8
+        for (int j = 0; j < 8; j++)
+            fields[8 + j / 3] = _mm512_or_si512(j % 3 ? fields[8 + j / 3] : zero,
+                                                bk_move_bits_avx512(fields[j], 6, j % 3 * 2, 2));
+        for (int j = 0; j < BK_FIELDS; j++) {
+            block->fields[w * BK_FIELDS + j] = fields[j];
+            odd = _mm512_add_epi8(odd, _mm512_permutexvar_epi8(fields[j], parity));
+        }
+    }
+    block->half_odd[1] = _mm512_avg_epu8(odd, zero);
+    block->half_odd[0] = _mm512_sub_epi8(odd, block->half_odd[1]);
+}
+
+/* Adds h over some fields to sums[query][block]. */
+BK_AVX512 BK_INLINE void bk_look_up_avx512(const bk_tables_avx512 *group, const bk_fields_avx512 *blocks[2],
+                                           size_t first, size_t count, __m512i sums[BK_GROUP][2]) {
+    __m512i both[2][2];
+#pragma GCC unroll 6
+    for (size_t j = 0; j < count; j++) {
+        __m512i tables[2] = {group->tables[first + j][0], group->tables[first + j][1]};
+        __m512i fields[2] = {blocks[0]->fields[first + j], blocks[1]->fields[first + j]};
+        for (int n = 0; n < 2; n++) { /* or GCC loads each twice */
+            BK_IN_REGISTER(tables[n]);
+            BK_IN_REGISTER(fields[n]);
+        }
 #pragma GCC unroll 4
+        for (int n = 0; n < 4; n++) {
+            __m512i h = _mm512_permutexvar_epi8(fields[n / 2], tables[n % 2]);
+            both[n % 2][n / 2] = j ? _mm512_add_epi8(both[n % 2][n / 2], h) : h;
+            BK_IN_REGISTER(both[n % 2][n / 2]); /* or it regroups the additions, and spills */
+        }
+    }
+#pragma GCC unroll 8
+    for (int n = 0; n < 8; n++) {
+        __m512i x = both[n / 4][n % 2];
+        x = n / 2 % 2 ? bk_move_bits_avx512(x, 4, 0, 4) : _mm512_and_si512(x, _mm512_set1_epi8(15));
+        sums[n / 2][n % 2] = _mm512_add_epi8(sums[n / 2][n % 2], x);
+    }
+}
+
+BK_AVX512 BK_INLINE bk_hit *bk_filter_short_avx512(const bk_tables_avx512 *group, const int32_t *limits,
+                                                   uint32_t query, const uint8_t *tile, size_t n_blocks,
+                                                   size_t words, bk_hit *restrict hits) {
+    __m512i bound[BK_GROUP];
+    size_t up[BK_GROUP], size = bk_block_bytes_avx512(words);
     for (int i = 0; i < BK_GROUP; i++) {
-        __m512i q = _mm512_set1_epi32(group[i]);
+        int32_t total = limits[i] + group->odd[i];
+        up[i] = total & 1;
+        bound[i] = _mm512_set1_epi8((char)((total + 1) / 2));
+    }
+    for (size_t b = 0; b < n_blocks; b += 2, tile += 2 * size) {
+        int second = b + 1 < n_blocks; /* a last block is paired with itself */
+        const bk_fields_avx512 *blocks[2] = {(const void *)tile, (const void *)(tile + second * size)};
+        __m512i sums[BK_GROUP][2];
+        for (int n = 0; n < 8; n++) sums[n / 2][n % 2] = blocks[n % 2]->half_odd[up[n / 2]];
+        for (size_t w = 0; w < words; w++) {
+            bk_look_up_avx512(group, blocks, w * BK_FIELDS, 5, sums);
+            bk_look_up_avx512(group, blocks, w * BK_FIELDS + 5, 6, sums);
+        }
 #pragma GCC unroll 4
-        for (int v = 0; v < 4; v++) {
-            __m512i count = _mm512_popcnt_epi32(_mm512_xor_si512(q, codes[v]));
-            sums[i][v] = first ? count : _mm512_add_epi32(sums[i][v], count);
+        for (uint32_t i = 0; i < BK_GROUP; i++) {
+            __m512i least = _mm512_min_epu8(sums[i][0], sums[i][1]);
+            if (__builtin_expect(!_mm512_cmpgt_epu8_mask(bound[i], least), 1)) continue;
+            hits = bk_emit(hits, _mm512_cmpgt_epu8_mask(bound[i], sums[i][0]), query + i, b);
+            if (second) hits = bk_emit(hits, _mm512_cmpgt_epu8_mask(bound[i], sums[i][1]), query + i, b + 1);
+        }
+    }
+    return hits;
+}
+
+/* ---- The tiled path for long codes ----
+ *
+ * A vector holds the same 32 bits of 16 codes, so no sum crosses lanes. A block is
+ * [32-bit word][4 vectors], and a group is [32-bit word][query].
+ *
+ * Each word but the last is stored as the xor of all words up to it. One xor with the query's
+ * then gives the running parity of the differences, and three parities in a row give the carry
+ * of a full adder. Only the carries are counted: five operations for two words, not six. */
+
+enum { BK_CARRY = 0x74 }; /* the truth table of majority(a, a ^ b, b ^ c) */
+
+static void bk_prepare_long_group_avx512(const uint64_t *queries, size_t words, uint8_t *out) {
+    int32_t(*group)[BK_GROUP] = (int32_t(*)[BK_GROUP])out;
+    for (size_t w = 0; w < 2 * words; w++)
+        for (size_t i = 0; i < BK_GROUP; i++) {
+            group[w][i] = (int32_t)(queries[i * words + w / 2] >> (w % 2 * 32));
+            if (w && w + 1 < 2 * words) group[w][i] ^= group[w - 1][i];
+        }
+}
+
+BK_AVX512 static void bk_prepare_long_block_avx512(const uint64_t *rows, size_t words, uint8_t *out) {
+    __m512i(*block)[4] = (__m512i(*)[4])out;
+    for (size_t v = 0; v < 4; v++) {
+        __m512i before = _mm512_setzero_si512();
+        for (size_t w = 0; w < words; w++) {
+            __m512i a = bk_column_avx512(rows + 16 * v * words, words, w);
+            __m512i b = bk_column_avx512(rows + (16 * v + 8) * words, words, w);
+            __m512i low = _mm512_xor_si512(before, bk_halves_avx512(a, b, 0));
+            __m512i high = bk_halves_avx512(a, b, 1);
+            before = _mm512_xor_si512(low, high);
+            block[2 * w][v] = low;
+            block[2 * w + 1][v] = w + 1 < words ? before : high;
         }
     }
 }
 
-BK_AVX512 BK_INLINE bk_hit *bk_blocks_avx512(const int32_t (*group)[BK_GROUP], const int32_t *limits,
-                                             uint32_t query, const __m512i (*block)[4],
-                                             size_t n_blocks, size_t words, bk_hit *restrict hits) {
+BK_AVX512 BK_INLINE __m512i bk_differ_avx512(int32_t query, __m512i codes) {
+    return _mm512_xor_si512(_mm512_set1_epi32(query), codes);
+}
+
+/* The distances of a block from two queries, as sums[query][16 codes]. */
+BK_AVX512 BK_INLINE void bk_count_avx512(const int32_t *pair, const __m512i (*block)[4],
+                                         size_t words, __m512i sums[2][4]) {
+    __m512i parity[2][4], carries[2][4];
+#pragma GCC unroll 8
+    for (int j = 0; j < 8; j++) {
+        parity[j / 4][j % 4] = bk_differ_avx512(pair[j / 4], block[0][j % 4]);
+        carries[j / 4][j % 4] = _mm512_setzero_si512();
+    }
+    for (size_t w = 1; w < 2 * words - 1; w += 2)
+#pragma GCC unroll 8
+        for (int j = 0; j < 8; j++) {
+            int i = j % 2, v = j / 2;
+            __m512i b = bk_differ_avx512(pair[w * BK_GROUP + i], block[w][v]);
+            __m512i c = bk_differ_avx512(pair[(w + 1) * BK_GROUP + i], block[w + 1][v]);
+            __m512i carry = _mm512_ternarylogic_epi32(parity[i][v], b, c, BK_CARRY);
+            carries[i][v] = _mm512_add_epi32(carries[i][v], _mm512_popcnt_epi32(carry));
+            parity[i][v] = c;
+        }
+#pragma GCC unroll 8
+    for (int j = 0; j < 8; j++) {
+        size_t i = j % 2, v = j / 2, w = 2 * words - 1;
+        __m512i last = bk_differ_avx512(pair[w * BK_GROUP + i], block[w][v]);
+        sums[i][v] = _mm512_add_epi32(
+            _mm512_add_epi32(_mm512_popcnt_epi32(last), _mm512_popcnt_epi32(parity[i][v])),
+            _mm512_add_epi32(carries[i][v], carries[i][v]));
+    }
+}
+
+BK_AVX512 BK_INLINE bk_hit *bk_filter_long_avx512(const int32_t *pair, const int32_t *limits,
+                                                  uint32_t query, const __m512i (*block)[4],
+                                                  size_t n_blocks, size_t words, bk_hit *restrict hits) {
     for (size_t b = 0; b < n_blocks; b++, block += 2 * words) {
-        __m512i sums[BK_GROUP][4];
-        bk_count_avx512(group[0], block[0], 1, sums);
-        for (size_t w = 1; w < 2 * words; w++) bk_count_avx512(group[w], block[w], 0, sums);
+        __m512i sums[2][4];
+        bk_count_avx512(pair, block, words, sums);
         /* Moving a mask to a scalar register is slow, so first test the least of four vectors. */
-#pragma GCC unroll 4
-        for (uint32_t i = 0; i < BK_GROUP; i++) {
+#pragma GCC unroll 2
+        for (uint32_t i = 0; i < 2; i++) {
             __m512i limit = _mm512_set1_epi32(limits[i]);
             __m512i least = _mm512_min_epi32(_mm512_min_epi32(sums[i][0], sums[i][1]),
                                              _mm512_min_epi32(sums[i][2], sums[i][3]));
@@ -154,13 +364,31 @@ BK_AVX512 BK_INLINE bk_hit *bk_blocks_avx512(const int32_t (*group)[BK_GROUP], c
     return hits;
 }
 
-BK_AVX512 static bk_hit *bk_filter_avx512(const uint8_t *prepared, const int32_t *limits,
+/* ---- The choice between them ---- */
+
+BK_AVX512 static void bk_prepare_group_avx512(const uint64_t *queries, size_t words, uint8_t *group) {
+    if (words <= BK_SHORT_WORDS) bk_make_tables_avx512(queries, words, (void *)group);
+    else bk_prepare_long_group_avx512(queries, words, group);
+}
+
+BK_AVX512 static void bk_prepare_block_avx512(const uint64_t *rows, size_t words, uint8_t *block) {
+    if (words == 1) bk_make_fields_avx512(rows, 1, (void *)block);
+    else if (words == 2) bk_make_fields_avx512(rows, 2, (void *)block);
+    else if (words <= BK_SHORT_WORDS) bk_make_fields_avx512(rows, words, (void *)block);
+    else bk_prepare_long_block_avx512(rows, words, block);
+}
+
+BK_AVX512 static bk_hit *bk_filter_avx512(const uint8_t *group, const int32_t *limits,
                                           uint32_t query, const uint8_t *tile, size_t n_blocks,
                                           size_t words, bk_hit *hits) {
-    const int32_t(*group)[BK_GROUP] = (const int32_t(*)[BK_GROUP])prepared;
-    const __m512i(*blocks)[4] = (const __m512i(*)[4])tile;
-    if (words == 1) return bk_blocks_avx512(group, limits, query, blocks, n_blocks, 1, hits);
-    return bk_blocks_avx512(group, limits, query, blocks, n_blocks, words, hits);
+    if (words == 1)
+        return bk_filter_short_avx512((const void *)group, limits, query, tile, n_blocks, 1, hits);
+    if (words <= BK_SHORT_WORDS)
+        return bk_filter_short_avx512((const void *)group, limits, query, tile, n_blocks, words, hits);
+    for (uint32_t i = 0; i < BK_GROUP; i += 2)
+        hits = bk_filter_long_avx512((const int32_t *)group + i, limits + i, query + i,
+                                     (const void *)tile, n_blocks, words, hits);
+    return hits;
 }
 
 static const bk_tier bk_tier_avx512 = {
@@ -168,7 +396,7 @@ static const bk_tier bk_tier_avx512 = {
     .supported = bk_supported_avx512,
     .distance = bk_distance_popcnt,
     .distances = bk_distances_avx512,
-    .min_queries = 8,
+    .min_queries = 6,
     .group_bytes = bk_group_bytes_avx512,
     .block_bytes = bk_block_bytes_avx512,
     .prepare_group = bk_prepare_group_avx512,
