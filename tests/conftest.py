@@ -29,7 +29,14 @@ def tiny_steps(monkeypatch):
     """Makes small inputs use threads and many steps, as large ones do."""
     monkeypatch.setattr("bitkin._util.threads.INLINE_SECONDS", 1e-12)
     monkeypatch.setattr("bitkin._util.threads.STEP_SECONDS", 1e-6)
-    monkeypatch.setattr("bitkin.search._topk.STEP_SECONDS", 1e-6)
+    monkeypatch.setattr("bitkin.search._view.STEP_SECONDS", 1e-6)
+
+
+@pytest.fixture
+def tiny_tables(monkeypatch):
+    """Makes a small MultiIndex build tables, and probe them for some queries but not for all."""
+    monkeypatch.setattr("bitkin.search._tables.MIN_ROWS", 8)
+    monkeypatch.setattr("bitkin.search._tables.SECONDS_A_READ", 2e-11)
 
 
 @pytest.fixture(scope="session")

@@ -22,6 +22,25 @@ def search(database, queries, k):
     return lowest(distances(queries, database), k, 2**31 - 1)
 
 
+def range_search(database, queries, radius):
+    found = distances(queries, database)
+    query, row = np.nonzero(found <= radius)
+    order = np.lexsort((row, found[query, row], query))
+    offsets = np.searchsorted(query, np.arange(len(queries) + 1))
+    return offsets, found[query, row][order], row[order]
+
+
+def near_duplicates(database, radius):
+    offsets, found, b = range_search(database, database, radius)
+    a = np.repeat(np.arange(len(database)), np.diff(offsets))
+    return a[a < b], b[a < b], found[a < b]
+
+
+def search_asymmetric(database, weights, k):
+    costs, rows = lowest(np.float32(weights @ (1.0 - 2 * database).T), k, np.inf)
+    return -costs, rows
+
+
 KINDS = ("uniform", "clustered", "opposite", "sparse", "dense")
 
 

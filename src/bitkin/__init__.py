@@ -18,7 +18,14 @@ __version__ = "0.1.0"
 _PUBLIC = {
     "_util.config": ["show_config"],
     "io": ["FileFormatError", "load", "save"],
-    "search": ["FlatIndex", "hamming_distances", "pack_bits", "unpack_bits"],
+    "search": [
+        "FlatIndex",
+        "MultiIndex",
+        "hamming_distances",
+        "pack_bits",
+        "rescore",
+        "unpack_bits",
+    ],
     "hashing": [
         "HDMLHasher",
         "HammingNeighborsClassifier",

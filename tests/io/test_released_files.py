@@ -4,6 +4,7 @@ Run this module to add the files of a new class or version. It never replaces on
 """
 
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -20,7 +21,7 @@ GROUPS = np.arange(40) % 4
 
 def answers(obj):
     match type(obj).__name__:
-        case "FlatIndex":
+        case "FlatIndex" | "MultiIndex":
             return np.array(obj.search(bitkin.pack_bits(X[:3]), 4))
         case "MultiTaskAveraging":
             return np.array([obj.predict([0, 1, 2, 9]), *obj.interval()])
@@ -33,7 +34,7 @@ def answers(obj):
 
 
 @pytest.mark.parametrize("path", sorted(SAVED.glob("*.bitkin")), ids=lambda path: path.stem)
-def test_a_released_file_gives_the_same_answers(path):
+def test_a_released_file_gives_the_same_answers(path, tiny_tables):
     assert_allclose(answers(bitkin.load(path)), np.load(path.with_suffix(".npy")), atol=1e-4)
 
 
@@ -46,6 +47,10 @@ def examples(folder):
 
     index = bitkin.FlatIndex(6)
     index.add(bitkin.pack_bits(X), ids=3 * np.arange(40))
+    yield "", index
+    index = bitkin.MultiIndex(6)
+    with mock.patch("bitkin.search._tables.MIN_ROWS", 8):
+        index.add(bitkin.pack_bits(X))
     yield "", index
     yield "", bitkin.HDMLHasher(8, n_steps=50).fit(X, GROUPS)
     yield "-net", bitkin.HDMLHasher(8, hidden_layer_sizes=(5,), n_steps=50).fit(X)

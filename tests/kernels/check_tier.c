@@ -82,6 +82,29 @@ static void check_tiles(const bk_tier *tier, const uint64_t *queries, const uint
     free(group), free(tile);
 }
 
+static void check_weighted(const bk_tier *tier, const uint64_t *rows, size_t words) {
+    uint8_t *tables = aligned(512 * words), *tile = aligned(N_BLOCKS * 1024 * words);
+    int32_t sums[2][N_ROWS] = {{0}};
+    uint64_t masks[2][N_BLOCKS] = {{0}};
+    bk_hit hits[2 * N_BLOCKS];
+    for (size_t i = 0; i < 512 * words; i++) tables[i] = random_word() % 32;
+    for (size_t i = 0; i < 2 * N_ROWS * words; i++) {
+        int32_t sum = 0;
+        for (size_t j = 0; j < 16; j++)
+            sum += tables[i / 2 % words * 512 + 32 * j + i % 2 * 16 + (rows[i / 2] >> 4 * j & 15)];
+        sums[i % 2][i / 2 / words] += bk_min(sum, 255);
+    }
+    for (size_t b = 0; b < N_BLOCKS; b++)
+        tier->split_nibbles(rows + b * BK_BLOCK * words, words, tile + b * 1024 * words);
+    int32_t limits[2] = {sums[0][4], sums[1][9] + 1};
+    bk_hit *end = tier->filter_weighted(tables, limits, tile, N_BLOCKS, words, hits);
+    for (bk_hit *hit = hits; hit < end; hit++) masks[hit->query][hit->first / BK_BLOCK] = hit->mask;
+    for (int i = 0; i < 2; i++)
+        for (int j = 0; j < N_ROWS; j++)
+            CHECK((int)(masks[i][j / BK_BLOCK] >> j % BK_BLOCK & 1) == (sums[i][j] < limits[i]));
+    free(tables), free(tile);
+}
+
 static void check_width(const bk_tier *tier, size_t words) {
     uint64_t *queries = malloc(BK_GROUP * words * 8), *rows = malloc(N_ROWS * words * 8);
     int32_t expected[BK_GROUP][N_ROWS];
@@ -98,6 +121,7 @@ static void check_width(const bk_tier *tier, size_t words) {
         check_rows(tier, queries + i * words, rows, words, expected[i]);
     }
     if (tier->filter) check_tiles(tier, queries, rows, words, expected);
+    if (tier->filter_weighted && words <= 128) check_weighted(tier, rows, words);
     free(queries), free(rows);
 }
 

@@ -18,7 +18,7 @@ from bitkin import FlatIndex, pack_bits
     n_threads=st.integers(1, 3),
 )
 def test_scores_match_a_stable_sort_of_all_inner_products(
-    tiny_steps, n, n_queries, n_bits, k, kind, whole, n_threads
+    tier, tiny_steps, n, n_queries, n_bits, k, kind, whole, n_threads
 ):
     rng = np.random.default_rng(n)
     bits = reference.random_bits(rng, n, n_bits, kind)
@@ -26,10 +26,23 @@ def test_scores_match_a_stable_sort_of_all_inner_products(
     index = FlatIndex(n_bits)
     index.add(pack_bits(bits), ids=np.arange(n) + 10)
     scores, ids = index.search_asymmetric(weights, k, n_threads=n_threads)
-    costs, rows = reference.lowest(np.float32(weights @ (1.0 - 2 * bits).T), k, np.inf)
+    expected, rows = reference.search_asymmetric(bits, weights, k)
     assert scores.dtype == np.float32
-    assert_array_equal(scores, -costs)
+    assert_array_equal(scores, expected)
     assert_array_equal(ids, np.where(rows < 0, -1, rows + 10))
+
+
+@pytest.mark.parametrize("n_bits", [64, 128, 1000, 20_000])
+@pytest.mark.parametrize("scale", [0, 2.0**-120, 1, 2.0**80])
+def test_pruning_loses_nothing_with_uneven_weights(tier, n_bits, scale):
+    rng = np.random.default_rng(0)
+    bits = reference.random_bits(rng, 700, n_bits)
+    weights = scale * np.round(rng.standard_cauchy((5, n_bits)) * (rng.random((5, n_bits)) < 0.7))
+    index = FlatIndex(n_bits)
+    index.add(pack_bits(bits))
+    assert_array_equal(
+        index.search_asymmetric(weights, 7), reference.search_asymmetric(bits, weights, 7)
+    )
 
 
 @pytest.mark.parametrize(

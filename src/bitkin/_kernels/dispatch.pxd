@@ -27,6 +27,15 @@ cdef extern from "simd/tier.h" nogil:
         Hit *filter(
             const uint8_t *, const int32_t *, uint32_t, const uint8_t *, size_t, size_t, Hit *
         ) noexcept nogil
+        void split_nibbles(const uint64_t *, size_t, uint8_t *) noexcept nogil
+        Hit *filter_weighted(
+            const uint8_t *, const int32_t *, const uint8_t *, size_t, size_t, Hit *
+        ) noexcept nogil
 
 
 cdef const Tier *get_tier(int number) noexcept nogil
+
+
+cdef extern from * nogil:
+    int lowest_bit "__builtin_ctzll"(uint64_t)
+    void prefetch "__builtin_prefetch"(const void *, int, int)

@@ -1,108 +1,36 @@
-"""Exact top-k search: distances and selection fused, so that no distance matrix exists."""
+"""The two exact searches that the sieve serves: the k nearest, and all within a radius."""
 
 cimport cython
-from cpython.mem cimport PyMem_Calloc, PyMem_Free
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t, uintptr_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
-from .dispatch cimport BLOCK, GROUP, Hit, Tier, get_tier
+from .dispatch cimport BLOCK
+from .rows cimport as_match
 from .select cimport Nearest, admit, write_sorted
+from .sieve cimport RUN, Sieve
 
-
-cdef extern from * nogil:
-    int lowest_bit "__builtin_ctzll"(uint64_t)
-    void prefetch "__builtin_prefetch"(const void *, int, int)
-
-
-cdef enum:
-    TILE_BYTES = 16384  # with one group of queries, a tile stays in a 32 KiB L1 cache
-    RUN = 512           # rows whose distances the row-major path counts at a time
-    LINE = 64
+import numpy as np
 
 
 @cython.final
-cdef class Scan:
-    """The search of a batch of queries, fed the database in slices, in order."""
+cdef class Scan(Sieve):
+    """The k nearest rows of each query. The database is fed in order."""
 
-    cdef const Tier *tier
-    cdef void *buffers[8]
-    cdef int n_buffers
-    cdef const uint64_t *queries
-    cdef Py_ssize_t n_queries, n_groups, words, k, n_seen, first_row, tile_blocks
     cdef Nearest *nearest
-    cdef int32_t *limits
-    cdef uint8_t *groups  # NULL where only the row-major path is used
-    cdef uint8_t *tile
-    cdef Hit *hits
 
-    def __cinit__(self, int tier_number, const uint64_t[:, ::1] queries, Py_ssize_t k):
-        cdef Py_ssize_t i, n = queries.shape[0], words = queries.shape[1]
-        cdef Py_ssize_t capacity = 2 * k + 32, n_counts = 64 * words + 2
-        self.tier = get_tier(tier_number)
-        self.n_queries, self.words, self.k = n, words, k
-        self.n_groups = (n + GROUP - 1) // GROUP
-
-        # The queries that pad the last group keep a limit of zero, which admits nothing.
-        cdef uint64_t *padded = <uint64_t *>self.zeros(self.n_groups * GROUP * words * 8)
-        for i in range(n * words):
-            padded[i] = (&queries[0, 0])[i]
-        self.queries = padded
-        self.limits = <int32_t *>self.zeros(self.n_groups * GROUP * 4)
+    def __init__(self, int tier_number, queries, skipped, Py_ssize_t k):
+        Sieve.__init__(self, tier_number, queries, skipped, 64 * queries.shape[1] + 1)
+        cdef Py_ssize_t i, n = self.n_queries, capacity = 2 * k + 32, n_counts = 64 * self.words + 2
+        cdef uint64_t *keys = <uint64_t *>self.zeros(n * (capacity * 8 + n_counts * 4))
+        cdef int32_t *counts = <int32_t *>(keys + n * capacity)
+        self.k = k
         self.nearest = <Nearest *>self.zeros(n * sizeof(Nearest))
-        cdef uint64_t *keys = <uint64_t *>self.zeros(n * capacity * 8)
-        cdef int32_t *counts = <int32_t *>self.zeros(n * n_counts * 4)
         for i in range(n):
-            self.limits[i] = 64 * words + 1
             self.nearest[i] = Nearest(
                 keys + i * capacity, counts + i * n_counts, self.limits + i, k, capacity, 0, 0
             )
-        if 0 < self.tier.min_queries <= <size_t>n:
-            self.prepare_tiled_path()
 
-    cdef uint8_t *zeros(self, Py_ssize_t n_bytes) except NULL:
-        """Memory that starts on a cache line and lives as long as the scan."""
-        cdef uint8_t *buffer = <uint8_t *>PyMem_Calloc(n_bytes + LINE, 1)
-        if buffer == NULL:
-            raise MemoryError(f"The search needs {n_bytes:,} more bytes.")
-        self.buffers[self.n_buffers] = buffer
-        self.n_buffers += 1
-        return buffer + -<uintptr_t>buffer % LINE
-
-    def __dealloc__(self):
-        for i in range(self.n_buffers):
-            PyMem_Free(self.buffers[i])
-
-    cdef int prepare_tiled_path(self) except -1:
-        cdef Py_ssize_t g, words = self.words
-        cdef Py_ssize_t group_bytes = self.tier.group_bytes(words)
-        cdef Py_ssize_t block_bytes = self.tier.block_bytes(words)
-        self.tile_blocks = max(2, (TILE_BYTES // block_bytes + 1) & ~1)  # AVX-512 takes pairs
-        self.tile = self.zeros(self.tile_blocks * block_bytes)
-        self.hits = <Hit *>self.zeros(self.n_groups * GROUP * self.tile_blocks * sizeof(Hit))
-        self.groups = self.zeros(self.n_groups * group_bytes)
-        with nogil:
-            for g in range(self.n_groups):
-                self.tier.prepare_group(
-                    self.queries + g * GROUP * words, words, self.groups + g * group_bytes
-                )
-        return 0
-
-    def feed(self, const uint64_t[:, ::1] codes, Py_ssize_t first_row):
-        """Search more rows of the database, which start at this row of it."""
-        cdef Py_ssize_t count, done = 0, n = codes.shape[0]
-        with nogil:
-            while done < n:
-                # A tile is filtered against the limits at its start. They fall fast at first,
-                # so tiles grow with the rows seen, and begin once most rows are misses.
-                self.first_row = first_row + done
-                count = min(self.tile_blocks, (n - done) // BLOCK, self.n_seen // (4 * BLOCK))
-                if count and self.n_seen >= 8 * self.k:
-                    self.scan_tile(&codes[done, 0], count, n - done - count * BLOCK)
-                    count *= BLOCK
-                else:
-                    count = min(RUN, n - done)
-                    self.scan_rows(&codes[done, 0], count)
-                done += count
-                self.n_seen += count
+    cdef void accept(self, Py_ssize_t query, int32_t distance, int64_t row) noexcept nogil:
+        admit(self.nearest + query, distance, row)
 
     def finish(self, int32_t[:, :] distances, int64_t[:, :] rows):
         """Write each query's nearest rows, at most k, to contiguous rows of these. Call it once."""
@@ -111,64 +39,28 @@ cdef class Scan:
             for i in range(self.n_queries):
                 write_sorted(self.nearest + i, &distances[i, 0], &rows[i, 0])
 
-    cdef void scan_rows(self, const uint64_t *rows, Py_ssize_t n) noexcept nogil:
-        cdef int32_t[RUN] distances
-        cdef int32_t[RUN] near
-        cdef Py_ssize_t i, j, n_near, words = self.words
-        cdef int32_t limit
-        # Once most runs hold no near row, a quicker pass rules them out.
-        cdef bint screen = self.tier.least != NULL and self.n_seen >= 4 * RUN * self.k
-        for i in range(self.n_queries):
-            limit = self.limits[i]
-            if screen and self.tier.least(self.queries + i * words, rows, n, words) >= limit:
-                continue
-            if self.tier.distances(self.queries + i * words, rows, n, words, distances) >= limit:
-                continue
-            n_near = 0
-            for j in range(n):  # listing first keeps an unpredictable branch out of this loop
-                near[n_near] = j
-                n_near += distances[j] < limit
-            for j in range(n_near):
-                if distances[near[j]] < self.limits[i]:
-                    admit(self.nearest + i, distances[near[j]], self.first_row + near[j])
 
-    cdef void scan_tile(
-        self, const uint64_t *rows, Py_ssize_t n_blocks, Py_ssize_t n_after
-    ) noexcept nogil:
-        cdef const Tier *tier = self.tier
-        cdef Py_ssize_t b, g, words = self.words
-        cdef Py_ssize_t group_bytes = tier.group_bytes(words), block_bytes = tier.block_bytes(words)
-        cdef Hit *end = self.hits
-        # The next tile's rows come from memory, a share with each group, while this one is used.
-        cdef const uint8_t *ahead = <const uint8_t *>(rows + n_blocks * BLOCK * words)
-        cdef Py_ssize_t line = 0, n_lines = min(n_blocks * BLOCK, n_after) * words * 8 // LINE
-        cdef Py_ssize_t share = n_lines // self.n_groups + 1
+@cython.final
+cdef class RangeScan(Sieve):
+    """The rows within a radius of each query, from among those past the query's row in `after`."""
 
-        for b in range(n_blocks):
-            tier.prepare_block(rows + b * BLOCK * words, words, self.tile + b * block_bytes)
-        for g in range(self.n_groups):
-            while line < min(n_lines, (g + 1) * share):
-                prefetch(ahead + line * LINE, 0, 2)
-                line += 1
-            end = tier.filter(
-                self.groups + g * group_bytes, self.limits + g * GROUP, g * GROUP,
-                self.tile, n_blocks, words, end,
-            )
-        self.count_hits(rows, end)
+    cdef const int64_t[::1] after
+    cdef uint64_t[::1] matches
+    cdef Py_ssize_t n_matches, enough
 
-    cdef void count_hits(self, const uint64_t *rows, const Hit *end) noexcept nogil:
-        cdef const Hit *hit = self.hits
-        cdef Py_ssize_t row, words = self.words
-        cdef uint64_t mask
-        cdef int32_t distance
-        while hit < end:
-            mask = hit.mask
-            while mask:
-                row = hit.first + lowest_bit(mask)
-                mask &= mask - 1
-                distance = self.tier.distance(
-                    self.queries + hit.query * words, rows + row * words, words
-                )
-                if distance < self.limits[hit.query]:
-                    admit(self.nearest + hit.query, distance, self.first_row + row)
-            hit += 1
+    def __init__(self, int tier_number, queries, skipped, int32_t radius, after):
+        Sieve.__init__(self, tier_number, queries, skipped, radius + 1)
+        self.after, self.enough = after, 65536
+        # Once it is full, it still finishes the tile or the run that it is in.
+        most = self.enough + self.n_queries * max(RUN, self.tile_blocks * BLOCK)
+        self.matches = np.empty(most, np.uint64)
+
+    cdef void accept(self, Py_ssize_t query, int32_t distance, int64_t row) noexcept nogil:
+        self.matches[self.n_matches] = as_match(query, distance, row)
+        self.n_matches += row > self.after[query]
+        self.full = self.n_matches >= self.enough
+
+    def take(self):
+        """Hand over the matches so far, which makes room for more."""
+        n, self.n_matches, self.full = self.n_matches, 0, False
+        return np.array(self.matches[:n])

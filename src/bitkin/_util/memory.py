@@ -2,19 +2,33 @@
 
 import math
 import os
+import resource
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-PHYSICAL_BYTES = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+# Where a container finds its own limit, under the second and the first version of cgroups.
+_CGROUP_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
+_SMALL_BYTES = 2**24  # not worth asking the system about
 
 
-def require_memory(n_bytes: int, what: str) -> None:
-    if n_bytes > PHYSICAL_BYTES:
+def memory_limit() -> int:
+    """The least of the machine's memory, the container's, and the process's address space."""
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    texts = [Path(name).read_text().strip() for name in _CGROUP_LIMITS if os.access(name, os.R_OK)]
+    limits += [int(text) for text in texts if text.isdecimal()]
+    if (address_space := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+        limits.append(address_space)
+    return min(limits)
+
+
+def require_memory(n_bytes: float, what: str) -> None:
+    if n_bytes > _SMALL_BYTES and n_bytes > (limit := memory_limit()):
         raise MemoryError(
             f"{what} needs {n_bytes / 2**30:,.1f} GiB, "
-            f"but this machine has {PHYSICAL_BYTES / 2**30:,.1f} GiB."
+            f"but this process can have {limit / 2**30:,.1f} GiB."
         )
 
 

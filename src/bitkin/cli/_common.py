@@ -41,6 +41,12 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def not_negative(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"must be a whole number of at least 0, not {text!r}")
+    return int(text)
+
+
 def check_output(output: str, *inputs: str | None) -> None:
     """Before any long work: the output can be written, and is not an input."""
     target = check_writable(output)

@@ -1,4 +1,4 @@
-"""bitkin index build, and bitkin index search"""
+"""bitkin index build, add, remove, search and duplicates"""
 
 from typing import Any
 
@@ -8,8 +8,9 @@ from .._util.progress import track
 from .._util.threads import chunks
 from .._util.validation import check_magnitude
 from ..io import save
-from ..io._arrays import read_array, read_matrix
-from ..search import FlatIndex
+from ..io._arrays import read_matrix
+from ..io._ids import read_ids
+from ..search import FlatIndex, MultiIndex
 from ..search._codes import as_codes, n_words, width_in_bits
 from ._common import (
     Args,
@@ -18,9 +19,12 @@ from ._common import (
     check_output,
     load_hasher,
     load_with,
+    not_negative,
     positive,
     write_table,
 )
+
+_IDS = "a .npy array, or text with one id a line"
 
 
 def register(commands: Any) -> None:
@@ -28,45 +32,108 @@ def register(commands: Any) -> None:
     parser = add_command(group, "build", build)
     parser.add_argument("codes", metavar="CODES.npy")
     parser.add_argument("--bits", type=positive, help="the code length (default: the whole row)")
-    parser.add_argument("--ids", metavar="IDS.npy", help="an id for each code (default: its row)")
+    parser.add_argument("--ids", metavar="FILE", help=f"{_IDS} (default: each code's row)")
+    parser.add_argument("--multi", action="store_true", help="a MultiIndex, for small radii")
     parser.add_argument("-o", "--output", metavar="INDEX", required=True)
+
+    parser = add_command(group, "add", add)
+    parser.add_argument("index", metavar="INDEX")
+    parser.add_argument("codes", metavar="CODES.npy")
+    parser.add_argument("--ids", metavar="FILE", help=f"{_IDS} (default: count on)")
+    parser.add_argument("-o", "--output", metavar="INDEX", required=True, help="may be the same")
+
+    parser = add_command(group, "remove", remove)
+    parser.add_argument("index", metavar="INDEX")
+    parser.add_argument("--ids", metavar="FILE", required=True, help=_IDS)
+    parser.add_argument("-o", "--output", metavar="INDEX", required=True, help="may be the same")
 
     parser = add_command(group, "search", search, threads=True)
     parser.add_argument("index", metavar="INDEX")
     parser.add_argument("queries", metavar="QUERIES.npy")
-    parser.add_argument("-k", type=positive, default=10, help="neighbours a query (default: 10)")
+    reach = parser.add_mutually_exclusive_group()
+    reach.add_argument("-k", type=positive, help="neighbours a query (default: 10)")
+    reach.add_argument("--radius", type=not_negative, help="all within this many bits, inclusive")
+    parser.add_argument("--allowed", metavar="FILE", help=f"search only these ids: {_IDS}")
     parser.add_argument("--model", help="the queries are vectors, for this hasher to encode")
     parser.add_argument(
         "--asymmetric", action="store_true", help="search by query weights, and print scores"
     )
 
+    parser = add_command(group, "duplicates", duplicates, threads=True)
+    parser.add_argument("index", metavar="INDEX")
+    parser.add_argument("--radius", type=not_negative, default=0, help="inclusive (default: 0)")
+
 
 def build(args: Args) -> None:
     """Build an index from packed codes."""
-    check_output(args.output, args.codes, args.ids)
     codes = read_matrix(args.codes)
-    index = FlatIndex(args.bits or width_in_bits(codes, args.codes))
-    ids = None if args.ids is None else read_array(args.ids)
+    n_bits = args.bits or width_in_bits(codes, args.codes)
+    _add_and_save(args, (MultiIndex if args.multi else FlatIndex)(n_bits), codes)
+
+
+def add(args: Args) -> None:
+    """Add packed codes to an index."""
+    _add_and_save(args, _load_index(args), read_matrix(args.codes))
+
+
+def _add_and_save(args: Args, index: Any, codes: Any) -> None:
+    check_output(args.output, args.codes, args.ids)
+    ids = None if args.ids is None else read_ids(args.ids)
     # One part, since ids are checked against each other and the copy runs at memory speed.
     for _ in track([slice(0, len(codes))], len(codes), "indexing", args.progress, "codes"):
         index.add(as_codes(codes, index.n_bits, args.codes), ids)
         save(index, args.output)
 
 
+def remove(args: Args) -> None:
+    """Remove codes from an index, by id."""
+    check_output(args.output, args.ids)
+    index = _load_index(args)
+    index.remove(read_ids(args.ids))
+    save(index, args.output)
+
+
 def search(args: Args) -> None:
     """Print each query's nearest codes as CSV: query,rank,id,distance."""
-    index = load_with(args.index, "search", "an index", mmap=True)
-    queries = _read_queries(args, index.n_bits)
-    find = index.search_asymmetric if args.asymmetric else index.search
-    k = max(1, min(args.k, len(index)))
-    find(queries[:0], k)  # a mistake is reported before the header is printed
+    if args.asymmetric and args.radius is not None:
+        raise ValueError("--radius counts bits, so it does not go with --asymmetric.")
+    index = _load_index(args)
+    queries, k = _read_queries(args, index.n_bits), max(1, min(args.k or 10, len(index)))
+    options = {"allowed": args.allowed and read_ids(args.allowed), "n_threads": args.threads}
+
+    def find(batch: Any) -> tuple[Any, Any, Any]:
+        """How many results each query has, and their values and ids."""
+        if args.radius is not None:
+            offsets, values, ids = index.range_search(batch, args.radius, **options)
+            return np.diff(offsets), values, ids
+        method = index.search_asymmetric if args.asymmetric else index.search
+        values, ids = method(batch, k, **options)
+        return (ids >= 0).sum(axis=1), values[ids >= 0], ids[ids >= 0]
+
+    find(queries[:0])  # a mistake is reported before the header is printed
     write_table(["query", "rank", "id", "score" if args.asymmetric else "distance"], [])
     parts = chunks(len(queries), min(1024, 2**20 // k))
     for part in track(parts, len(queries), "searching", args.progress, "queries"):
-        values, ids = find(queries[part], k, n_threads=args.threads)
-        query, rank = np.nonzero(ids >= 0)
-        columns = query + part.start, rank + 1, ids[query, rank], values[query, rank].astype(str)
-        write_table(None, zip(*(column.tolist() for column in columns), strict=True))
+        counts, values, ids = find(queries[part])
+        ranks = np.arange(len(ids)) - (counts.cumsum() - counts).repeat(counts) + 1
+        _write_columns(np.arange(part.start, part.stop).repeat(counts), ranks, ids, values)
+
+
+def duplicates(args: Args) -> None:
+    """Print each pair of near codes in an index once, as CSV: id_a,id_b,distance."""
+    pairs = _load_index(args).near_duplicates(args.radius, n_threads=args.threads)
+    write_table(["id_a", "id_b", "distance"], [])
+    _write_columns(*pairs)
+
+
+def _load_index(args: Args) -> Any:
+    return load_with(args.index, "search", "an index", mmap=True)
+
+
+def _write_columns(*columns: Any) -> None:
+    for part in chunks(len(columns[0]), 2**16):
+        texts = (column[part].astype(str).tolist() for column in columns)
+        write_table(None, zip(*texts, strict=True))
 
 
 def _read_queries(args: Args, n_bits: int) -> Any:

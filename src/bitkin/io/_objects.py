@@ -15,6 +15,7 @@ from ._errors import FileFormatError
 # The only classes that a file can name, each with the package that has it.
 _CLASSES = {
     "FlatIndex": "bitkin.search",
+    "MultiIndex": "bitkin.search",
     "HDMLHasher": "bitkin.hashing",
     "HammingNeighborsClassifier": "bitkin.hashing",
     "ITQHasher": "bitkin.hashing",

@@ -6,10 +6,15 @@ Codes are stored row by row, so one saved file serves every CPU and can be memor
 A search fuses distances with selection. Many queries share each tile of the database, which is
 transposed once for the vector units; a few queries stream the rows as they lie. Threads split
 the queries where there are very many, and otherwise the database.
+
+An index holds a `Store`, which no change alters, and a search takes a `View` of its rows.
+`MultiIndex` adds hash tables to the store, and scans for the queries that they do not suit.
 """
 
 from ._codes import pack_bits, unpack_bits
 from ._distances import hamming_distances
 from ._flat import FlatIndex
+from ._multi import MultiIndex
+from ._rescore import rescore
 
-__all__ = ["FlatIndex", "hamming_distances", "pack_bits", "unpack_bits"]
+__all__ = ["FlatIndex", "MultiIndex", "hamming_distances", "pack_bits", "rescore", "unpack_bits"]

@@ -1,29 +1,28 @@
 """The codes of an index and their ids."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
 from .._util.memory import allocate
+from .._util.threads import chunks
+from ._buffer import Buffer
 from ._codes import Codes
+from ._ids import (
+    MAX_ID,
+    NO_MARKS,
+    CountedIds,
+    Ids,
+    ListedIds,
+    Marks,
+    check_distinct,
+    mark,
+    new_ids,
+)
+from ._view import View
 
-Ids = NDArray[np.int64]
-
-_MAX_ID = np.iinfo(np.int64).max
-
-
-def as_ids(ids: ArrayLike, name: str) -> Ids:
-    array = np.asarray(ids)
-    if array.size and array.dtype.kind not in "iu":
-        raise TypeError(f"{name} must hold integers, but has dtype {array.dtype}.")
-    if array.ndim != 1:
-        raise ValueError(f"{name} must be 1-D, but has shape {array.shape}.")
-    if array.size and (array.min() < 0 or array.max() > _MAX_ID):
-        bad = array.min() if array.min() < 0 else array.max()
-        raise ValueError(f"{name} holds {bad}, but an id is from 0 to 2**63 - 1.")
-    return array.astype(np.int64, copy=False)
+_STEP = 2**20  # rows between looks for Ctrl-C
 
 
 @dataclass(frozen=True)
@@ -31,64 +30,106 @@ class Store:
     """One state of an index.
 
     A change makes a new store, and writes only to spare rows past this one's size. So a search
-    that holds a store needs no lock, and a change that fails leaves nothing behind.
+    that holds a store needs no lock, and a change that fails leaves nothing behind. A removed row
+    is only marked, until a fifth of the rows are.
     """
 
-    code_buffer: Codes
-    id_buffer: Ids | None  # None while each id is its row's number
-    size: int
+    buffer: Buffer
+    ids: CountedIds | ListedIds
+    size: int  # with the removed rows
     next_id: int  # above every id so far
+    removed: Marks
+    n_removed: int = 0
+    tables: tuple[Any, ...] = ()  # what an index has built over these rows, in this order
+
+    @classmethod
+    def of(cls, codes: Codes, ids: Ids | None, next_id: int) -> "Store":
+        """A store that uses these arrays in place. With no ids, each is its row's number."""
+        id_map = CountedIds() if ids is None else ListedIds(ids)
+        return cls(Buffer(codes), id_map, len(codes), next_id, NO_MARKS)
+
+    def __len__(self) -> int:
+        return self.size - self.n_removed
 
     @property
     def codes(self) -> Codes:
-        return self.code_buffer[: self.size]
+        return self.buffer.first(self.size)
 
-    @property
-    def ids(self) -> Ids:
-        return np.arange(self.size) if self.id_buffer is None else self.id_buffer[: self.size]
-
-    def ids_at(self, rows: NDArray[np.int64]) -> Ids:
+    def ids_at(self, rows: Ids) -> Ids:
         """The id of each row; -1 stays -1."""
-        if self.id_buffer is None or not self.size:
+        if isinstance(self.ids, CountedIds) and self.ids.are_rows:
             return rows
-        return np.where(rows < 0, -1, self.id_buffer[rows])
+        ids = np.empty(rows.shape, np.int64)
+        for part in chunks(rows.size, _STEP):
+            ids.reshape(-1)[part] = self.ids.at(rows.flat[part], self.size)
+        return ids
+
+    def find(self, ids: Ids) -> Ids:
+        """The row of each id, or -1."""
+        return self.ids.rows_of(ids, self.size, self.removed)
+
+    def rows_of(self, ids: Ids) -> Ids:
+        rows = self.find(ids)
+        if len(unknown := ids[rows < 0]):
+            raise ValueError(f"The id {unknown[0]} is not in the index.")
+        return rows
+
+    def live_rows(self) -> Ids:
+        marks = np.unpackbits(self.removed, count=self.size, bitorder="little")
+        return np.flatnonzero(marks == 0) if self.n_removed else np.arange(self.size)
+
+    def view(self, allowed: Ids | None = None) -> View:
+        """The rows to search: all that are not removed, or those of them with these ids."""
+        if allowed is None:
+            return View(self.codes, 0, self.size, self.removed)
+        rows = self.find(allowed)
+        if not (rows[1:] > rows[:-1]).all():
+            rows.sort()
+            rows = rows[np.append(True, rows[1:] != rows[:-1])]
+        rows = rows[np.searchsorted(rows, 0) :]
+        return View(self.codes, 0, len(rows), NO_MARKS, rows)
 
     def extended(self, codes: Codes, ids: Ids | None) -> "Store":
-        size = self.size + len(codes)
-        if ids is not None:
-            self._check_new(ids, len(codes))
-        elif self.next_id + len(codes) - 1 > _MAX_ID:
-            raise ValueError("The default ids would pass 2**63 - 1. Pass ids of your own.")
-        if not len(codes):
+        id_map, next_id = self.ids, self.next_id + len(codes)
+        if ids is not None or isinstance(id_map, ListedIds) or next_id > MAX_ID:
+            ids = new_ids(ids, len(codes), self.next_id)
+            if not len(ids):
+                return self
+            if int(ids.min()) < self.next_id and len(known := ids[self.find(ids) >= 0]):
+                raise ValueError(f"The id {known[0]} is already in the index.")
+            if isinstance(id_map, CountedIds):
+                id_map = ListedIds(self.ids_at(np.arange(self.size)))
+            id_map.buffer.append(self.size, ids)
+            next_id = max(self.next_id, int(ids.max()) + 1)
+        self.buffer.append(self.size, codes)
+        return replace(self, ids=id_map, size=self.size + len(codes), next_id=next_id)
+
+    def without(self, ids: Ids) -> "Store":
+        check_distinct(ids)
+        rows = self.rows_of(ids)
+        removed = np.zeros(-(-self.size // 8), np.uint8)
+        removed[: len(self.removed)] = self.removed
+        mark(removed, rows)
+        store = replace(self, removed=removed, n_removed=self.n_removed + len(rows))
+        return store.compacted() if 5 * store.n_removed >= store.size else store
+
+    def compacted(self) -> "Store":
+        """The same codes and ids, with no removed row among them."""
+        if not self.n_removed:
             return self
-        if ids is None and self.id_buffer is None:
-            return Store(_appended(self.code_buffer, self.size, codes), None, size, size)
-        if ids is None:
-            ids = self.next_id + np.arange(len(codes))
-        return Store(
-            _appended(self.code_buffer, self.size, codes),
-            _appended(self.ids if self.id_buffer is None else self.id_buffer, self.size, ids),
-            size,
-            max(self.next_id, int(ids.max()) + 1),
-        )
+        rows, old = self.live_rows(), self.codes
+        codes = allocate((len(rows), old.shape[1]), np.uint64, "The index")
+        for part in chunks(len(rows), _STEP // old.shape[1]):
+            old.take(rows[part], 0, codes[part], "clip")  # "raise" would copy them twice
+        ids = self.ids_at(rows)
+        if isinstance(self.ids, CountedIds) and self.next_id < 32 * len(ids):
+            return Store(
+                Buffer(codes), CountedIds(ids, self.next_id), len(ids), self.next_id, NO_MARKS
+            )
+        return Store.of(codes, ids, self.next_id)
 
-    def _check_new(self, ids: Ids, n_codes: int) -> None:
-        if len(ids) != n_codes:
-            raise ValueError(f"There are {n_codes:,} codes but {len(ids):,} ids.")
-        ordered = np.sort(ids)
-        if len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
-            raise ValueError(f"ids holds {repeated[0]} more than once.")
-        may_clash = len(ids) and int(ordered[0]) < self.next_id
-        if may_clash and len(known := ids[np.isin(ids, self.ids)]):
-            raise ValueError(f"The id {known[0]} is already in the index.")
-
-
-def _appended(buffer: NDArray[Any], size: int, rows: NDArray[Any]) -> NDArray[Any]:
-    """Write `rows` after the first `size` of the buffer, or of a larger copy."""
-    if size + len(rows) > len(buffer):
-        capacity = max(size + len(rows), size + size // 2)
-        larger = allocate((capacity, *buffer.shape[1:]), buffer.dtype, "The index")
-        larger[:size] = buffer[:size]
-        buffer = larger
-    buffer[size : size + len(rows)] = rows
-    return buffer
+    def saved_ids(self) -> Ids | None:
+        """Each row's id, or None if that is its number."""
+        if isinstance(self.ids, ListedIds):
+            return self.ids.buffer.first(self.size)
+        return None if self.ids.are_rows else self.ids_at(np.arange(self.size))

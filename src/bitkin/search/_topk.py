@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,16 +12,19 @@ from .._kernels.asymmetric import AsymmetricScan
 from .._kernels.scan import Scan
 from .._util.memory import require_memory
 from .._util.simd import TIERS, tier_name
-from .._util.threads import STEP_SECONDS, checkpoint, chunks, even_parts, run_tasks, useful_threads
+from .._util.threads import checkpoint, even_parts, run_tasks, useful_threads
 from ._codes import Codes
+from ._ids import Ids, Marks
+from ._view import View
 
 _STATE_BYTES = 2**25  # the most that one batch of queries holds in candidates
+_SCALAR = "portable", "popcnt"
 
 
 class Scanner(Protocol):
     """A kernel that is fed slices of the database in order, and then writes its best rows."""
 
-    def feed(self, codes: Codes, first_row: int, /) -> None: ...
+    def feed(self, codes: Codes, first_row: int, /) -> int: ...
     def finish(self, values: NDArray[Any], rows: NDArray[np.int64], /) -> None: ...
 
 
@@ -29,12 +32,15 @@ class Scanner(Protocol):
 class Method:
     """A kind of scan: how to start one, and what it costs."""
 
-    start: Callable[[Any, int], Scanner]  # (a batch of queries, k)
+    start: Callable[[Any, Marks, int], Scanner]  # (a batch of queries, the rows to skip, k)
     dtype: type[np.generic]
     missing: float  # the value at places past the end of the database
     batch: int  # the most queries in one scan
     seconds_a_word: float  # for each query
     overhead: int  # reading the database once costs as much as this many more queries
+
+    def seconds(self, n_queries: int, n_words: int) -> float:
+        return (n_queries + self.overhead) * n_words * self.seconds_a_word
 
 
 def hamming_method(words: int) -> Method:
@@ -43,66 +49,73 @@ def hamming_method(words: int) -> Method:
 
 @cache
 def _hamming_method(words: int, name: str) -> Method:
-    tier, scalar = TIERS[name], name in ("portable", "popcnt")
     return Method(
-        start=lambda queries, k: Scan(tier, queries, k),
+        start=partial(Scan, TIERS[name]),
         dtype=np.int32,
         missing=2**31 - 1,
         batch=min(512, max(32, 4096 // words)),  # the queries' tables stay in the L2 cache
-        seconds_a_word=7e-10 if scalar else 1e-10,
-        overhead=0 if scalar else 4,
+        seconds_a_word=7e-10 if name in _SCALAR else 5e-11 if name == "avx512" else 1e-10,
+        overhead=0 if name in _SCALAR else 4,
     )
 
 
 def asymmetric_method(words: int) -> Method:
     """Its queries are rows of weights, and its values are minus the scores."""
+    name = tier_name()
 
-    def start(weights: NDArray[Any], k: int) -> Scanner:
+    def start(weights: NDArray[Any], skipped: Marks, k: int) -> Scanner:
         padded = np.zeros((len(weights), 64 * words))
         padded[:, : weights.shape[1]] = weights
-        return AsymmetricScan(padded, k)
+        return AsymmetricScan(TIERS[name], padded, skipped, k)
 
-    return Method(start, np.float32, np.inf, max(1, 32 // words), seconds_a_word=3e-9, overhead=0)
+    seconds = 5e-9 if name in _SCALAR else 2e-10
+    return Method(start, np.float32, np.inf, max(16, 512 // words), seconds, overhead=4)
+
+
+def no_neighbors(
+    method: Method, n_queries: int, k: int, copies: int = 1
+) -> tuple[NDArray[Any], Ids]:
+    """Results with every place missing, if there is room for this many copies of them."""
+    require_memory(12 * copies * n_queries * k, f"The result for k={k}")
+    shape = n_queries, k
+    return np.full(shape, method.missing, method.dtype), np.full(shape, -1, np.int64)
+
+
+def lowest(values: NDArray[Any], rows: Ids, k: int) -> tuple[NDArray[Any], Ids]:
+    """Merge results that lie side by side."""
+    order = np.lexsort((rows, values))[:, :k]
+    return np.take_along_axis(values, order, 1), np.take_along_axis(rows, order, 1)
 
 
 def top_k(
-    method: Method, codes: Codes, queries: NDArray[Any], k: int, n_threads: int | None
-) -> tuple[NDArray[Any], NDArray[np.int64]]:
+    method: Method, view: View, queries: NDArray[Any], k: int, n_threads: int | None
+) -> tuple[NDArray[Any], Ids]:
     """The k lowest values for each query, and their rows. Ties go to the earlier row."""
-    seconds_a_query = codes.size * method.seconds_a_word
-    n_threads = useful_threads(n_threads, (len(queries) + method.overhead) * seconds_a_query)
-    found = min(k, len(codes))
-    batches, n_sharers = _split(method, len(queries), len(codes), found, n_threads)
+    n_threads = useful_threads(n_threads, method.seconds(len(queries), len(view) * view.words))
+    found = min(k, len(view))
+    batches, n_sharers = _split(method, len(queries), len(view), found, n_threads)
 
     # The threads that share a batch write their best rows side by side, to be merged.
     width = max(k, found * n_sharers)
-    require_memory((12 if n_sharers == 1 else 36) * len(queries) * width, f"The result for k={k}")
-    values = np.full((len(queries), width), method.missing, method.dtype)
-    rows = np.full((len(queries), width), -1, np.int64)
-
-    def steps_of(batch: slice) -> Iterator[slice]:
-        cost = (batch.stop - batch.start + method.overhead) * codes.shape[1] * method.seconds_a_word
-        size = STEP_SECONDS / cost
-        if n_sharers > 1:  # enough slices for the threads to finish together
-            size = min(size, len(codes) / (8 * n_sharers))
-        steps = chunks(len(codes), (size // 512 + 1) * 512)  # whole runs of the kernel
-        return steps if n_sharers == 1 else iter(list(steps))  # threads cannot share a generator
+    values, places = no_neighbors(method, len(queries), width, 1 if n_sharers == 1 else 3)
 
     def scan(task: tuple[slice, Iterator[slice], int]) -> None:
         batch, steps, number = task
-        scanner = method.start(queries[batch], found)
+        scanner = method.start(queries[batch], view.skipped, found)
         for step in steps:
             checkpoint()
-            scanner.feed(codes[step], step.start)
-        place = batch, slice(number * found, (number + 1) * found)
-        scanner.finish(values[place], rows[place])
+            scanner.feed(view.codes_at(step), step.start)
+        part = batch, slice(number * found, (number + 1) * found)
+        scanner.finish(values[part], places[part])
 
-    plans = [(batch, steps_of(batch)) for batch in batches if found]
-    run_tasks(scan, [(*plan, number) for plan in plans for number in range(n_sharers)], n_threads)
-    if n_sharers == 1:
-        return values, rows
-    order = np.lexsort((rows, values))[:, :k]
-    return np.take_along_axis(values, order, 1), np.take_along_axis(rows, order, 1)
+    tasks = []
+    for batch in batches if found else ():
+        steps = view.steps(method.seconds(batch.stop - batch.start, view.words), n_sharers)
+        tasks += [(batch, steps, number) for number in range(n_sharers)]
+    run_tasks(scan, tasks, n_threads)
+    if n_sharers > 1:
+        values, places = lowest(values, places, k)
+    return values, view.rows_at(places)
 
 
 def _split(

@@ -364,6 +364,54 @@ BK_AVX2 static bk_hit *bk_filter_avx2(const uint8_t *group, const int32_t *limit
     return hits;
 }
 
+/* ---- Weighted bits ---- */
+
+BK_AVX2 static void bk_split_nibbles_avx2(const uint64_t *rows, size_t words, uint8_t *out) {
+    __m256i(*block)[2] = (__m256i(*)[2])out;
+    for (size_t half = 0; half < 2; half++)
+        for (size_t w = 0; w < words; w++) {
+            __m256i bytes[8];
+            bk_byte_planes_avx2(rows + 32 * half * words + w, words, bytes);
+            for (size_t j = 0; j < 8; j++) {
+                block[16 * w + 2 * j][half] = bk_low_nibbles_avx2(bytes[j]);
+                block[16 * w + 2 * j + 1][half] = bk_high_nibbles_avx2(bytes[j]);
+            }
+        }
+}
+
+BK_AVX2 static bk_hit *bk_filter_weighted_avx2(const uint8_t *tables, const int32_t *limits,
+                                               const uint8_t *tile, size_t n_blocks, size_t words,
+                                               bk_hit *hits) {
+    const __m256i *planes = (const __m256i *)tile;
+    for (size_t b = 0; b < n_blocks; b++) {
+        const __m128i *table = (const __m128i *)tables;
+        __m256i wide[4][2] = {0};
+        for (size_t w = 0; w < words; w++) {
+            __m256i sums[4]; /* [query, 32 codes] */
+#pragma GCC unroll 16
+            for (int j = 0; j < 16; j++, table += 2, planes += 2)
+#pragma GCC unroll 4
+                for (int n = 0; n < 4; n++) {
+                    __m256i cost = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(table[n / 2]), planes[n % 2]);
+                    sums[n] = j ? _mm256_adds_epu8(sums[n], cost) : cost;
+                    __asm__ volatile("" : "+x"(sums[n])); /* or GCC makes all look-ups first, and spills */
+                }
+            for (int n = 0; n < 4; n++) bk_widen_avx2(wide[n], sums[n]);
+        }
+        for (uint32_t i = 0; i < 2; i++) {
+            __m256i limit = _mm256_set1_epi16((short)limits[i]);
+            uint64_t mask = 0;
+            for (int half = 0; half < 2; half++) {
+                __m256i near = _mm256_packs_epi16(_mm256_cmpgt_epi16(limit, wide[2 * i + half][0]),
+                                                  _mm256_cmpgt_epi16(limit, wide[2 * i + half][1]));
+                mask |= (uint64_t)(uint32_t)_mm256_movemask_epi8(near) << 32 * half;
+            }
+            hits = bk_emit(hits, mask, i, b);
+        }
+    }
+    return hits;
+}
+
 static const bk_tier bk_tier_avx2 = {
     .name = "avx2",
     .supported = bk_supported_avx2,
@@ -376,6 +424,8 @@ static const bk_tier bk_tier_avx2 = {
     .prepare_group = bk_prepare_group_avx2,
     .prepare_block = bk_prepare_block_avx2,
     .filter = bk_filter_avx2,
+    .split_nibbles = bk_split_nibbles_avx2,
+    .filter_weighted = bk_filter_weighted_avx2,
 };
 
 #endif

@@ -391,6 +391,48 @@ BK_AVX512 static bk_hit *bk_filter_avx512(const uint8_t *group, const int32_t *l
     return hits;
 }
 
+/* ---- Weighted bits ---- */
+
+BK_AVX512 static void bk_split_nibbles_avx512(const uint64_t *rows, size_t words, uint8_t *out) {
+    __m512i *block = (__m512i *)out;
+    for (size_t w = 0; w < words; w++) {
+        __m512i bytes[8];
+        bk_byte_planes_avx512(rows, words, w, bytes);
+        for (size_t j = 0; j < 16; j++) *block++ = bk_move_bits_avx512(bytes[j / 2], j % 2 * 4, 0, 4);
+    }
+}
+
+BK_AVX512 static bk_hit *bk_filter_weighted_avx512(const uint8_t *tables, const int32_t *limits,
+                                                   const uint8_t *tile, size_t n_blocks, size_t words,
+                                                   bk_hit *hits) {
+    const __m512i *planes = (const __m512i *)tile, zero = _mm512_setzero_si512();
+    for (size_t b = 0; b < n_blocks; b++) {
+        const __m128i *table = (const __m128i *)tables;
+        __m512i wide[2][2] = {{zero, zero}, {zero, zero}};
+        for (size_t w = 0; w < words; w++) {
+            __m512i sums[2];
+#pragma GCC unroll 16
+            for (int j = 0; j < 16; j++, table += 2, planes++)
+                for (int i = 0; i < 2; i++) {
+                    __m512i cost = _mm512_shuffle_epi8(_mm512_broadcast_i32x4(table[i]), *planes);
+                    sums[i] = j ? _mm512_adds_epu8(sums[i], cost) : cost;
+                    BK_IN_REGISTER(sums[i]);
+                }
+            for (int i = 0; i < 2; i++) {
+                wide[i][0] = _mm512_add_epi16(wide[i][0], _mm512_unpacklo_epi8(sums[i], zero));
+                wide[i][1] = _mm512_add_epi16(wide[i][1], _mm512_unpackhi_epi8(sums[i], zero));
+            }
+        }
+        for (uint32_t i = 0; i < 2; i++) { /* packing keeps the sign of sum - limit */
+            __m512i limit = _mm512_set1_epi16((short)limits[i]);
+            __m512i over = _mm512_packs_epi16(_mm512_sub_epi16(wide[i][0], limit),
+                                              _mm512_sub_epi16(wide[i][1], limit));
+            hits = bk_emit(hits, _mm512_movepi8_mask(over), i, b);
+        }
+    }
+    return hits;
+}
+
 static const bk_tier bk_tier_avx512 = {
     .name = "avx512",
     .supported = bk_supported_avx512,
@@ -402,6 +444,8 @@ static const bk_tier bk_tier_avx512 = {
     .prepare_group = bk_prepare_group_avx512,
     .prepare_block = bk_prepare_block_avx512,
     .filter = bk_filter_avx512,
+    .split_nibbles = bk_split_nibbles_avx512,
+    .filter_weighted = bk_filter_weighted_avx512,
 };
 
 #endif

@@ -106,12 +106,23 @@ BK_INLINE void bk_count_neon(const uint8_t *group, const uint8x16_t (*block)[4],
     }
 }
 
+/* What 16 wide sums leave of a limit: above zero where a code is near. */
+BK_INLINE uint8x16_t bk_left_neon(uint16x8_t limit, const uint16x8_t wide[2]) {
+    return vcombine_u8(vqmovn_u16(vqsubq_u16(limit, wide[0])), vqmovn_u16(vqsubq_u16(limit, wide[1])));
+}
+
+/* A bit for each of 64 bytes that is not zero. */
+BK_INLINE uint64_t bk_mask_neon(const uint8x16_t left[4]) {
+    const uint8x16_t weights = vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201u));
+    uint8x16_t bits[4];
+    for (int v = 0; v < 4; v++) bits[v] = vandq_u8(vtstq_u8(left[v], left[v]), weights);
+    return vgetq_lane_u64(vreinterpretq_u64_u8(bk_sum_eights_neon(bits)), 0);
+}
+
 static bk_hit *bk_filter_neon(const uint8_t *group, const int32_t *limits, uint32_t query,
                               const uint8_t *tile, size_t n_blocks, size_t words, bk_hit *hits) {
-    const uint8x16_t weights = vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201u));
     const uint8x16_t(*block)[4] = (const uint8x16_t(*)[4])tile;
     for (size_t b = 0; b < n_blocks; b++, block += 8 * words) {
-        /* What is left of each limit: above zero where a code is near. */
         uint8x16_t sums[BK_GROUP][4], left[BK_GROUP][4];
         if (words <= BK_NARROW_WORDS) {
             bk_count_neon(group, block, words, sums);
@@ -133,19 +144,46 @@ static bk_hit *bk_filter_neon(const uint8_t *group, const int32_t *limits, uint3
             for (int i = 0; i < BK_GROUP; i++) {
                 uint16x8_t limit = vdupq_n_u16((uint16_t)limits[i]);
                 for (int v = 0; v < 4; v++)
-                    left[i][v] = limits[i] > UINT16_MAX
-                                     ? vdupq_n_u8(1)
-                                     : vcombine_u8(vqmovn_u16(vqsubq_u16(limit, wide[i][2 * v])),
-                                                   vqmovn_u16(vqsubq_u16(limit, wide[i][2 * v + 1])));
+                    left[i][v] = limits[i] > UINT16_MAX ? vdupq_n_u8(1) : bk_left_neon(limit, wide[i] + 2 * v);
             }
         }
-        for (uint32_t i = 0; i < BK_GROUP; i++) {
-            uint8x16_t bits[4];
-            for (int v = 0; v < 4; v++) bits[v] = vandq_u8(vtstq_u8(left[i][v], left[i][v]), weights);
-            uint64_t mask = vgetq_lane_u64(vreinterpretq_u64_u8(bk_sum_eights_neon(bits)), 0);
-            hits = bk_emit(hits, mask, query + i, b);
-        }
+        for (uint32_t i = 0; i < BK_GROUP; i++) hits = bk_emit(hits, bk_mask_neon(left[i]), query + i, b);
     }
+    return hits;
+}
+
+/* ---- Weighted bits ---- */
+
+static void bk_split_nibbles_neon(const uint64_t *rows, size_t words, uint8_t *out) {
+    uint8x16_t(*block)[4] = (uint8x16_t(*)[4])out;
+    bk_prepare_block_neon(rows, words, out);
+    for (size_t j = 8 * words; j--;) /* from the end, so that it can be in place */
+        for (int v = 0; v < 4; v++) {
+            block[2 * j + 1][v] = vshrq_n_u8(block[j][v], 4);
+            block[2 * j][v] = vandq_u8(block[j][v], vdupq_n_u8(15));
+        }
+}
+
+static bk_hit *bk_filter_weighted_neon(const uint8_t *tables, const int32_t *limits,
+                                       const uint8_t *tile, size_t n_blocks, size_t words, bk_hit *hits) {
+    const uint8x16_t(*block)[4] = (const uint8x16_t(*)[4])tile;
+    for (size_t b = 0; b < n_blocks; b++, block += 16 * words)
+        for (uint32_t i = 0; i < 2; i++) {
+            uint16x8_t wide[8] = {0}, limit = vdupq_n_u16((uint16_t)limits[i]);
+            for (size_t w = 0; w < words; w++) {
+                uint8x16_t sums[4] = {0};
+                for (size_t j = 16 * w; j < 16 * w + 16; j++)
+                    for (int v = 0; v < 4; v++)
+                        sums[v] = vqaddq_u8(sums[v], vqtbl1q_u8(vld1q_u8(tables + 32 * j + 16 * i), block[j][v]));
+                for (int v = 0; v < 4; v++) {
+                    wide[2 * v] = vaddw_u8(wide[2 * v], vget_low_u8(sums[v]));
+                    wide[2 * v + 1] = vaddw_high_u8(wide[2 * v + 1], sums[v]);
+                }
+            }
+            uint8x16_t left[4];
+            for (int v = 0; v < 4; v++) left[v] = bk_left_neon(limit, wide + 2 * v);
+            hits = bk_emit(hits, bk_mask_neon(left), i, b);
+        }
     return hits;
 }
 
@@ -160,6 +198,8 @@ static const bk_tier bk_tier_neon = {
     .prepare_group = bk_prepare_group_neon,
     .prepare_block = bk_prepare_block_neon,
     .filter = bk_filter_neon,
+    .split_nibbles = bk_split_nibbles_neon,
+    .filter_weighted = bk_filter_weighted_neon,
 };
 
 #endif

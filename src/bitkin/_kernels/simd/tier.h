@@ -45,6 +45,14 @@ typedef struct {
      * of the list, which needs room for BK_GROUP * n_blocks entries. */
     bk_hit *(*filter)(const uint8_t *group, const int32_t *limits, uint32_t query,
                       const uint8_t *tile, size_t n_blocks, size_t words, bk_hit *hits);
+
+    /* The same for weighted bits, on the vector tiers. A block is [nibble][BK_BLOCK rows], with
+     * the low nibble of a byte first, and the tables are [nibble][2 queries][16 costs]. A row is
+     * listed if its costs sum to less than the query's limit, where the sum of a word stops at
+     * 255. Limits and whole sums must be below 2**15. */
+    void (*split_nibbles)(const uint64_t *rows, size_t words, uint8_t *block);
+    bk_hit *(*filter_weighted)(const uint8_t *tables, const int32_t *limits, const uint8_t *tile,
+                               size_t n_blocks, size_t words, bk_hit *hits);
 } bk_tier;
 
 /* Always stores, and keeps the entry only on a hit, so that no branch is mispredicted. */

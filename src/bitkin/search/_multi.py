@@ -1,0 +1,137 @@
+"""Multi-index hashing, as an index."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._util.threads import checkpoint, for_each_chunk
+from ._codes import Codes
+from ._ids import Ids
+from ._index import Distances, Index
+from ._range import QUERY_SHIFT, Budget, Finder, Matches, scan_within
+from ._store import Store
+from ._tables import Tables, covering
+from ._topk import hamming_method, lowest, no_neighbors, top_k
+from ._view import View
+
+
+class MultiIndex(Index):
+    """Exact Hamming search, by multi-index hashing (Norouzi, Punjani and Fleet, 2012).
+
+    It has the methods of `FlatIndex`, and gives the same answers. Where the answers lie within
+    about an eighth of the bits of a query, it looks at only a few of the codes. For any other
+    query it falls back to the scan. Its tables take about twice the memory of the codes.
+
+    Parameters
+    ----------
+    n_bits : int
+        The length of a code, from 1 to 65,536.
+
+    Examples
+    --------
+    >>> codes = np.random.default_rng(0).integers(0, 256, (100_000, 8), np.uint8)
+    >>> index = MultiIndex(64)
+    >>> index.add(codes)
+    >>> index.range_search(codes[[7]] ^ np.uint8([1, 0, 0, 0, 0, 0, 0, 1]), radius=3)
+    (array([0, 1]), array([2], dtype=int32), array([7]))
+    """
+
+    def _prepared(self, store: Store) -> Store:
+        runs = covering(store.tables, store.codes, self.n_bits)
+        return store if runs is store.tables else replace(store, tables=runs)
+
+    def _nearest(
+        self, store: Store, view: View, queries: Codes, k: int, n_threads: int | None
+    ) -> tuple[Distances, Ids]:
+        if _is_quicker_scanned(store, view) or k > len(store.tables[0]):
+            return super()._nearest(store, view, queries, k, n_threads)
+        view, (first, *others) = view.by_skipping(), store.tables
+        radii = np.full(len(queries), self.n_bits, np.int32)
+        best = self._nearest_in(first, view, queries, k, radii, n_threads)
+        for run in others:
+            radii = np.minimum(best[0][:, -1] - 1, self.n_bits)  # a later row loses a tie
+            best = _merged(best, self._nearest_in(run, view, queries, k, radii, n_threads))
+        if len(rest := view.between(store.tables[-1].stop, view.stop)):
+            best = _merged(best, super()._nearest(store, rest, queries, k, n_threads))
+        return best
+
+    def _nearest_in(
+        self, run: Tables, view: View, queries: Codes, k: int, radii: Any, n_threads: int | None
+    ) -> tuple[Distances, Ids]:
+        method, seconds = hamming_method(view.words), run.scan_seconds(view.words, len(queries))
+        distances, rows = no_neighbors(method, len(queries), k, copies=4)
+        finished = np.empty(len(queries), np.uint8)
+
+        def probe(part: slice) -> None:
+            prober = run.prober(view, self.n_bits, seconds)
+            prober.nearest(queries[part], radii[part], distances[part], rows[part], finished[part])
+
+        for_each_chunk(len(queries), probe, seconds / 4, n_threads)
+        if len(left := np.flatnonzero(finished == 0)):
+            part = view.between(run.start, run.stop)
+            distances[left], rows[left] = top_k(method, part, queries[left], k, n_threads)
+        return distances, rows
+
+    def _finder(self, store: Store, view: View) -> tuple[Finder, View]:
+        if _is_quicker_scanned(store, view):
+            return scan_within, view
+        return partial(self._probe_within, store.tables), view.by_skipping()
+
+    def _probe_within(
+        self,
+        runs: tuple[Tables, ...],
+        view: View,
+        queries: Codes,
+        radius: int,
+        after: Ids,
+        budget: Budget,
+        n_threads: int,
+    ) -> list[Matches]:
+        rest = view.between(runs[-1].stop, view.stop)
+        found = scan_within(rest, queries, radius, after, budget, n_threads)
+        finished, first_row = np.empty(len(queries), np.uint8), int(after.min()) + 1
+        for run in runs:
+            if (share := min(1, (run.stop - first_row) / len(run))) <= 0:
+                continue
+            prober = run.prober(
+                view, self.n_bits, share * run.scan_seconds(view.words, len(queries))
+            )
+            done = 0
+            while done < len(queries):
+                checkpoint()
+                done, matches = prober.within(queries, done, radius, after, finished)
+                found.append(budget.spend(matches))
+            if len(left := np.flatnonzero(finished == 0)):
+                part = view.between(run.start, run.stop)
+                moves = (left - np.arange(len(left))).astype(np.uint64) << QUERY_SHIFT
+                for matches in scan_within(
+                    part, queries[left], radius, after[left], budget, n_threads
+                ):
+                    matches += moves[matches >> QUERY_SHIFT]  # back to their numbers in the batch
+                    found.append(matches)
+        return found
+
+    def _state_of(self, store: Store) -> dict[str, Any]:
+        tables = [{"offsets": run.offsets, "rows": run.rows} for run in store.tables]
+        return super()._state_of(store) | {"tables": tables}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        runs: list[Tables] = []
+        for arrays in state["tables"]:
+            runs.append(Tables(runs[-1].stop if runs else 0, arrays["offsets"], arrays["rows"]))
+            runs[-1].check(self.n_bits)
+        if runs and runs[-1].stop > len(self):
+            raise ValueError("The hash tables have more rows than there are codes.")
+        self._store = replace(self._store, tables=tuple(runs))
+
+
+def _is_quicker_scanned(store: Store, view: View) -> bool:
+    """A selective filter leaves few rows to scan, and makes most of a bucket useless."""
+    return not store.tables or 8 * len(view) < store.size
+
+
+def _merged(a: tuple[Distances, Ids], b: tuple[Distances, Ids]) -> tuple[Distances, Ids]:
+    return lowest(np.hstack([a[0], b[0]]), np.hstack([a[1], b[1]]), a[0].shape[1])

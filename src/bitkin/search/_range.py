@@ -1,0 +1,113 @@
+"""Shares a search by radius among threads, and keeps its result within memory."""
+
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._kernels.scan import RangeScan
+from .._util.memory import memory_limit, require_memory
+from .._util.simd import tier_number
+from .._util.threads import checkpoint, chunks, run_tasks, useful_threads
+from ._codes import Codes
+from ._distances import hamming_distances
+from ._ids import Ids, are_marked
+from ._topk import hamming_method
+from ._view import View
+
+Matches = NDArray[np.uint64]  # each a query of its batch, a distance and a row: see rows.pxd
+QUERY_SHIFT, DISTANCE_SHIFT = 54, 37
+MAX_BATCH = 1024
+
+# A match is held once as found, once as sorted and once as returned, with room left for the rest.
+_BYTES_A_MATCH = 48
+
+
+class Budget:
+    """Counts the matches of one call, and stops it while they still fit."""
+
+    def __init__(self, radius: int) -> None:
+        self._radius, self._count, self._counting = radius, 0, threading.Lock()
+
+    def require(self, n_matches: float) -> None:
+        what = f"A radius of {self._radius} matches {n_matches:,.0f} pairs or more. Holding them"
+        require_memory(_BYTES_A_MATCH * n_matches, what)
+
+    def spend(self, matches: Matches) -> Matches:
+        with self._counting:
+            self._count += len(matches)
+        self.require(self._count)
+        return matches
+
+    def foresee(self, view: View, queries: Codes, share: float) -> None:
+        """Refuse at once if a sample shows that this share of the pairs has too many matches."""
+        n_pairs = share * len(queries) * len(view)
+        if n_pairs < 2**22 or _BYTES_A_MATCH * n_pairs < memory_limit():
+            return
+        rng, size = np.random.default_rng(0), max(16, 256 // view.words)
+        places = rng.integers(view.start, view.stop, size)
+        rows = view.rows_at(places[~are_marked(view.skipped, places)])
+        sample = queries[rng.integers(len(queries), size=size)]
+        near = hamming_distances(sample, view.codes[rows], n_threads=1) <= self._radius
+        # One query or row can account for many, so it takes several of each to be sure.
+        if min(near.any(axis=0).sum(), near.any(axis=1).sum()) >= 16:
+            self.require(n_pairs * near.sum() / size**2 / 2)
+
+
+# (the rows, a batch of queries, the radius, the place that each query's matches come after, ...)
+Finder = Callable[[View, Codes, int, Ids, Budget, int], list[Matches]]
+
+
+def scan_within(
+    view: View, queries: Codes, radius: int, after: Ids, budget: Budget, n_threads: int
+) -> list[Matches]:
+    view = view.between(max(view.start, int(after.min()) + 1), view.stop)
+    if view.start >= view.stop:
+        return []
+    seconds_a_row = hamming_method(view.words).seconds(len(queries), view.words)
+    n_threads = useful_threads(n_threads, seconds_a_row * len(view))
+    found: list[Matches] = []
+
+    def scan(steps: Iterator[slice]) -> None:
+        scanner = RangeScan(tier_number(), queries, view.skipped, radius, after)
+        for step in steps:
+            codes, done = view.codes_at(step), 0
+            while done < len(codes):
+                checkpoint()
+                done += scanner.feed(codes[done:], step.start + done)
+                found.append(budget.spend(scanner.take()))
+
+    run_tasks(scan, [view.steps(seconds_a_row, n_threads)] * n_threads, n_threads)
+    return found
+
+
+def within(
+    find: Finder, view: View, queries: Codes, radius: int, after: Ids | None, n_threads: int | None
+) -> tuple[Ids, NDArray[np.int32], Ids]:
+    """Offsets, distances and rows: for each query, nearest first, and then the earlier row."""
+    method, budget = hamming_method(view.words), Budget(radius)
+    budget.foresee(view, queries, 1 if after is None else 0.5)
+    past = np.full(len(queries), -1, np.int64) if after is None else after
+    n_threads = useful_threads(n_threads, method.seconds(len(queries), len(view) * view.words))
+    batches = list(chunks(len(queries), min(method.batch, MAX_BATCH)))
+    n_outer = n_threads if len(batches) >= 4 * n_threads else 1
+    offsets = np.zeros(len(queries) + 1, np.int64)
+    results: dict[int, Any] = {}
+
+    def search(batch: slice) -> None:
+        parts = find(view, queries[batch], radius, past[batch], budget, n_threads // n_outer)
+        matches = results[batch.start] = np.concatenate([np.empty(0, np.uint64), *parts])
+        matches.sort()
+        starts = np.arange(batch.stop - batch.start, dtype=np.uint64) << QUERY_SHIFT
+        offsets[1:][batch] = np.diff(np.searchsorted(matches, starts), append=len(matches))
+
+    run_tasks(search, batches, n_outer)
+    np.cumsum(offsets, out=offsets)
+    distances, rows = np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.int64)
+    for batch in batches:
+        matches, part = results.pop(batch.start), slice(offsets[batch.start], offsets[batch.stop])
+        distances[part] = (matches & (1 << QUERY_SHIFT) - 1) >> DISTANCE_SHIFT
+        rows[part] = view.rows_at(matches.view(np.int64) & (1 << DISTANCE_SHIFT) - 1)
+    return offsets, distances, rows

@@ -1,0 +1,97 @@
+"""The hash tables of a `MultiIndex`, over one run of its rows."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._kernels.multi_index import Prober, count_keys, place_rows
+from .._util.memory import allocate
+from .._util.simd import tier_number
+from .._util.threads import chunks
+from ._codes import Codes
+from ._topk import hamming_method
+from ._view import View
+
+MIN_ROWS = 2**14  # fewer are scanned in about the time of one look-up
+MAX_ROWS = 2**30  # so that a row's number fits 32 bits
+MAX_TABLES = 32
+SECONDS_A_READ = 6e-9  # from memory, with many reads under way at once
+GAMBLE = 0.2  # the share of a scan's time that a query may spend in the hope of near neighbours
+
+
+@dataclass(frozen=True)
+class Tables:
+    start: int
+    offsets: NDArray[np.uint32]  # [table, key]: where the key's rows begin
+    rows: NDArray[np.uint32]  # [table, place], counted from `start`
+
+    def __len__(self) -> int:
+        return self.rows.shape[1]
+
+    @property
+    def stop(self) -> int:
+        return self.start + len(self)
+
+    def check(self, n_bits: int) -> None:
+        """Require shapes that keep the kernel inside its arrays."""
+        (n_tables, n_offsets), arrays = self.offsets.shape, (self.offsets, self.rows)
+        width = (n_offsets - 1).bit_length() - 1
+        if not (
+            all(array.dtype == np.uint32 and array.ndim == 2 and array.size for array in arrays)
+            and len(self.rows) == n_tables
+            and 1 <= width <= min(30, n_bits // n_tables)
+            and n_offsets == 2**width + 1
+        ):
+            raise ValueError("The hash tables do not match the codes.")
+
+    def scan_seconds(self, words: int, n_queries: int) -> float:
+        """What scanning these rows would cost each of so many queries."""
+        method = hamming_method(words)
+        batch = min(max(n_queries, 1), method.batch)
+        return method.seconds(batch, len(self) * words) / batch
+
+    def prober(self, view: View, n_bits: int, scan_seconds: float) -> Prober:
+        return Prober(
+            tier_number(),
+            view.codes[self.start : self.stop],
+            self.start,
+            view.skipped,
+            self.offsets,
+            self.rows,
+            n_bits // len(self.rows),
+            scan_seconds / (SECONDS_A_READ * (1 + view.words / 8)),
+            GAMBLE,
+        )
+
+
+def build(codes: Codes, start: int, n_bits: int) -> Tables:
+    """Tables whose keys are long enough to leave each with a few rows."""
+    most_bits = max(1, int(math.log2(len(codes))))
+    n_tables = min(max(1, round(n_bits / max(1, math.log2(len(codes)) - 1))), MAX_TABLES)
+    stride = n_bits // n_tables
+    width = min(stride, most_bits)
+    offsets = np.zeros((n_tables, 2**width + 1), np.uint32)
+    rows = allocate((n_tables, len(codes)), np.uint32, "The hash tables")
+    for table in range(n_tables):
+        for part in chunks(len(codes), 2**21):
+            count_keys(codes[part], table * stride, width, offsets[table, 1:])
+        places = np.cumsum(offsets[table], out=offsets[table]).copy()
+        for part in chunks(len(codes), 2**21):
+            place_rows(codes[part], part.start, table * stride, width, places, rows[table])
+    return Tables(start, offsets, rows)
+
+
+def covering(runs: tuple[Tables, ...], codes: Codes, n_bits: int) -> tuple[Tables, ...]:
+    """Extend the runs over all but the last few rows.
+
+    A new run takes in those before it that are not much longer. So there are only a few runs,
+    and a row is sorted only a few times as the index grows.
+    """
+    while len(codes) - (start := runs[-1].stop if runs else 0) >= MIN_ROWS:
+        stop = min(len(codes), start + MAX_ROWS)
+        while runs and len(runs[-1]) < 4 * (stop - start) and stop - runs[-1].start <= MAX_ROWS:
+            start, runs = runs[-1].start, runs[:-1]
+        runs = (*runs, build(codes[start:stop], start, n_bits))
+    return runs

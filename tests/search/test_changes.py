@@ -1,0 +1,104 @@
+"""What changes to an index cost, and what they leave alone."""
+
+import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from bitkin import FlatIndex, load, save
+
+
+def random_codes(n):
+    return np.random.default_rng(0).integers(0, 2**64, (n, 1), np.uint64)
+
+
+@pytest.fixture
+def traced():
+    tracemalloc.start()
+    yield tracemalloc.get_traced_memory
+    tracemalloc.stop()
+
+
+@pytest.mark.parametrize("share", [0.25, 0.5, 0.99])
+def test_removed_rows_give_their_memory_back(traced, share):
+    index = FlatIndex(64)
+    index.add(random_codes(500_000))
+    before = traced()[0]
+    index.remove(np.random.default_rng(0).permutation(500_000)[: int(share * 500_000)])
+    assert traced()[0] < (1.05 - share) * before
+
+
+def test_adding_one_row_rarely_touches_the_others(traced):
+    codes, ids, index = random_codes(101_000), np.arange(101_000)[::-1], FlatIndex(64)
+    index.add(codes[:100_000], ids[:100_000])
+    n_costly = 0
+    for row in range(100_000, 101_000):
+        tracemalloc.reset_peak()
+        index.add(codes[row : row + 1], ids[row : row + 1])
+        now, peak = traced()
+        n_costly += peak - now > 50_000
+    assert n_costly <= 2
+    assert_array_equal(index.get(ids), codes)
+
+
+def test_the_greatest_id_is_kept_and_ends_the_count(index_class):
+    index, codes = index_class(64), random_codes(2)
+    index.add(codes, [2**63 - 1, 0])
+    index.remove(0)
+    assert index.search(codes, 1, allowed={2**63 - 1})[1].tolist() == [[2**63 - 1]] * 2
+    with pytest.raises(ValueError, match="ids of your own"):
+        index.add(codes)
+
+
+def test_a_mask_is_not_taken_for_ids(index_class):
+    with pytest.raises(TypeError, match=r"ids\[mask\]"):
+        index_class(64).search(random_codes(1), 1, allowed=[True, False])
+
+
+def test_a_mapped_index_is_not_copied_and_never_writes_to_its_file(index_class, traced, tmp_path):
+    codes, index, path = random_codes(200_000), index_class(64), tmp_path / "index.bitkin"
+    index.add(codes, 2 * np.arange(len(codes)))
+    save(index, path)
+    saved, before = path.read_bytes(), traced()[0]
+    mapped = load(path, mmap=True)
+    assert_array_equal(mapped.search(codes[:9], 3), index.search(codes[:9], 3))
+    assert traced()[0] - before < codes.nbytes / 10
+    mapped.remove([0, 2])
+    mapped.add(~codes[:2], [2, 1])
+    assert_array_equal(mapped.get([2, 1, 4]), [~codes[0], ~codes[1], codes[2]])
+    assert path.read_bytes() == saved
+
+
+def test_a_search_sees_the_index_wholly_before_or_after_a_change(index_class, monkeypatch):
+    """Each batch of 50 has one code and ids in a row, so a batch seen in part would show."""
+    monkeypatch.setattr("bitkin.search._buffer.REMAP_BYTES", 4000)
+    index, query, done = index_class(64), np.zeros((1, 1), np.uint64), threading.Event()
+
+    def read():
+        sizes = set()
+        while not done.is_set():
+            for distances, ids in (
+                index.range_search(query, 64)[1:],
+                index.search(query, 2000, allowed=range(20_000)),
+            ):
+                distances, ids = distances[ids >= 0], ids[ids >= 0]
+                assert_array_equal(distances, np.bitwise_count(ids // 50))
+                assert set(np.bincount(ids // 50)) <= {0, 50}
+                sizes.add(len(ids))
+        return sizes
+
+    with ThreadPoolExecutor(4) as pool:
+        readers = [pool.submit(read) for _ in range(4)]
+        try:
+            for batch in range(300):
+                ids = 50 * batch + np.arange(50)
+                index.add(np.full((50, 1), batch, np.uint64), ids if batch > 150 else None)
+                if batch >= 30:
+                    index.remove(ids - 50 * 30)
+                done.wait(0.001)
+        finally:
+            done.set()
+        assert len(set.union(*(reader.result() for reader in readers))) > 2
