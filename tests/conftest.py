@@ -37,6 +37,7 @@ def tiny_tables(monkeypatch):
     """Makes a small MultiIndex build tables, and probe them for some queries but not for all."""
     monkeypatch.setattr("bitkin.search._tables.MIN_ROWS", 8)
     monkeypatch.setattr("bitkin.search._tables.SECONDS_A_READ", 2e-11)
+    monkeypatch.setattr("bitkin.search._multi.MIN_SECONDS", 0)
 
 
 @pytest.fixture(scope="session")

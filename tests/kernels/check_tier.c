@@ -26,7 +26,7 @@ static simde__m512i _mm512_maskz_loadu_epi64(__mmask8 mask, const uint64_t *p) {
 #define CHECK(fact) \
     if (!(fact)) exit(printf("line %d, %zu words: %s\n", __LINE__, words, #fact) > 0)
 
-enum { N_BLOCKS = 3, N_ROWS = N_BLOCKS * BK_BLOCK };
+enum { N_BLOCKS = 5, N_ROWS = N_BLOCKS * BK_BLOCK };
 
 static uint64_t random_word(void) {
     static uint64_t state = 88172645463325252u;

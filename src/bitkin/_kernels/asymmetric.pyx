@@ -9,7 +9,7 @@ cimport cython
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
-from .dispatch cimport BLOCK, Hit, Tier, get_tier, lowest_bit, prefetch
+from .dispatch cimport BLOCK, Hit, Tier, get_tier, lowest_bit
 from .heap cimport replace_worst, sort_heap
 from .rows cimport Marks, as_marks, marked
 from .sieve cimport TILE_BYTES, Scratch
@@ -92,7 +92,7 @@ cdef class AsymmetricScan(Scratch):
         cdef double *tables = <double *>self.zeros(n * words * 256 * 8)
         self.tier, self.skipped, self.marks = get_tier(tier_number), skipped, as_marks(skipped)
         self.n_queries, self.words, self.k = n, words, k
-        self.tile_blocks = max(1, TILE_BYTES // (1024 * words))
+        self.tile_blocks = 4 * max(1, TILE_BYTES // (4096 * words))
         self.queries = <Query *>self.zeros(n * sizeof(Query))
         self.pairs = self.zeros((n + 1) // 2 * words * 512)
         self.tile = self.zeros(self.tile_blocks * words * 1024)
@@ -113,7 +113,7 @@ cdef class AsymmetricScan(Scratch):
                 self.first_row, count = first_row + done, min(self.tile_blocks * BLOCK, n - done)
                 if count >= BLOCK and self.tier.filter_weighted != NULL:
                     count -= count % BLOCK
-                    self.scan_tile(&codes[done, 0], count // BLOCK, n - done - count)
+                    self.scan_tile(&codes[done, 0], count // BLOCK)
                 else:
                     for i in range(self.n_queries):
                         for row in range(count):
@@ -138,17 +138,13 @@ cdef class AsymmetricScan(Scratch):
         cdef double above = (self.costs[i, 0] - self.queries[i].least) * self.queries[i].scale
         return <int32_t>max(0.0, min(above + 1.001, NO_LIMIT))
 
-    cdef void scan_tile(
-        self, const uint64_t *codes, Py_ssize_t n_blocks, Py_ssize_t n_after
-    ) noexcept nogil:
+    cdef void scan_tile(self, const uint64_t *codes, Py_ssize_t n_blocks) noexcept nogil:
         cdef Py_ssize_t b, i, words = self.words
         cdef int32_t[2] limits
         cdef uint64_t mask
         cdef Hit *end
         for b in range(n_blocks):
             self.tier.split_nibbles(codes + b * BLOCK * words, words, self.tile + b * words * 1024)
-        for b in range(0, min(n_blocks * BLOCK, n_after) * words, 8):
-            prefetch(codes + n_blocks * BLOCK * words + b, 0, 2)
         for i in range(0, self.n_queries, 2):
             limits[0], limits[1] = self.limit(i), self.limit(i + 1)
             end = self.tier.filter_weighted(

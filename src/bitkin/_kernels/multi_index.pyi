@@ -9,10 +9,11 @@ def count_keys(
 def place_rows(
     codes: NDArray[np.uint64],
     first_row: int,
-    start: int,
+    table: int,
+    stride: int,
     width: int,
     places: NDArray[np.uint32],
-    rows: NDArray[np.uint32],
+    tables: NDArray[np.uint32],
 ) -> None: ...
 
 @final

@@ -3,6 +3,9 @@
 Each of m tables sorts the rows by a key: its own run of the code's bits. Step s of a search looks
 in table s % m, under the keys that differ from the query's in s // m bits. A row that the first
 s steps have missed differs from the query in at least s bits.
+
+A table's entry is a row's number, under a hint: the first few bits of its key in the next table.
+Hints rule out most rows before their codes are fetched from memory.
 """
 
 cimport cython
@@ -31,6 +34,26 @@ cdef inline uint32_t key_of(const uint64_t *code, Py_ssize_t start, int width) n
     return bits >> (64 - width)
 
 
+cdef inline int count_byte(uint8_t bits) noexcept nogil:
+    cdef uint64_t nibble_counts = 0x4332322132212110ULL
+    return (nibble_counts >> 4 * (bits & 15) & 15) + (nibble_counts >> 4 * (bits >> 4) & 15)
+
+
+cdef struct Entry:
+    int row_bits, hint_bits
+
+
+cdef Entry entry_for(Py_ssize_t n_tables, Py_ssize_t n_rows, int width) noexcept nogil:
+    cdef int row_bits = 1
+    while (n_rows - 1) >> row_bits:
+        row_bits += 1
+    return Entry(row_bits, min(8, width, 32 - row_bits) if n_tables > 1 else 0)
+
+
+cdef inline uint32_t hint_of(const uint64_t *code, Py_ssize_t start, Entry entry) noexcept nogil:
+    return key_of(code, start, entry.hint_bits) if entry.hint_bits else 0
+
+
 def count_keys(const uint64_t[:, ::1] codes, Py_ssize_t start, int width, uint32_t[::1] counts):
     """Count the rows under each key, which is `width` bits from bit `start`."""
     cdef Py_ssize_t i, n = codes.shape[0]
@@ -41,18 +64,23 @@ def count_keys(const uint64_t[:, ::1] codes, Py_ssize_t start, int width, uint32
 
 
 def place_rows(
-    const uint64_t[:, ::1] codes, Py_ssize_t first_row, Py_ssize_t start, int width,
-    uint32_t[::1] places, uint32_t[::1] rows,
+    const uint64_t[:, ::1] codes, Py_ssize_t first_row, Py_ssize_t table, Py_ssize_t stride,
+    int width, uint32_t[::1] places, uint32_t[:, ::1] tables,
 ):
-    """Write each row's number at its key's place, and move that place on."""
+    """Write each row's entry at its key's place in one table, and move that place on."""
     cdef Py_ssize_t i, n = codes.shape[0]
+    cdef Py_ssize_t start = table * stride, following = (table + 1) % tables.shape[0] * stride
+    cdef Entry entry = entry_for(tables.shape[0], tables.shape[1], width)
+    cdef uint32_t *rows = &tables[table, 0]
     cdef uint32_t key
     with nogil:
         for i in range(n):
             prefetch(&places[key_of(&codes[min(i + 48, n - 1), 0], start, width)], 1, 3)
             prefetch(&rows[places[key_of(&codes[min(i + 16, n - 1), 0], start, width)]], 1, 3)
             key = key_of(&codes[i, 0], start, width)
-            rows[places[key]] = first_row + i
+            rows[places[key]] = (
+                hint_of(&codes[i, 0], following, entry) << entry.row_bits | first_row + i
+            )
             places[key] += 1
 
 
@@ -71,6 +99,7 @@ cdef class Prober:
     cdef Marks marks
     cdef Py_ssize_t first_row, stride, n_tables, words
     cdef int width
+    cdef Entry entry
     cdef double scan_cost, gamble
     cdef double[::1] expected  # the cost of the first s steps, were the keys even
 
@@ -78,6 +107,8 @@ cdef class Prober:
     cdef const uint64_t *query
     cdef Py_ssize_t number, step, k, n_pending, n_matches
     cdef int32_t radius
+    cdef uint32_t hint
+    cdef Py_ssize_t known  # bits of the next table's key in which a row not yet seen must differ
     cdef int64_t after
     cdef double spent, allowance
     cdef uint32_t[AHEAD] pending
@@ -97,6 +128,7 @@ cdef class Prober:
         self.offsets, self.rows, self.stride = offsets, rows, stride
         self.n_tables, self.words = rows.shape[0], codes.shape[1]
         self.width = lowest_bit(offsets.shape[1] - 1)
+        self.entry = entry_for(self.n_tables, codes.shape[0], self.width)
         self.scan_cost, self.gamble = scan_cost, gamble
         # By the last of these steps, the first table has shown every row.
         self.expected = np.zeros(self.n_tables * self.width + 2)
@@ -150,7 +182,7 @@ cdef class Prober:
 
     cdef bint search(self, const uint64_t *query) noexcept nogil:
         cdef Py_ssize_t n_steps = self.expected.shape[0] - 1
-        cdef double to_finish
+        cdef double to_finish, next_cost
         self.query, self.step, self.spent, self.n_pending = query, 0, 0, 0
         while self.step <= self.radius and self.step < n_steps:
             to_finish = self.expected[min(self.radius + 1, n_steps)] - self.expected[self.step]
@@ -159,9 +191,8 @@ cdef class Prober:
                 self.allowance = max(self.allowance, self.spent + 1.25 * to_finish)
             elif self.k < 0:
                 return False
-            if self.spent + self.expected[self.step + 1] - self.expected[self.step] > self.allowance:
-                return False
-            if not self.take_step():
+            next_cost = self.expected[self.step + 1] - self.expected[self.step]
+            if self.spent + next_cost > self.allowance or not self.take_step():
                 return False
             self.step += 1
         return True
@@ -173,6 +204,9 @@ cdef class Prober:
         cdef uint32_t own = key_of(self.query, table * self.stride, self.width)
         cdef uint32_t[AHEAD] keys
         cdef uint64_t carried, flips = (<uint64_t>1 << self.step // self.n_tables) - 1
+        cdef Py_ssize_t following = (table + 1) % self.n_tables
+        self.hint = hint_of(self.query, following * self.stride, self.entry)
+        self.known = (self.step - following + self.n_tables - 1) // self.n_tables
         while not flips >> self.width:
             n = 0
             while n < AHEAD and not flips >> self.width:
@@ -197,23 +231,27 @@ cdef class Prober:
         self, const uint32_t *rows, Py_ssize_t start, Py_ssize_t stop
     ) noexcept nogil:
         # Tables come from files too, so nothing in them is trusted to be in range.
-        cdef Py_ssize_t i, row, n_rows = self.codes.shape[0]
+        cdef Py_ssize_t i, row, differing, n_rows = self.codes.shape[0]
         if self.k < 0 and self.spent + stop - start > self.allowance:
             return False
         for i in range(start, min(stop, n_rows)):
-            row = min(rows[i], n_rows - 1)
+            row = min(rows[i] & ((1U << self.entry.row_bits) - 1), n_rows - 1)
             # At the last step only a tie can still enter, and only from an earlier row.
-            if self.k > 0 and self.best[0] <= self.step and self.first_row + row > self.best_rows[0]:
-                break
+            if self.k > 0 and self.best[0] <= self.step:
+                if self.first_row + row > self.best_rows[0]:
+                    break
+            self.spent += 1
+            if self.spent > self.allowance:
+                return False
+            differing = count_byte(rows[i] >> self.entry.row_bits ^ self.hint)
+            if self.step + differing - self.known > self.radius:
+                continue
             prefetch(&self.codes[row, 0], 0, 3)
             prefetch(&self.codes[row, self.words - 1], 0, 3)
             self.pending[self.n_pending] = row
             self.n_pending += 1
-            self.spent += 1
             if self.n_pending == AHEAD:
                 self.check_pending()
-                if self.spent > self.allowance:
-                    return False
         return True
 
     cdef void check_pending(self) noexcept nogil:

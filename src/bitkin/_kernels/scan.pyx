@@ -1,7 +1,7 @@
 """The two exact searches that the sieve serves: the k nearest, and all within a radius."""
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from .dispatch cimport BLOCK
 from .rows cimport as_match

@@ -19,7 +19,8 @@ def read_ids(path: PathLike) -> Any:
     if is_array_file(path):
         return read_array(path)
     ids: list[int] = []
-    heading, place, width = [], None, 1
+    heading: list[str] = []
+    place, width = None, 1
     for line, cells in read_rows(path):
         if not cells:
             continue

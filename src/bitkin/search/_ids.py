@@ -2,12 +2,12 @@
 
 import threading
 from collections.abc import Set
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._kernels.ids import find_rows, find_set_bits, insert_rows
+from .._kernels.rows import mark
 from .._util.memory import allocate
 from .._util.threads import chunks
 from ._buffer import Buffer
@@ -21,7 +21,7 @@ _STEP = 2**20  # ids between looks for Ctrl-C
 
 
 def as_ids(ids: ArrayLike | Set[int], name: str, *, low: int = 0) -> Ids:
-    array = np.atleast_1d(list(ids) if isinstance(ids, Set) else ids)  # type: ignore[arg-type]
+    array = np.atleast_1d(list(ids) if isinstance(ids, Set) else ids)
     if array.size and array.dtype.kind not in "iu":
         cure = " For a mask, pass ids[mask]." if array.dtype == bool else ""
         raise TypeError(f"{name} must hold 64-bit integers, but has dtype {array.dtype}.{cure}")
@@ -58,8 +58,12 @@ def are_marked(marks: Marks, rows: Ids) -> NDArray[np.bool_]:
     return found
 
 
-def mark(marks: NDArray[Any], places: Ids) -> None:
-    np.bitwise_or.at(marks.view(np.uint8), places >> 3, (1 << (places & 7)).astype(np.uint8))
+def bitmap(places: Ids, size: int) -> NDArray[np.uint64]:
+    """Whole words, with the bits at these places set. -1 is passed over."""
+    words = np.zeros(size // 64 + 1, np.uint64)
+    for part in chunks(len(places), 8 * _STEP):
+        mark(words.view(np.uint8), places[part])
+    return words
 
 
 class CountedIds:
@@ -68,12 +72,8 @@ class CountedIds:
     Of the ids below `span`, only those in `kept` have a row. All later ones do.
     """
 
-    def __init__(self, kept: Ids | None = None, span: int = 0) -> None:
-        self._span, self._n_kept = span, 0 if kept is None else len(kept)
-        self._bits = np.zeros(span // 64 + 1, np.uint64)
-        if kept is not None:
-            for part in chunks(len(kept), _STEP):
-                mark(self._bits, kept[part])
+    def __init__(self, kept: Ids, span: int) -> None:
+        self._span, self._n_kept, self._bits = span, len(kept), bitmap(kept, span)
         counts = np.bitwise_count(self._bits)
         self._before = np.cumsum(counts, dtype=np.int64) - counts
 

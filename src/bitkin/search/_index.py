@@ -13,7 +13,7 @@ from ._ids import Ids, as_ids
 from ._range import Finder, scan_within, within
 from ._store import Store
 from ._topk import asymmetric_method, hamming_method, top_k
-from ._view import View
+from ._view import View, take
 
 MAX_K = 2**31 - 1
 
@@ -99,7 +99,7 @@ class Index:
     def get(self, ids: ArrayLike) -> Codes:
         """The codes with these ids, as uint64 words. An unknown id is an error."""
         store = self._store
-        return store.codes.take(store.rows_of(as_ids(ids, "ids")), 0)
+        return take(store.codes, store.rows_of(as_ids(ids, "ids")))
 
     def search(
         self, queries: ArrayLike, k: int, *, allowed: Allowed = None, n_threads: int | None = None
@@ -167,7 +167,7 @@ class Index:
         """
         words = as_codes(queries, self.n_bits, "queries")
         radius, store = check_radius(radius, self.n_bits), self._store
-        find, view = self._finder(store, store.view(as_allowed(allowed)))
+        find, view = self._finder(store, store.view(as_allowed(allowed)), len(words))
         offsets, distances, rows = within(find, view, words, radius, None, n_threads)
         return offsets, distances, store.ids_at(rows)
 
@@ -192,9 +192,9 @@ class Index:
         (array([1]), array([2]), array([1], dtype=int32))
         """
         radius, store = check_radius(radius, self.n_bits), self._store
-        find, view = self._finder(store, store.view())
+        find, view = self._finder(store, store.view(), len(store))
         own = store.live_rows()
-        queries = view.codes.take(own, 0) if store.n_removed else view.codes
+        queries = take(view.codes, own) if store.n_removed else view.codes
         offsets, distances, rows = within(find, view, queries, radius, own, n_threads)
         return store.ids_at(own.repeat(np.diff(offsets))), store.ids_at(rows), distances
 
@@ -244,7 +244,7 @@ class Index:
     ) -> tuple[Distances, Ids]:
         return top_k(hamming_method(view.words), view, queries, k, n_threads)
 
-    def _finder(self, store: Store, view: View) -> tuple[Finder, View]:
+    def _finder(self, store: Store, view: View, n_queries: int) -> tuple[Finder, View]:
         """How to search these rows by radius, and the form in which that takes them."""
         return scan_within, view
 

@@ -16,6 +16,8 @@ from ._tables import Tables, covering
 from ._topk import hamming_method, lowest, no_neighbors, top_k
 from ._view import View
 
+MIN_SECONDS = 3e-4  # a quicker scan does not repay setting up the look-ups
+
 
 class MultiIndex(Index):
     """Exact Hamming search, by multi-index hashing (Norouzi, Punjani and Fleet, 2012).
@@ -45,7 +47,7 @@ class MultiIndex(Index):
     def _nearest(
         self, store: Store, view: View, queries: Codes, k: int, n_threads: int | None
     ) -> tuple[Distances, Ids]:
-        if _is_quicker_scanned(store, view) or k > len(store.tables[0]):
+        if _is_quicker_scanned(store, view, len(queries)) or k > len(store.tables[0]):
             return super()._nearest(store, view, queries, k, n_threads)
         view, (first, *others) = view.by_skipping(), store.tables
         radii = np.full(len(queries), self.n_bits, np.int32)
@@ -74,8 +76,8 @@ class MultiIndex(Index):
             distances[left], rows[left] = top_k(method, part, queries[left], k, n_threads)
         return distances, rows
 
-    def _finder(self, store: Store, view: View) -> tuple[Finder, View]:
-        if _is_quicker_scanned(store, view):
+    def _finder(self, store: Store, view: View, n_queries: int) -> tuple[Finder, View]:
+        if _is_quicker_scanned(store, view, n_queries):
             return scan_within, view
         return partial(self._probe_within, store.tables), view.by_skipping()
 
@@ -128,9 +130,10 @@ class MultiIndex(Index):
         self._store = replace(self._store, tables=tuple(runs))
 
 
-def _is_quicker_scanned(store: Store, view: View) -> bool:
+def _is_quicker_scanned(store: Store, view: View, n_queries: int) -> bool:
     """A selective filter leaves few rows to scan, and makes most of a bucket useless."""
-    return not store.tables or 8 * len(view) < store.size
+    seconds = hamming_method(view.words).seconds(n_queries, len(view) * view.words)
+    return not store.tables or 8 * len(view) < store.size or seconds < MIN_SECONDS
 
 
 def _merged(a: tuple[Distances, Ids], b: tuple[Distances, Ids]) -> tuple[Distances, Ids]:

@@ -124,7 +124,7 @@ def _distances(queries: NDArray[Any], vectors: NDArray[Any], rows: Ids, metric: 
         if _is_fast(vectors):
             compare(
                 wide_vectors(),
-                np.require(queries, np.float32, "CA"),
+                np.require(queries, np.float32, ["C", "A"]),
                 vectors.view(np.uint8),
                 _KINDS[vectors.dtype],
                 metric == "euclidean",

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._util.memory import allocate
+from .._kernels.rows import list_marked
 from .._util.threads import chunks
 from ._buffer import Buffer
 from ._codes import Codes
@@ -16,11 +16,11 @@ from ._ids import (
     Ids,
     ListedIds,
     Marks,
+    bitmap,
     check_distinct,
-    mark,
     new_ids,
 )
-from ._view import View
+from ._view import View, take
 
 _STEP = 2**20  # rows between looks for Ctrl-C
 
@@ -45,7 +45,7 @@ class Store:
     @classmethod
     def of(cls, codes: Codes, ids: Ids | None, next_id: int) -> "Store":
         """A store that uses these arrays in place. With no ids, each is its row's number."""
-        id_map = CountedIds() if ids is None else ListedIds(ids)
+        id_map = CountedIds(np.empty(0, np.int64), 0) if ids is None else ListedIds(ids)
         return cls(Buffer(codes), id_map, len(codes), next_id, NO_MARKS)
 
     def __len__(self) -> int:
@@ -83,10 +83,15 @@ class Store:
         if allowed is None:
             return View(self.codes, 0, self.size, self.removed)
         rows = self.find(allowed)
-        if not (rows[1:] > rows[:-1]).all():
-            rows.sort()
-            rows = rows[np.append(True, rows[1:] != rows[:-1])]
-        rows = rows[np.searchsorted(rows, 0) :]
+        if 512 * len(rows) < self.size:
+            rows = np.sort(rows)
+            rows = rows[np.diff(rows, prepend=-1) > 0]
+        else:
+            words = bitmap(rows, self.size)
+            n_rows = int(np.bitwise_count(words).sum())
+            if 4 * n_rows > 3 * self.size:  # too few are left out to repay copying the rest
+                return View(self.codes, 0, self.size, ~words.view(np.uint8))
+            list_marked(words, rows := rows[:n_rows])
         return View(self.codes, 0, len(rows), NO_MARKS, rows)
 
     def extended(self, codes: Codes, ids: Ids | None) -> "Store":
@@ -107,9 +112,8 @@ class Store:
     def without(self, ids: Ids) -> "Store":
         check_distinct(ids)
         rows = self.rows_of(ids)
-        removed = np.zeros(-(-self.size // 8), np.uint8)
-        removed[: len(self.removed)] = self.removed
-        mark(removed, rows)
+        removed = bitmap(rows, self.size).view(np.uint8)
+        removed[: len(self.removed)] |= self.removed
         store = replace(self, removed=removed, n_removed=self.n_removed + len(rows))
         return store.compacted() if 5 * store.n_removed >= store.size else store
 
@@ -117,11 +121,8 @@ class Store:
         """The same codes and ids, with no removed row among them."""
         if not self.n_removed:
             return self
-        rows, old = self.live_rows(), self.codes
-        codes = allocate((len(rows), old.shape[1]), np.uint64, "The index")
-        for part in chunks(len(rows), _STEP // old.shape[1]):
-            old.take(rows[part], 0, codes[part], "clip")  # "raise" would copy them twice
-        ids = self.ids_at(rows)
+        rows = self.live_rows()
+        codes, ids = take(self.codes, rows), self.ids_at(rows)
         if isinstance(self.ids, CountedIds) and self.next_id < 32 * len(ids):
             return Store(
                 Buffer(codes), CountedIds(ids, self.next_id), len(ids), self.next_id, NO_MARKS

@@ -17,15 +17,15 @@ from ._view import View
 MIN_ROWS = 2**14  # fewer are scanned in about the time of one look-up
 MAX_ROWS = 2**30  # so that a row's number fits 32 bits
 MAX_TABLES = 32
-SECONDS_A_READ = 6e-9  # from memory, with many reads under way at once
-GAMBLE = 0.2  # the share of a scan's time that a query may spend in the hope of near neighbours
+SECONDS_A_READ = 1.2e-8  # from memory, with many reads under way at once
+GAMBLE = 0.12  # the share of a scan's time that a query may spend in the hope of near neighbours
 
 
 @dataclass(frozen=True)
 class Tables:
     start: int
     offsets: NDArray[np.uint32]  # [table, key]: where the key's rows begin
-    rows: NDArray[np.uint32]  # [table, place], counted from `start`
+    rows: NDArray[np.uint32]  # [table, place], counted from `start`, each under its hint
 
     def __len__(self) -> int:
         return self.rows.shape[1]
@@ -79,7 +79,7 @@ def build(codes: Codes, start: int, n_bits: int) -> Tables:
             count_keys(codes[part], table * stride, width, offsets[table, 1:])
         places = np.cumsum(offsets[table], out=offsets[table]).copy()
         for part in chunks(len(codes), 2**21):
-            place_rows(codes[part], part.start, table * stride, width, places, rows[table])
+            place_rows(codes[part], part.start, table, stride, width, places, rows)
     return Tables(start, offsets, rows)
 
 

@@ -5,16 +5,25 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .._kernels.rows import gather
+from .._util.memory import allocate
 from .._util.threads import STEP_SECONDS, chunks
 from ._codes import Codes
-from ._ids import Ids, Marks, mark
+from ._ids import Ids, Marks, bitmap
 
 _GATHERED_WORDS = 2**15  # a copy of this many is still in the cache when it is scanned
 
 
+def take(codes: Codes, rows: Ids) -> Codes:
+    out = allocate((len(rows), codes.shape[1]), np.uint64, "A copy of the codes")
+    for part in chunks(len(rows), 2**21 // codes.shape[1]):
+        gather(codes, rows[part], out[part])
+    return out
+
+
 @dataclass(frozen=True)
 class View:
-    """Places `start` to `stop`, less the skipped ones. A place is a row, or an entry of `chosen`."""
+    """Places `start` to `stop`, less any skipped. A place is a row, or an entry of `chosen`."""
 
     codes: Codes
     start: int
@@ -43,9 +52,7 @@ class View:
         return iter([slice(self.start + part.start, self.start + part.stop) for part in parts])
 
     def codes_at(self, places: slice) -> Codes:
-        return (
-            self.codes[places] if self.chosen is None else self.codes.take(self.chosen[places], 0)
-        )
+        return self.codes[places] if self.chosen is None else take(self.codes, self.chosen[places])
 
     def rows_at(self, places: Ids) -> Ids:
         """The row at each place; -1 stays -1."""
@@ -57,6 +64,5 @@ class View:
         """The same rows, as all rows less the others."""
         if self.chosen is None:
             return self
-        wanted = np.zeros(-(-len(self.codes) // 8), np.uint8)
-        mark(wanted, self.chosen)
-        return View(self.codes, 0, len(self.codes), ~wanted)
+        size = len(self.codes)
+        return View(self.codes, 0, size, ~bitmap(self.chosen, size).view(np.uint8))

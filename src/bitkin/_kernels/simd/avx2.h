@@ -371,6 +371,7 @@ BK_AVX2 static void bk_split_nibbles_avx2(const uint64_t *rows, size_t words, ui
     for (size_t half = 0; half < 2; half++)
         for (size_t w = 0; w < words; w++) {
             __m256i bytes[8];
+            bk_prefetch_ahead(rows + 32 * (half * words + w), 32);
             bk_byte_planes_avx2(rows + 32 * half * words + w, words, bytes);
             for (size_t j = 0; j < 8; j++) {
                 block[16 * w + 2 * j][half] = bk_low_nibbles_avx2(bytes[j]);

@@ -178,6 +178,7 @@ BK_AVX512 BK_INLINE void bk_byte_planes_avx512(const uint64_t *rows, size_t word
     __m512i by_byte = _mm512_set_epi64(first + 7 * step, first + 6 * step, first + 5 * step, first + 4 * step,
                                        first + 3 * step, first + 2 * step, first + step, first);
     __m512i even = _mm512_set_epi64(14, 12, 10, 8, 6, 4, 2, 0), odd = _mm512_set_epi64(15, 13, 11, 9, 7, 5, 3, 1);
+#pragma GCC unroll 8
     for (size_t i = 0; i < 8; i++)
         out[i] = _mm512_permutexvar_epi8(by_byte, bk_column_avx512(rows + 8 * i * words, words, w));
     for (int round = 0; round < 3; round++) { /* three unshuffles transpose 8 by 8 lanes */
@@ -397,39 +398,49 @@ BK_AVX512 static void bk_split_nibbles_avx512(const uint64_t *rows, size_t words
     __m512i *block = (__m512i *)out;
     for (size_t w = 0; w < words; w++) {
         __m512i bytes[8];
+        bk_prefetch_ahead(rows + BK_BLOCK * w, BK_BLOCK);
         bk_byte_planes_avx512(rows, words, w, bytes);
+#pragma GCC unroll 16
         for (size_t j = 0; j < 16; j++) *block++ = bk_move_bits_avx512(bytes[j / 2], j % 2 * 4, 0, 4);
     }
+}
+
+/* Broadcasting a table costs a shuffle, so `count` blocks share each one. */
+BK_AVX512 BK_INLINE bk_hit *bk_weigh_blocks_avx512(const __m128i *table, const int32_t *limits,
+                                                   const __m512i *planes, size_t first, int count,
+                                                   size_t words, bk_hit *hits) {
+    __m512i zero = _mm512_setzero_si512(), wide[8][2]; /* [block, query][half] */
+    for (int n = 0; n < 2 * count; n++)
+        wide[n][0] = wide[n][1] = _mm512_set1_epi16((short)-limits[n % 2]);
+    planes += first * 16 * words;
+    for (size_t w = 0; w < words; w++) {
+        __m512i sums[8];
+#pragma GCC unroll 16
+        for (int j = 0; j < 16; j++, table += 2, planes++)
+#pragma GCC unroll 8
+            for (int n = 0; n < 2 * count; n++) {
+                __m512i cost = _mm512_shuffle_epi8(_mm512_broadcast_i32x4(table[n % 2]), planes[n / 2 * 16 * words]);
+                sums[n] = j ? _mm512_adds_epu8(sums[n], cost) : cost;
+                BK_IN_REGISTER(sums[n]);
+            }
+        for (int n = 0; n < 2 * count; n++) {
+            wide[n][0] = _mm512_add_epi16(wide[n][0], _mm512_unpacklo_epi8(sums[n], zero));
+            wide[n][1] = _mm512_add_epi16(wide[n][1], _mm512_unpackhi_epi8(sums[n], zero));
+        }
+    }
+    for (int n = 0; n < 2 * count; n++) /* packing keeps the sign of each sum less its limit */
+        hits = bk_emit(hits, _mm512_movepi8_mask(_mm512_packs_epi16(wide[n][0], wide[n][1])), n % 2, first + n / 2);
+    return hits;
 }
 
 BK_AVX512 static bk_hit *bk_filter_weighted_avx512(const uint8_t *tables, const int32_t *limits,
                                                    const uint8_t *tile, size_t n_blocks, size_t words,
                                                    bk_hit *hits) {
-    const __m512i *planes = (const __m512i *)tile, zero = _mm512_setzero_si512();
-    for (size_t b = 0; b < n_blocks; b++) {
-        const __m128i *table = (const __m128i *)tables;
-        __m512i wide[2][2] = {{zero, zero}, {zero, zero}};
-        for (size_t w = 0; w < words; w++) {
-            __m512i sums[2];
-#pragma GCC unroll 16
-            for (int j = 0; j < 16; j++, table += 2, planes++)
-                for (int i = 0; i < 2; i++) {
-                    __m512i cost = _mm512_shuffle_epi8(_mm512_broadcast_i32x4(table[i]), *planes);
-                    sums[i] = j ? _mm512_adds_epu8(sums[i], cost) : cost;
-                    BK_IN_REGISTER(sums[i]);
-                }
-            for (int i = 0; i < 2; i++) {
-                wide[i][0] = _mm512_add_epi16(wide[i][0], _mm512_unpacklo_epi8(sums[i], zero));
-                wide[i][1] = _mm512_add_epi16(wide[i][1], _mm512_unpackhi_epi8(sums[i], zero));
-            }
-        }
-        for (uint32_t i = 0; i < 2; i++) { /* packing keeps the sign of sum - limit */
-            __m512i limit = _mm512_set1_epi16((short)limits[i]);
-            __m512i over = _mm512_packs_epi16(_mm512_sub_epi16(wide[i][0], limit),
-                                              _mm512_sub_epi16(wide[i][1], limit));
-            hits = bk_emit(hits, _mm512_movepi8_mask(over), i, b);
-        }
-    }
+    size_t b = 0;
+    for (; b + 4 <= n_blocks; b += 4)
+        hits = bk_weigh_blocks_avx512((const void *)tables, limits, (const void *)tile, b, 4, words, hits);
+    for (; b < n_blocks; b++)
+        hits = bk_weigh_blocks_avx512((const void *)tables, limits, (const void *)tile, b, 1, words, hits);
     return hits;
 }
 
