@@ -2,8 +2,9 @@
 
 import os
 import re
+import time
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import omikuji
 import scipy.sparse
 from napkinxc.models import PLT
 from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.preprocessing import normalize
 
 import bitkin
 from bitkin import metrics
@@ -26,15 +28,17 @@ class Data:
     X_test: Any
     Y_test: Any
 
-    def figures(self, labels):
-        precisions = (100 * metrics.precision_at_k(self.Y_test, labels, k) for k in (1, 3, 5))
+    def numbers(self, labels):
+        """P@1, P@3, P@5 and PSP@5, in percent."""
+        precisions = [metrics.precision_at_k(self.Y_test, labels, k) for k in (1, 3, 5)]
         scored = metrics.psprecision_at_k(
             self.Y_test, labels, 5, metrics.label_propensities(self.Y)
         )
-        return {
-            "P@1 / P@3 / P@5": " / ".join(f"{p:.2f}" for p in precisions),
-            "PSP@5": f"{100 * scored:.2f}",
-        }
+        return 100 * np.array([*precisions, scored])
+
+    def figures(self, labels):
+        *precisions, scored = (f"{value:.2f}" for value in self.numbers(labels))
+        return {"P@1 / P@3 / P@5": " / ".join(precisions), "PSP@5": scored}
 
     def recall(self, labels, chosen):
         """The share of the test set's assignments of the chosen labels that are in `labels`."""
@@ -44,13 +48,15 @@ class Data:
 
 
 @cache
-def load(name):
-    """Tf-idf rows of unit length."""
+def load(name, weighting="tf-idf"):
+    """As "tf-idf" rows of unit length, as "unit rows", or "as it is"."""
     train = bitkin.io.read_multilabel(Path(os.environ["BITKIN_DATA"], name, "train.txt.gz"))
     test = bitkin.io.read_multilabel(
         Path(os.environ["BITKIN_DATA"], name, "test.txt.gz"), like=train
     )
-    weights = TfidfTransformer().fit(train.X)
+    if weighting == "as it is":
+        return Data(train.X, train.Y, test.X, test.Y)
+    weights = TfidfTransformer(use_idf=weighting == "tf-idf").fit(train.X)
     return Data(weights.transform(train.X), train.Y, weights.transform(test.X), test.Y)
 
 
@@ -88,6 +94,13 @@ class Omikuji:
     def predict(self):
         return np.array([[j for j, _ in self.model.predict(row, top_k=5)] for row in self.rows])
 
+    def one_row(self, row):
+        return partial(self.model.predict, self.rows[row], top_k=5)
+
+    def save(self):
+        self.model.save(f"{self.folder}/model")
+        return Path(self.folder, "model")
+
 
 class NapkinXC:
     def __init__(self, data, folder):
@@ -102,10 +115,17 @@ class NapkinXC:
     def predict(self):
         return np.array(self.model.predict(self.X_test, top_k=5))
 
+    def one_row(self, row):
+        return partial(self.model.predict, self.X_test[[row]], top_k=5)
+
+    def save(self):
+        return self.folder
+
 
 class Ours:
-    def __init__(self, data, model):
+    def __init__(self, data, model, folder=None):
         self.data, self.model = data, model.set_params(random_state=0, n_threads=1)
+        self.folder = folder
 
     def fit(self):
         self.model.fit(self.data.X, self.data.Y)
@@ -114,7 +134,44 @@ class Ours:
     def predict(self):
         return self.model.predict_topk(self.data.X_test, 5)[1]
 
+    def one_row(self, row):
+        return partial(self.model.predict_topk, self.data.X_test[[row]], 5)
 
-def peak_megabytes(name):
-    Ours(load(name), bitkin.REMLClassifier()).fit().predict()
+    def save(self):
+        bitkin.save(self.model, self.folder / "model.bitkin")
+        return self.folder
+
+
+def timed(function):
+    start = time.perf_counter()
+    return function(), time.perf_counter() - start
+
+
+def measured(data, model, fit_seconds=None):
+    fit_seconds = fit_seconds or timed(model.fit)[1]
+    labels, seconds = timed(model.predict)
+    return data.figures(labels) | {"fit, s": f"{fit_seconds:.1f}", "predict, s": f"{seconds:.2f}"}
+
+
+def peak_megabytes(name, model, weighting):
+    Ours(load(name, weighting), model).fit().predict()
     return int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
+
+
+def generated(n_rows, n_labels, n_features=5000):
+    """Three labels a row, drawn by a power law. Each label sets 4 of its own 12 features."""
+    rng = np.random.default_rng(0)
+    chances = 1 / np.arange(10, n_labels + 10) ** 0.8
+    labels = rng.choice(n_labels, (n_rows, 3), p=chances / chances.sum())
+    features = rng.integers(n_features, size=(n_labels, 12))[
+        labels[:, :, None], rng.integers(12, size=(n_rows, 3, 4))
+    ]
+    X, Y = (
+        scipy.sparse.csr_array(
+            (np.ones(a.size), a.ravel(), np.arange(n_rows + 1) * (a.size // n_rows)), (n_rows, n)
+        )
+        for a, n in [(features, n_features), (labels, n_labels)]
+    )
+    X.sum_duplicates()
+    Y.sum_duplicates()
+    return normalize(X), Y > 0

@@ -1,7 +1,6 @@
 """REML and its relatives, beside omikuji and napkinXC, on one thread."""
 
 import multiprocessing
-import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from itertools import pairwise
@@ -10,10 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import reml_reference
-import scipy.sparse
 import tagging
 from matplotlib.figure import Figure
-from sklearn.preprocessing import normalize
+from tagging import generated, measured
 
 from bitkin import (
     CPLSTClassifier,
@@ -21,23 +19,13 @@ from bitkin import (
     LEMLClassifier,
     PLSTClassifier,
     REMLClassifier,
+    Tagger,
 )
 from bitkin._kernels.admm import admm_update
 from bitkin._util.simd import wide_vectors
 from bitkin.multilabel._design import Operator
 
 PLOT = Path(__file__).parents[1] / "build" / "rare-labels.png"
-
-
-def timed(function):
-    start = time.perf_counter()
-    return function(), time.perf_counter() - start
-
-
-def measured(data, model, fit_seconds=None):
-    fit_seconds = fit_seconds or timed(model.fit)[1]
-    labels, seconds = timed(model.predict)
-    return data.figures(labels) | {"fit, s": f"{fit_seconds:.1f}", "predict, s": f"{seconds:.2f}"}
 
 
 @cache
@@ -111,32 +99,16 @@ def test_two_threads(race, report, real_data):
     report("Two threads against one, 1,500 labels of citeulike_t", {"ratio": f"{slow / fast:.2f}"})
 
 
-def test_memory(report, real_data):
+@pytest.mark.parametrize(
+    ("model", "weighting"), [(REMLClassifier(), "tf-idf"), (Tagger(), "as it is")], ids=str
+)
+def test_memory(report, real_data, model, weighting):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        peak = pool.submit(tagging.peak_megabytes, "citeulike_t").result()
+        peak = pool.submit(tagging.peak_megabytes, "citeulike_t", model, weighting).result()
     report(
         "Peak memory of a process that reads, fits and predicts",
-        {"data": "citeulike_t", "MB": f"{peak:.0f}"},
+        {"data": "citeulike_t", "model": model, "MB": f"{peak:.0f}"},
     )
-
-
-def generated(n_rows, n_labels, n_features=5000):
-    """Three labels a row, drawn by a power law. Each label sets 4 of its own 12 features."""
-    rng = np.random.default_rng(0)
-    chances = 1 / np.arange(10, n_labels + 10) ** 0.8
-    labels = rng.choice(n_labels, (n_rows, 3), p=chances / chances.sum())
-    features = rng.integers(n_features, size=(n_labels, 12))[
-        labels[:, :, None], rng.integers(12, size=(n_rows, 3, 4))
-    ]
-    X, Y = (
-        scipy.sparse.csr_array(
-            (np.ones(a.size), a.ravel(), np.arange(n_rows + 1) * (a.size // n_rows)), (n_rows, n)
-        )
-        for a, n in [(features, n_features), (labels, n_labels)]
-    )
-    X.sum_duplicates()
-    Y.sum_duplicates()
-    return normalize(X), Y > 0
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,8 @@ _PUBLIC = {
         "LEMLClassifier",
         "PLSTClassifier",
         "REMLClassifier",
+        "SLEECClassifier",
+        "Tagger",
     ],
     "averaging": [
         "MTATargetEncoder",

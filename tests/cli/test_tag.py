@@ -42,9 +42,8 @@ def test_the_commands_are_the_model_on_tf_idf(run, name, model):
     assert list(found) == ["row", "rank", "label", "score"]
     assert_array_equal(found["label"], [f"'@{label}" for label in labels.ravel()])
     assert_allclose(found["score"], scores.ravel(), atol=1e-4)
-    figures = pd.read_csv(io.StringIO(run("tag evaluate model test").out), index_col=[0, 1])[
-        "value"
-    ]
+    table = pd.read_csv(io.StringIO(run("tag evaluate model test").out), index_col=[0, 1])
+    figures = table.query("label_frequency == 'all'")["value"]
     propensities = bitkin.metrics.label_propensities(Y[:300])
     assert_allclose(
         [figures["precision", 3], figures["psprecision", 3]],
@@ -59,8 +58,16 @@ def test_the_commands_are_the_model_on_tf_idf(run, name, model):
 
 def test_real_valued_features_are_left_as_they_are(run):
     dump_svmlight_file(X / 7, Y, "train", multilabel=True)
-    run("tag fit train -o model")
+    run("tag fit train --model reml -o model")
     assert bitkin.load("model").idf_ is None
+
+
+def test_the_default_is_a_tagger_on_the_features_as_they_are(run):
+    run("tag fit train -o model --progress")
+    tagger = bitkin.Tagger(tail_weight=0.2, random_state=0).fit(X[:300], Y[:300])
+    scores = tagger.set_params(tail_weight=1).predict_topk(X[300:] * (np.arange(80) < 70), 5)[0]
+    found = pd.read_csv(io.StringIO(run("tag predict model test --tail-weight 1").out))
+    assert_allclose(found["score"], scores.ravel(), atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -69,6 +76,8 @@ def test_real_valued_features_are_left_as_they_are(run):
         ("tag fit names -o out", "names, line 8"),
         ("tag fit train --model leml --gamma 1 -o out", "no use for --gamma"),
         ("tag fit train --alpha -1 -o out", "alpha must be"),
+        ("tag fit train --ngrams 2 -o out", "is for texts"),
+        ("tag predict model test --tail-weight -1", "tail_weight must be"),
         ("tag predict train test", "not a .bitkin file"),
         ("tag evaluate model bare", "nothing to measure"),
     ],

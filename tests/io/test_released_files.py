@@ -17,6 +17,7 @@ from bitkin.io._objects import _CLASSES
 SAVED = Path(__file__).with_name("saved")
 X = np.sin(np.arange(240).reshape(40, 6) ** 2)
 GROUPS = np.arange(40) % 4
+TEXTS = [" ".join(f"w{int(20 * value)}" for value in abs(row)) for row in X]
 
 
 def answers(obj):
@@ -25,6 +26,8 @@ def answers(obj):
             return np.array(obj.search(bitkin.pack_bits(X[:3]), 4))
         case "MultiTaskAveraging":
             return np.array([obj.predict([0, 1, 2, 9]), *obj.interval()])
+        case "TextTagger":
+            return obj.predict_topk(TEXTS[:3], 2)[0]
         case "MTATargetEncoder":
             return obj.transform([["0"], ["3"], ["new"]])
     for method in "query_weights", "predict_proba":
@@ -57,9 +60,11 @@ def examples(folder):
     yield "", bitkin.HammingNeighborsClassifier(bitkin.LSHHasher(8)).fit(X, GROUPS.astype(str))
     for name in "ITQHasher", "LSHHasher":
         yield "", getattr(bitkin, name)(8).fit(X)
-    for name in "REML", "LEML", "PLST", "CPLST":
+    for name in "REML", "LEML", "PLST", "CPLST", "SLEEC":
         yield "", getattr(bitkin, f"{name}Classifier")().fit(X, X[:, :4] > 0)
     yield "", bitkin.DivideAndConquerREML().fit(X, X[:, :4] > 0)
+    yield "", bitkin.Tagger().fit(X, X[:, :4] > 0)
+    yield "", bitkin.multilabel.TextTagger().fit(TEXTS, X[:, :4] > 0)
     dump_svmlight_file(X, 1 * (X[:, :4] > 0), f"{folder}/data", multilabel=True)
     pipeline = bitkin.multilabel.TagPipeline(bitkin.REMLClassifier(), weighting="tfidf")
     yield "", pipeline.fit(bitkin.io.read_multilabel(f"{folder}/data"))

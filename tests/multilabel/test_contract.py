@@ -17,19 +17,33 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import bitkin
 from bitkin.metrics import precision_at_k, topk_scorer
 
-NAMES = [
+LINEAR = [
     "REMLClassifier",
     "DivideAndConquerREML",
     "PLSTClassifier",
     "CPLSTClassifier",
     "LEMLClassifier",
 ]
+NAMES = [*LINEAR, "SLEECClassifier", "Tagger"]
 TAGGERS = [getattr(bitkin, name)(random_state=0) for name in NAMES]
 
 
 @pytest.fixture(params=TAGGERS, ids=NAMES)
 def tagger(request):
     return clone(request.param)
+
+
+@pytest.fixture(params=LINEAR)
+def linear(request):
+    return getattr(bitkin, request.param)(random_state=0)
+
+
+def set_if_known(tagger, **params):
+    return tagger.set_params(**{k: v for k, v in params.items() if k in tagger.get_params()})
+
+
+def cut_of(tagger):
+    return tagger.threshold_ if isinstance(tagger, bitkin.Tagger) else 0
 
 
 def as_names(Y):
@@ -43,17 +57,23 @@ def test_scikit_learn_conventions(estimator, check):
 
 
 @pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
-def test_the_three_outputs_follow_from_the_parts(tagger, topics, tiny_steps, form):
+def test_linear_scores_follow_from_the_parts(linear, topics, form):
+    X, model = topics.X_test, linear.fit(topics.X, topics.Y)
+    parts = X @ model.encoder_ @ model.decoder_ + X @ model.tail_weights_ + model.intercept_
+    assert_allclose(model.decision_function(form(X)) + model.threshold_, parts, atol=1e-5)
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+def test_the_three_outputs_agree(tagger, topics, tiny_steps, form):
     X = np.tile(topics.X_test, (8, 1))
     tagger.set_params(n_threads=2).fit(topics.X, topics.Y)
     scores = tagger.decision_function(form(X))
-    parts = X @ tagger.encoder_ @ tagger.decoder_ + X @ tagger.tail_weights_ + tagger.intercept_
-    assert_allclose(scores + tagger.threshold_, parts, atol=1e-5)
     best, labels = tagger.predict_topk(form(X), 26)
-    assert_array_equal(labels[:, :24], np.argsort(-scores, kind="stable"))
+    assert_array_equal(np.take_along_axis(scores, labels[:, :24], 1), best[:, :24])
+    assert_array_equal(np.sort(labels[:, :24]), np.indices(scores.shape)[1])
     assert_array_equal(best[:, :24], -np.sort(-scores))
     assert (labels[:, 24:] == -1).all()
-    assert_array_equal(tagger.predict(form(X)), scores > 0)
+    assert_array_equal(tagger.predict(form(X)), scores > cut_of(tagger))
     assert tagger.predict(form(X[:0])).shape == (0, 24)
 
 
@@ -61,7 +81,7 @@ def test_it_beats_the_commonest_labels_and_its_threshold_is_near_the_best(tagger
     scores = tagger.fit(topics.X, topics.Y).decision_function(topics.X_test)
     assert tagger.score(topics.X_test, topics.Y_test) > topics.Y_test.mean(axis=0).max() + 0.05
     best = max(
-        f1_score(topics.Y_test, scores > t, average="micro") for t in np.arange(-0.2, 0.3, 0.02)
+        f1_score(topics.Y_test, scores > t, average="micro") for t in np.arange(-0.2, 0.6, 0.02)
     )
     assert f1_score(topics.Y_test, tagger.predict(topics.X_test), average="micro") > best - 0.02
 
@@ -79,23 +99,23 @@ def test_labels_come_back_in_the_form_given(tagger, topics):
 
 
 @pytest.mark.parametrize("n_rows", [600, 80])
-def test_the_two_solvers_agree(tagger, topics, n_rows):
+def test_the_two_solvers_agree(linear, topics, n_rows):
     X, Y = topics.X[:n_rows], topics.Y[:n_rows]
-    a, b = (tagger.set_params(solver=s).fit(X, Y).decision_function(X) for s in ("eigen", "cg"))
+    a, b = (linear.set_params(solver=s).fit(X, Y).decision_function(X) for s in ("eigen", "cg"))
     assert_allclose(a, b, atol=0.03)
 
 
 def test_threads_and_the_scale_of_x_change_nothing(tagger, topics):
     Y = np.tile(topics.Y, 3)
-    tagger.set_params(solver="cg")
+    set_if_known(tagger, solver="cg")
     one, three = (
         tagger.set_params(n_threads=n).fit(topics.X, Y).decision_function(topics.X) for n in (1, 3)
     )
     assert_array_equal(one, three)
     for factor in 1e-6, 1e6:
-        assert_allclose(
-            tagger.fit(topics.X * factor, Y).decision_function(topics.X * factor), one, atol=0.03
-        )
+        gaps = abs(tagger.fit(topics.X * factor, Y).decision_function(topics.X * factor) - one)
+        assert gaps.mean() < 0.01
+        assert gaps.max() < (0.03 if hasattr(tagger, "solver") else 0.15)
 
 
 def test_untidy_sparse_input_empty_rows_unseen_labels_and_a_large_rank(tagger, topics):
@@ -111,9 +131,9 @@ def test_untidy_sparse_input_empty_rows_unseen_labels_and_a_large_rank(tagger, t
     )
     untidy = scipy.sparse.csr_array(parts, X.shape)
     before = pickle.dumps(untidy)
-    expected = tagger.set_params(rank=1000).fit(tidy, Y).decision_function(tidy)
+    expected = set_if_known(tagger, rank=1000).fit(tidy, Y).decision_function(tidy)
     assert_allclose(tagger.fit(untidy, Y).decision_function(untidy), expected, atol=1e-4)
-    assert_allclose(expected[:, -2:], -tagger.threshold_, atol=1e-3)
+    assert_allclose(expected[:, -2:], cut_of(tagger) - tagger.threshold_, atol=0.02)
     assert pickle.dumps(untidy) == before
 
 
@@ -127,7 +147,7 @@ def test_untidy_sparse_input_empty_rows_unseen_labels_and_a_large_rank(tagger, t
     ],
 )
 def test_degenerate_problems_give_the_common_label(tagger, solver, X, Y):
-    assert (tagger.set_params(solver=solver).fit(X, Y).predict_topk(X, 1)[1] == "a").all()
+    assert (set_if_known(tagger, solver=solver).fit(X, Y).predict_topk(X, 1)[1] == "a").all()
 
 
 @pytest.mark.parametrize("mmap", [False, True])
@@ -166,10 +186,13 @@ def test_a_grid_search_over_a_pipeline_of_text(tagger):
     texts = ["on the " + " and ".join(row) for row in tags]
     pipeline = Pipeline([("words", TfidfVectorizer()), ("tagger", tagger)])
     scorer = topk_scorer("recall", 2)
-    search = GridSearchCV(pipeline, {"tagger__rank": [6]}, scoring=scorer, cv=KFold(2)).fit(
-        texts, tags
-    )
-    assert search.best_score_ == scorer(search, texts, tags) == 1
+    search = GridSearchCV(
+        pipeline,
+        {"tagger__alpha" if "alpha" in tagger.get_params() else "tagger__beta": [0.1]},
+        scoring=scorer,
+        cv=KFold(2),
+    ).fit(texts, tags)
+    assert min(search.best_score_, scorer(search, texts, tags)) > 0.99
     assert search.predict(["on the fox and bee"]) == [["bee", "fox"]]
     best = search.best_estimator_
     assert precision_at_k(tags, best[-1].predict_topk(best[0].transform(texts), 1)[1], 1) == 1

@@ -37,14 +37,15 @@ def generator_from(random_state: Any) -> np.random.Generator:
 
 def check_features(estimator: object, X: Any, *, reset: bool, min_rows: int = 0) -> Matrix:
     """Validate X in blocks. A numeric array, mapped or not, is neither copied nor converted."""
-    X = validate_data(
-        estimator,
-        X,
-        reset=reset,
-        accept_sparse="csr",
-        ensure_all_finite=False,
-        ensure_min_samples=min_rows,
-    )
+    if reset or not _is_plain(estimator, X, min_rows):
+        X = validate_data(
+            estimator,
+            X,
+            reset=reset,
+            accept_sparse="csr",
+            ensure_all_finite=False,
+            ensure_min_samples=min_rows,
+        )
     if X.dtype.kind not in "biuf":
         X = X.astype(np.float64)
     if not scipy.sparse.issparse(X):
@@ -56,10 +57,21 @@ def check_features(estimator: object, X: Any, *, reset: bool, min_rows: int = 0)
     return X
 
 
+def _is_plain(estimator: object, X: Any, min_rows: int) -> bool:
+    """Whether scikit-learn's checks, which outlast the prediction of one row, would pass X on."""
+    return (
+        type(X) in (np.ndarray, scipy.sparse.csr_array, scipy.sparse.csr_matrix)
+        and X.dtype.kind in "biuf"
+        and X.shape[1:] == (getattr(estimator, "n_features_in_", None),)
+        and X.shape[0] >= min_rows
+        and not hasattr(estimator, "feature_names_in_")
+    )
+
+
 def row_blocks(X: Matrix, n_rows: int | None = None, width: int = 1) -> Iterator[slice]:
     """Slices of range(n_rows) small enough to copy from X, and to map to `width` columns."""
     values = X.nnz // max(1, X.shape[0]) if scipy.sparse.issparse(X) else X.shape[1]
-    return chunks(X.shape[0] if n_rows is None else n_rows, _BLOCK_VALUES // max(values, width))
+    return chunks(X.shape[0] if n_rows is None else n_rows, _BLOCK_VALUES // max(values, width, 1))
 
 
 def sample_rows(n: int, at_most: int, rng: np.random.Generator) -> NDArray[np.int64]:

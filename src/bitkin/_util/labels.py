@@ -101,11 +101,16 @@ def encode_sets(Y: Any) -> tuple[NDArray[Any], Any]:
     if len({isinstance(label, str) for label in known}) > 1:
         raise ValueError("y mixes text and numbers. Convert it to one of the two.")
     places = {name: place for place, name in enumerate(sorted(known))}
-    columns = [place for row in rows for place in sorted(places[name] for name in row)]
-    parts = np.ones(len(columns), np.float32), columns, np.cumsum([0, *map(len, rows)])
     textual = any(isinstance(name, str) for name in known)
     names = np.array(list(places), object if textual else np.int64)
-    return names, scipy.sparse.csr_array(parts, (len(rows), len(places)))
+    return names, indicator_of([{places[name] for name in row} for row in rows], len(places))
+
+
+def indicator_of(rows: list[set[int]], n_labels: int) -> Any:
+    """The float32 CSR matrix that has a 1 in these columns of each row."""
+    columns = [column for row in rows for column in sorted(row)]
+    parts = np.ones(len(columns), np.float32), columns, np.cumsum([0, *map(len, rows)])
+    return scipy.sparse.csr_array(parts, (len(rows), n_labels))
 
 
 def encode_labels(Y: Any, n_rows: int | None) -> tuple[Form, NDArray[Any], Any]:

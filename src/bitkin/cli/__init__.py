@@ -1,6 +1,7 @@
 """The `bitkin` command. Each module here adds one command, and imports what it needs to run."""
 
 import argparse
+import csv
 import io
 import os
 import sys
@@ -9,6 +10,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .. import __version__
+from ..io._text import MAX_LINE_CHARACTERS
 from . import _average, _demo, _hash, _index, _info, _tag
 
 __all__ = ["main"]
@@ -33,6 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for module in _demo, _info, _hash, _index, _tag, _average:
         module.register(commands)
     args = parser.parse_args(argv)
+    csv.field_size_limit(MAX_LINE_CHARACTERS)  # a cell may be a whole document
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:

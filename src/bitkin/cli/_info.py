@@ -28,6 +28,8 @@ def info(args: Args) -> None:
     if hasattr(obj, "get_params"):
         if hasattr(obj, "groups_"):
             facts["groups"] = f"{len(obj.groups_):,}"
+        elif hasattr(obj, "terms_"):
+            facts["features"] = f"{len(obj.terms_):,}"
         else:
             facts["features"] = obj.n_features_in_
         facts |= obj.get_params(deep=False)

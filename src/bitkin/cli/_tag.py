@@ -7,8 +7,10 @@ import numpy as np
 
 import bitkin
 
+from .._util.memory import require_memory
 from .._util.progress import track
 from .._util.threads import chunks
+from ..io._texts import Texts, holds_texts, read_texts
 from ._common import (
     Args,
     add_command,
@@ -21,6 +23,8 @@ from ._common import (
 )
 
 _MODELS = {
+    "tagger": "Tagger",
+    "sleec": "SLEECClassifier",
     "reml": "REMLClassifier",
     "dc-reml": "DivideAndConquerREML",
     "leml": "LEMLClassifier",
@@ -33,6 +37,7 @@ _PARAMETERS = {
     "beta": "beta",
     "gamma": "gamma",
     "blocks": "n_blocks",
+    "tail_weight": "tail_weight",
 }
 
 
@@ -41,40 +46,80 @@ def register(commands: Any) -> None:
     parser = add_command(group, "fit", fit, threads=True)
     _add_data(parser, "TRAIN")
     parser.add_argument(
-        "--model", type=str.lower, choices=_MODELS, default="reml", help="default: reml"
+        "--model", type=str.lower, choices=_MODELS, default="tagger", help="default: tagger"
     )
     parser.add_argument(
         "--weighting",
         choices=["auto", "tfidf", "none"],
         default="auto",
-        help="default: tf-idf for counts",
+        help="default: tf-idf for counts, unless the model weights its own features",
     )
     for option in _PARAMETERS:
-        parser.add_argument(f"--{option}", type=positive if option in ("rank", "blocks") else float)
+        kind = positive if option in ("rank", "blocks") else float
+        parser.add_argument(_flag(option), type=kind, help="the model's parameter")
+    parser.add_argument("--terms", choices=["words", "characters"], help="of texts; default: words")
+    parser.add_argument("--ngrams", type=positive, help="the most words in a term; default: 1")
     parser.add_argument("--seed", type=int, default=0, help="default: 0")
     parser.add_argument("-o", "--output", metavar="MODEL", required=True)
 
-    parser = add_command(group, "predict", predict, threads=True)
-    parser.add_argument("model", metavar="MODEL")
-    _add_data(parser, "TEST")
+    parser = _add_user(group, predict)
     parser.add_argument("-k", type=positive, default=5, help="labels a row (default: 5)")
 
-    parser = add_command(group, "evaluate", evaluate, threads=True)
-    parser.add_argument("model", metavar="MODEL")
-    _add_data(parser, "TEST")
+    parser = _add_user(group, evaluate)
     parser.add_argument("-k", type=positive, action="append", help="repeatable (default: 1, 3, 5)")
 
 
+def _flag(option: str) -> str:
+    return "--" + option.replace("_", "-")
+
+
+def _add_user(group: Any, run: Any) -> argparse.ArgumentParser:
+    """A command that uses a saved model."""
+    parser = add_command(group, run.__name__, run, threads=True)
+    parser.add_argument("model", metavar="MODEL")
+    _add_data(parser, "TEST")
+    parser.add_argument("--tail-weight", type=float, help="0 is most precise, 1 most rare labels")
+    return parser
+
+
 def _add_data(parser: argparse.ArgumentParser, name: str) -> None:
-    parser.add_argument("data", metavar=name, help="Extreme Classification, LIBSVM or ARFF")
-    parser.add_argument("--labels", metavar="FILE", help="Mulan's XML file, or a name a line")
+    formats = "texts in JSON Lines or CSV; or Extreme Classification, LIBSVM or ARFF"
+    parser.add_argument("data", metavar=name, help=formats)
+    parser.add_argument("--text", "--text-column", metavar="COLUMN", help="default: text")
+    parser.add_argument(
+        "--labels",
+        "--labels-column",
+        metavar="COLUMN|FILE",
+        help="for texts, the column (default: labels or tags); else Mulan's XML, or a name a line",
+    )
+    parser.add_argument("--separator", metavar="TEXT", help="of a cell's labels; default: , ; or |")
     parser.add_argument("--index-base", type=int, choices=[0, 1], help="LIBSVM's first feature")
 
 
-def _read(args: Args, like: Any = None) -> Any:
+def _set_parameters(tagger: Any, args: Args) -> None:
+    for option, name in _PARAMETERS.items():
+        if (value := getattr(args, option, None)) is not None:
+            if name not in tagger.get_params():
+                raise ValueError(f"{type(tagger).__name__} has no use for {_flag(option)}.")
+            tagger.set_params(**{name: value})
+    tagger._check_params()
+
+
+def _read_features(args: Args, like: Any = None) -> Any:
+    for option in "text", "separator", "terms", "ngrams":
+        if getattr(args, option, None):
+            raise ValueError(f"{_flag(option)} is for texts, and this model is of features.")
     return bitkin.io.read_multilabel(
         args.data, labels=args.labels, like=like, index_base=args.index_base
     )
+
+
+def _read_texts(args: Args, like: Any, labelled: bool = True) -> Texts:
+    """A file is read with the training file's options, unless others are given."""
+    given = args.text, args.labels, args.separator
+    saved = getattr(like, "_reading_", given)
+    options = (new or old for new, old in zip(given, saved, strict=True))
+    return read_texts(args.data, *options, labelled=labelled)
 
 
 def fit(args: Args) -> None:
@@ -83,30 +128,51 @@ def fit(args: Args) -> None:
     tagger = getattr(bitkin, _MODELS[args.model])(
         random_state=args.seed, n_threads=args.threads, verbose=args.progress
     )
-    for option, name in _PARAMETERS.items():
-        if (value := getattr(args, option)) is not None:
-            if name not in tagger.get_params():
-                raise ValueError(f"--model {args.model} has no use for --{option}.")
-            tagger.set_params(**{name: value})
-    model = bitkin.multilabel.TagPipeline(tagger, weighting=args.weighting).fit(_read(args))
+    _set_parameters(tagger, args)
+    model: Any
+    if args.text or holds_texts(args.data):
+        if args.weighting != "auto":
+            raise ValueError("--weighting is for features. Texts are always weighted.")
+        data = _read_texts(args, None)
+        if not any(data.labels):
+            raise ValueError(f"No row of {args.data} has a label, so there is nothing to learn.")
+        terms, ngrams = args.terms or "words", args.ngrams or 1
+        model = bitkin.multilabel.TextTagger(tagger, terms=terms, ngrams=ngrams)
+        model.fit(data.texts, data.labels)
+        model._reading_ = args.text, args.labels, args.separator
+    else:
+        model = bitkin.multilabel.TagPipeline(tagger, weighting=args.weighting)
+        model.fit(_read_features(args))
     for each in model.tagger, model.tagger_:
         each.set_params(n_threads=None, verbose=False)  # these belong to this run alone
     bitkin.save(model, args.output)
 
 
-def _load(args: Args) -> tuple[Any, Any]:
+def _load(args: Args, labelled: bool) -> tuple[Any, Any, Any]:
+    """The model, its input, and the true labels in the model's columns, followed by new ones."""
     model = load_with(args.model, "tagger_", "a model from 'bitkin tag fit'")
-    model.tagger_.set_params(n_threads=args.threads)
-    return model, _read(args, model)
+    _set_parameters(model.tagger_.set_params(n_threads=args.threads), args)
+    if not hasattr(model, "terms_"):
+        if holds_texts(args.data):
+            raise ValueError(f"{args.data} holds texts, but {args.model} was fitted on features.")
+        features = _read_features(args, model)
+        return model, features.X, features.Y
+    data = _read_texts(args, model, labelled)
+    columns = {str(name): place for place, name in enumerate(model.label_names_)}
+    rows = [{columns.setdefault(name, len(columns)) for name in row} for row in data.labels]
+    from .._util.labels import indicator_of  # loads SciPy
+
+    return model, np.array(data.texts, object), indicator_of(rows, len(columns))
 
 
 def predict(args: Args) -> None:
     """Print each row's best labels as CSV: row,rank,label,score."""
-    model, data = _load(args)
-    n_rows, k = data.X.shape[0], min(args.k, len(model.label_names_))
+    model, items, _ = _load(args, labelled=False)
+    n_rows, k = items.shape[0], min(args.k, len(model.label_names_))
     write_table(["row", "rank", "label", "score"], [])
-    for rows in track(chunks(n_rows, 2**16 // k), n_rows, "tagging", args.progress, "rows"):
-        scores, labels = model.predict_topk(data.X[rows], k)
+    blocks = chunks(n_rows, min(4096, 2**16 // k))
+    for rows in track(blocks, n_rows, "tagging", args.progress, "rows"):
+        scores, labels = model.predict_topk(items[rows], k)
         write_table(
             None,
             (
@@ -117,21 +183,29 @@ def predict(args: Args) -> None:
 
 
 def evaluate(args: Args) -> None:
-    """Print a tagger's figures on labelled rows as CSV: measure,k,value."""
+    """Print a tagger's figures on labelled rows, overall and by label frequency, as CSV."""
+    from ..metrics._frequency import by_frequency
     from ..metrics._ranking import MEASURES, propensities_of_counts
 
-    model, data = _load(args)
-    if not data.Y.nnz:
+    model, items, Y = _load(args, labelled=True)
+    if not Y.nnz:
         raise ValueError(f"No row of {args.data} has a label, so there is nothing to measure.")
-    ks = args.k or [1, 3, 5]
-    labels = model.tagger_.predict_topk(model.transform(data.X), max(ks))[1]
-    counts = np.pad(model._label_counts_, (0, data.Y.shape[1] - len(model.label_names_)))
+    ks, classes = args.k or [1, 3, 5], model.tagger_.classes_
+    found = model.tagger_.predict_topk(model.transform(items), min(max(ks), len(classes)))[1]
+    labels = np.searchsorted(classes, found)
+    require_memory(32 * len(labels) * max(ks), f"-k {max(ks)}")
+    labels = np.pad(labels, ((0, 0), (0, max(ks) - labels.shape[1])), constant_values=-1)
+    counts = np.pad(model._label_counts_, (0, Y.shape[1] - len(classes)))
     extra = {"psprecision": [propensities_of_counts(counts, model._n_rows_)]}
+    overall = [
+        (name, k, measure(Y, labels, k, *extra.get(name, [])), "all", len(counts))
+        for name, measure in MEASURES.items()
+        for k in ks
+    ]
     write_table(
-        ["measure", "k", "value"],
+        ["measure", "k", "value", "label_frequency", "n_labels"],
         (
-            (name, k, f"{measure(data.Y, labels, k, *extra.get(name, [])):.4f}")
-            for name, measure in MEASURES.items()
-            for k in ks
+            (name, k, f"{value:.4f}", *band)
+            for name, k, value, *band in [*overall, *by_frequency(Y, labels, ks, counts)]
         ),
     )

@@ -1,5 +1,6 @@
 """Indexes and learners, to and from a JSON tree and named arrays. Nothing is unpickled."""
 
+import dataclasses
 import importlib
 import json
 from typing import Any
@@ -27,7 +28,24 @@ _CLASSES = {
     "REMLClassifier": "bitkin.multilabel",
     "MTATargetEncoder": "bitkin.averaging",
     "MultiTaskAveraging": "bitkin.averaging",
+    "SLEECClassifier": "bitkin.multilabel",
     "TagPipeline": "bitkin.multilabel",
+    "Tagger": "bitkin.multilabel",
+    "TextTagger": "bitkin.multilabel",
+}
+# Dataclasses that those hold, which are saved field by field.
+_PARTS = {
+    "Associations": "bitkin.multilabel._associations",
+    "Cluster": "bitkin.multilabel._sleec",
+    "Landmarks": "bitkin.multilabel._landmarks",
+    "Projection": "bitkin.multilabel._neighbors",
+    "Reranker": "bitkin.multilabel._reranker",
+    "Ridge": "bitkin.multilabel._ridge",
+    "Rows": "bitkin.multilabel._neighbors",
+    "Sources": "bitkin.multilabel._evidence",
+    "Space": "bitkin.multilabel._neighbors",
+    "Vocabulary": "bitkin.multilabel._text",
+    "Weighting": "bitkin.multilabel._weighting",
 }
 
 
@@ -88,13 +106,15 @@ def load(path: PathLike, *, mmap: bool = False, verify: bool = True) -> Any:
         raise damaged(path, f"its contents do not fit together ({error!r})") from error
 
 
-def _class_named(name: str) -> Any:
-    return getattr(importlib.import_module(_CLASSES[name]), name)
+def _class_named(name: str, homes: dict[str, str] = _CLASSES) -> Any:
+    if name not in homes:
+        raise FileFormatError(f"holds a {name}, which this bitkin does not know. Upgrade bitkin.")
+    return getattr(importlib.import_module(homes[name]), name)
 
 
-def _is_ours(obj: object) -> bool:
+def _is_ours(obj: object, homes: dict[str, str] = _CLASSES) -> bool:
     name = type(obj).__name__
-    return name in _CLASSES and type(obj) is _class_named(name)
+    return name in homes and type(obj) is _class_named(name, homes)
 
 
 def _is_saved(attribute: str) -> bool:
@@ -110,8 +130,6 @@ def _state_of(obj: Any) -> Any:
 
 
 def _build(name: str, state: dict[str, Any]) -> Any:
-    if name not in _CLASSES:
-        raise FileFormatError(f"holds a {name}, which this bitkin does not know. Upgrade bitkin.")
     cls = _class_named(name)
     if hasattr(cls, "get_params"):
         obj = cls(**state.pop("params"))
@@ -153,6 +171,9 @@ def _encode(value: Any, name: str, arrays: Arrays) -> Any:
         }
     if _is_ours(value):
         return {"class": type(value).__name__, "state": _encode(_state_of(value), name, arrays)}
+    if _is_ours(value, _PARTS):
+        fields = {f.name: child(getattr(value, f.name), f.name) for f in dataclasses.fields(value)}
+        return {"part": type(value).__name__, "fields": {"dict": fields}}
     raise TypeError(
         f"{name} is a {type(value).__name__}, which a .bitkin file cannot hold, because loading "
         "one never runs code from elsewhere. Use pickle for this object."
@@ -201,6 +222,8 @@ def _decode(node: Any, arrays: Arrays) -> Any:
             return generator
         case {"class": name, "state": state}:
             return _build(name, _decode(state, arrays))
+        case {"part": name, "fields": fields}:
+            return _class_named(name, _PARTS)(**_decode(fields, arrays))
         case dict():
             raise ValueError(f"unknown entry {sorted(node)}")
     return node

@@ -11,7 +11,7 @@ import numpy as np
 from ._arrays import is_array_file, read_array
 from ._atomic import PathLike
 from ._errors import FileFormatError
-from ._text import Row, column_at, error_at, read_rows
+from ._text import Row, column_at, error_at, read_columns, read_rows
 
 _MAX_HEADING_ROWS = 10
 _TRIPLET_COLUMNS = (
@@ -83,19 +83,11 @@ def _one_a_row(path: PathLike, rows: list[Row], n_rows: int) -> list[Row]:
 
 
 def _read_column(path: PathLike, n_rows: int, column: str, required: bool = True) -> list[str]:
-    rows, place, width = (row for row in read_rows(path) if row[1]), None, 0
     values = []
-    for line, cells in rows:
-        if place is None:
-            place, width = column_at(path, line, cells, column), len(cells)
-            continue
-        if len(cells) > width:
-            raise error_at(path, line, f"it has {len(cells)} cells, but the header has {width}.")
-        values.append(cells[place] if place < len(cells) else "")
-        if required and not values[-1]:
+    for line, (cell,) in read_columns(path, (column,)):
+        if required and not cell:
             raise error_at(path, line, f"the {column!r} cell is empty.")
-    if place is None:
-        raise FileFormatError(f"{path} has no column called {column!r}.")
+        values.append(cell)
     if len(values) != n_rows:
         raise FileFormatError(f"{path} has {len(values):,} rows, for {n_rows:,} vectors.")
     return values

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ._arrays import starts_with
 from ._atomic import PathLike
 from ._errors import FileFormatError
-from ._text import column_at, error_at, read_lines, read_rows, separator_of
+from ._text import column_at, error_at, read_columns, read_lines, separator_of
 
 _EMPTY = {"", "na", "n/a", "#n/a", "null"}
 _TOTALS = {"total", "totals", "grand total", "sum"}
@@ -31,27 +31,8 @@ def read_grouped(
     """Groups in a text file stay as typed. `decimal` settles numbers like 1,234."""
     if starts_with(path, b"PAR1"):
         return _from_parquet(path, value, group)
-    rows = (row for row in read_rows(path) if row[1])
-    nearest: list[str] = []
-    for line, header in rows:
-        value_place, group_place = (column_at(path, line, header, name) for name in (value, group))
-        if value_place is not None and group_place is not None:
-            break
-        if line <= 20 and (
-            value_place is not None or group_place is not None or len(header) > len(nearest)
-        ):
-            nearest = header
-    else:
-        raise _no_column(path, nearest, value, group)
     lines, groups, cells, n_skipped = [], [], [], 0
-    for line, row in rows:
-        if len(row) > len(header):
-            raise error_at(
-                path, line, f"it has {len(row)} cells, but the header has {len(header)}."
-            )
-        name, cell = (
-            row[place] if place < len(row) else "" for place in (group_place, value_place)
-        )
+    for line, (cell, name) in read_columns(path, (value,), (group,)):
         if not name or cell.casefold() in _EMPTY:
             n_skipped += 1
         else:

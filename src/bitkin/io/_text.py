@@ -5,14 +5,16 @@ import gzip
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import islice, product
 from pathlib import Path
+from typing import Any
 
 from ._atomic import PathLike
 from ._errors import FileFormatError
 
 MAX_LINE_CHARACTERS = 2**24
-_HEAD_LINES = 200  # that decide the separator
+_HEAD_LINES = 200  # that decide the separator, and that may hold a header
+_SEPARATORS = "\t;|,"
 
 Row = tuple[int, list[str]]  # the line's number, and its cells
 
@@ -38,28 +40,74 @@ def read_lines(path: PathLike) -> Iterator[str]:
         raise FileFormatError(f"{path} is not a whole gzip file: {error}.") from error
 
 
-def read_rows(path: PathLike) -> Iterator[Row]:
+def read_rows(path: PathLike, separator: str | None = None) -> Iterator[Row]:
     """Each row's cells, stripped of spaces and of empty cells at the end. A blank row has none."""
-    lines = read_lines(path)
-    head = list(islice(lines, _HEAD_LINES))
-    reader = csv.reader(chain(head, lines), delimiter=separator_of(head), skipinitialspace=True)
+    dialect: dict[str, Any] = {
+        "delimiter": separator or separator_of(read_lines(path)),
+        "skipinitialspace": True,
+    }
+    record: list[str] = []
+
+    def lines() -> Iterator[str]:
+        for line in read_lines(path):
+            record.append(line)
+            yield line
+        record.append("")
+
     number = 1
     try:
-        for cells in reader:
-            if cells and cells[-1].endswith("\n") and next(lines, None) is None:
-                raise error_at(path, number, "a quotation mark is never closed.")
+        for cells in csv.reader(lines(), **dialect):
+            if len(record) > 1:  # a quoted line break, or a stray quote that has swallowed rows
+                list(csv.reader([*record[:-1], record[-1].rstrip()], strict=True, **dialect))
             cells = [cell.strip() for cell in cells]
             while cells and not cells[-1]:
                 cells.pop()
             yield number, cells
-            number = reader.line_num + 1
+            number += len(record)
+            record.clear()
     except csv.Error as error:
-        raise error_at(path, number, f"{error}. Is a quotation mark left open?") from error
+        raise error_at(path, number, f"a quotation mark is never closed ({error}).") from error
+
+
+def read_columns(path: PathLike, *wanted: tuple[str, ...]) -> Iterator[Row]:
+    """The cells of some columns, each given by the names that it may have, in every row below
+    the header that is not blank."""
+    separator, header_line, places, width = find_header(path, *wanted)
+    for line, cells in read_rows(path, separator):
+        if line <= header_line or not cells:
+            continue
+        if len(cells) > width:
+            raise error_at(path, line, f"it has {len(cells)} cells, but the header has {width}.")
+        yield line, [cells[place] if place < len(cells) else "" for place in places]
+
+
+def find_header(path: PathLike, *wanted: tuple[str, ...]) -> tuple[str, int, list[int], int]:
+    """The first line with all these columns: its separator, its number, their places, and how
+    many columns it has."""
+    head = list(islice(read_lines(path), _HEAD_LINES))
+    separators = dict.fromkeys([separator_of(head), *_SEPARATORS])
+    nearest: tuple[tuple[int, int], int, list[str], str] = ((0, 0), 1, [], wanted[0][0])
+    for (number, line), separator in product(enumerate(head, 1), separators):
+        try:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        except csv.Error:
+            continue  # a cell too long to be a column's name
+        cells = [cell.strip() for cell in cells]
+        while cells and not cells[-1]:
+            cells.pop()
+        places = [column_at(path, number, cells, *names) for names in wanted]
+        if len(found := [place for place in places if place is not None]) == len(wanted):
+            return separator, number, found, len(cells)
+        if (likeness := (len(found), min(len(cells), 2))) > nearest[0]:
+            nearest = likeness, number, cells, wanted[places.index(None)][0]
+    _, number, cells, lacking = nearest
+    listed = [cell[:40] for cell in cells[:20]]
+    raise error_at(path, number, f"it has no column called {lacking!r}. It has {listed}.")
 
 
 def separator_of(lines: Iterable[str]) -> str:
     """The separator that splits the most lines; on a tie, the least likely to be part of a cell."""
-    votes = Counter(dict.fromkeys("\t;|,", 0))
+    votes = Counter(dict.fromkeys(_SEPARATORS, 0))
     for line in islice(lines, _HEAD_LINES):
         unquoted = "".join(line.strip().split('"')[::2])
         votes.update(separator for separator in votes if separator in unquoted)

@@ -186,7 +186,7 @@ def label_propensities(Y_train: Any, *, A: float = 0.55, B: float = 1.5) -> Any:
 
 
 def propensities_of_counts(
-    counts: NDArray[np.int64], n_rows: int, A: float = 0.55, B: float = 1.5
+    counts: NDArray[Any], n_rows: int, A: float = 0.55, B: float = 1.5
 ) -> NDArray[np.float64]:
     return 1 / (1 + max(0, np.log(max(1, n_rows)) - 1) * ((B + 1) / (counts + B)) ** A)
 

@@ -1,26 +1,40 @@
 """Tagging items from thousands of labels.
 
-Every model scores labels as XUV + XH: a low-rank part, and for REML a sparse one. They share:
+`_base` turns any model's scores into predictions. Every model solves (X'X + shift) W = B:
 
 - `_design`: X with its intercept, as products;
-- `_solvers`: (X'X + shift) W = B, by an eigendecomposition or by conjugate gradients;
-- `_lowrank`: the updates of U and V, which need products with only a few columns;
+- `_solvers`: by an eigendecomposition or by conjugate gradients;
 - `_tuning`: the "auto" penalty, and the threshold of `predict`;
-- `_linear` and `_base`: `fit`, and prediction.
+- `_admm`: the same with an L1 term.
 
-`_tail` solves for REML's H, a block of labels at a time.
+REML and its relatives score labels as XUV + XH (`_linear`). `_lowrank` updates U and V, and
+`_tail` solves for H, a block of labels at a time.
+
+A Tagger weights the features (`_weighting`), and fits its sources (`_training`): `_ridge`,
+`_landmarks`, `_neighbors` and `_associations`. `_evidence` gathers what they say of a row's
+candidate labels, and `_reranker` makes probabilities of that.
+
+SLEEC embeds the labels cluster by cluster (`_local`).
 """
 
 from ._divide import DivideAndConquerREML
+from ._explanation import Explanation
 from ._lsdr import CPLSTClassifier, LEMLClassifier, PLSTClassifier
 from ._pipeline import TagPipeline
 from ._reml import REMLClassifier
+from ._sleec import SLEECClassifier
+from ._tagger import Tagger
+from ._text import TextTagger
 
 __all__ = [
     "CPLSTClassifier",
     "DivideAndConquerREML",
+    "Explanation",
     "LEMLClassifier",
     "PLSTClassifier",
     "REMLClassifier",
+    "SLEECClassifier",
     "TagPipeline",
+    "Tagger",
+    "TextTagger",
 ]

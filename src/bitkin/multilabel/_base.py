@@ -1,41 +1,73 @@
 """What every tagger does with its scores."""
 
 from collections.abc import Callable
-from typing import Any
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import threadpool_limits
 
-from .._kernels.scoring import score_and_select
-from .._util.estimators import Matrix, check_features
-from .._util.labels import Form, decode_labels
+from .._util.estimators import Matrix, check_features, unchanged_on_error
+from .._util.labels import Form, decode_labels, encode_labels
 from .._util.memory import allocate
-from .._util.threads import chunks, run_tasks, useful_threads
+from .._util.threads import chunks, resolve_threads, run_tasks, useful_threads
 from .._util.validation import check_int
 from ..metrics import precision_at_k
-from ._design import Floats, Operator, Sparse, check_range, csr_parts
-
-Places = NDArray[np.int64]
+from ._design import Floats, Places, Sparse, check_range
 
 
-class LinearTagger(ClassifierMixin, BaseEstimator):
-    """Scores are X @ encoder_ @ decoder_ + X @ tail_weights_ + intercept_ - threshold_.
+@dataclass(frozen=True)
+class Scorer:
+    score: Callable[[Matrix, int], tuple[Floats, Places]]  # the k best, or for k = 0 all in order
+    width: int  # the floats that a row needs
+    seconds_a_row: float
 
-    A subclass's `fit` sets those four, `classes_`, `threshold_` and `_form_`.
-    """
+
+class BaseTagger(ClassifierMixin, BaseEstimator):
+    """A subclass has `_check_params`, `_fit`, which sets `threshold_`, and `_scorer`."""
 
     n_threads: int | None
     classes_: NDArray[Any]
-    encoder_: Floats
-    decoder_: Floats
-    tail_weights_: Sparse
-    intercept_: Floats
     threshold_: float
     _form_: Form
+
+    def fit(self, X: Any, y: Any = None, *, Y: Any = None) -> Self:
+        """Learn the model, and the threshold of `predict`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, n_features)
+        y : labels
+            A 0/1 matrix, dense or sparse; a list of lists or sets of names; or one label a row.
+        Y : labels
+            Another name for `y`.
+        """
+        if y is not None and Y is not None:
+            raise TypeError("y and Y are two names for the labels. Give one.")
+        self._check_params()
+        n_threads = resolve_threads(self.n_threads)
+        with unchanged_on_error(self), threadpool_limits(1, "blas"):
+            X = check_features(self, X, reset=True, min_rows=1)
+            check_range(X, training=True)
+            self._fit(X, self._encode(y if Y is None else Y, X.shape[0]), n_threads)
+        return self
+
+    def _encode(self, y: Any, n_rows: int) -> Sparse:
+        self._form_, self.classes_, labels = encode_labels(y, n_rows)
+        if not labels.nnz:
+            raise ValueError("No row of y has a label, so there is nothing to learn.")
+        return labels
+
+    def _check_params(self) -> None:
+        raise NotImplementedError
+
+    def _fit(self, X: Matrix, Y: Sparse, n_threads: int) -> None:
+        raise NotImplementedError
 
     def predict_topk(self, X: Any, k: int) -> tuple[Floats, NDArray[Any]]:
         """Each row's k best labels. No matrix of all the scores is built.
@@ -56,38 +88,38 @@ class LinearTagger(ClassifierMixin, BaseEstimator):
         found = min(k, len(self.classes_))
         scores[:, found:], labels[:, found:] = -np.inf, None if self._has_text() else -1
 
-        def keep(rows: slice, _: Floats, best: Floats, places: Places) -> None:
+        def keep(rows: slice, best: Floats, places: Places) -> None:
             scores[rows, :found], labels[rows, :found] = best, self.classes_[places]
 
-        self._score(X, found, keep)
+        self._score(X, self._scorer(X), found, keep)
         return scores, labels
 
     def decision_function(self, X: Any) -> Floats:
         """Every label's score, of shape (n, n_labels).
 
-        A score is the regression's estimate of the 0/1 label, less `threshold_`.
-
-        After a fit on one label a row with two classes, it is the second's score less the first's.
+        They are the scores of `predict_topk`. After a fit on one label a row with two classes,
+        it is the second's score less the first's.
         """
         X = self._check(X)
-        out = allocate((X.shape[0], len(self.classes_)), np.float32)
-        self._score(X, 0, lambda rows, scores, *_: out.__setitem__(rows, scores))
+        out = self._all_scores(X, self._scorer(X))
         return out[:, 1] - out[:, 0] if self._form_ == "classes" and out.shape[1] == 2 else out
 
     def predict(self, X: Any) -> Any:
-        """The labels that score above 0, in the form that `fit` was given.
+        """The labels whose estimate is above `threshold_`, in the form that `fit` was given.
 
         After a fit on one label a row, it is each row's best.
         """
         check_is_fitted(self)
         if self._form_ == "classes":
             return self.predict_topk(X, 1)[1][:, 0].astype(self.classes_.dtype)
+        X = self._check(X)
+        scorer, cut = self._scorer(X), self._cut()
         parts = {-1: scipy.sparse.csr_array((0, len(self.classes_)), dtype=np.int64)}
 
         def keep(rows: slice, scores: Floats, *_: object) -> None:
-            parts[rows.start] = scipy.sparse.csr_array(scores > 0, dtype=np.int64)
+            parts[rows.start] = scipy.sparse.csr_array(scores > cut, dtype=np.int64)
 
-        self._score(self._check(X), 0, keep)
+        self._score(X, scorer, 0, keep)
         chosen = scipy.sparse.vstack([parts[first] for first in sorted(parts)], format="csr")
         return decode_labels(self._form_, self.classes_, chosen)
 
@@ -104,43 +136,32 @@ class LinearTagger(ClassifierMixin, BaseEstimator):
         check_range(X)
         return X
 
+    def _cut(self) -> float:
+        """The score above which `predict` gives a label."""
+        return 0
+
+    def _scorer(self, X: Matrix) -> Scorer:
+        raise NotImplementedError
+
+    def _all_scores(self, X: Matrix, scorer: Scorer) -> Floats:
+        out = allocate((X.shape[0], len(self.classes_)), np.float32)
+        self._score(X, scorer, 0, lambda rows, scores, _: out.__setitem__(rows, scores))
+        return out
+
     def _score(
-        self, X: Matrix, k: int, keep: Callable[[slice, Floats, Floats, Places], None]
+        self, X: Matrix, scorer: Scorer, k: int, keep: Callable[[slice, Floats, Places], None]
     ) -> None:
-        """Call keep(rows, all their scores, their k best scores, those labels), block by block."""
-        n_rows, (rank, n_labels) = X.shape[0], self.decoder_.shape
-        offsets = self.intercept_ - np.float32(self.threshold_)
-        tail, dense_tail = csr_parts(self.tail_weights_), None
-        if not scipy.sparse.issparse(X) and n_rows > 32 and self._tail_is_dense(X):
-            dense_tail = self.tail_weights_.toarray()
+        """Call keep(rows, scores, places) on blocks of rows, with the k best, or for k = 0 all."""
+        n_rows = X.shape[0]
+        width = max(scorer.width, X.size // max(1, n_rows))
+        blocks = list(chunks(n_rows, min(max(2**20 // width, 8), 1024)))
+        n_threads = min(useful_threads(self.n_threads, n_rows * scorer.seconds_a_row), len(blocks))
 
         def score_block(rows: slice) -> None:
-            block = X[rows].astype(np.float32)
-            scores = (Operator(block) @ self.encoder_) @ self.decoder_
-            scores += offsets
-            if dense_tail is not None:
-                scores += block @ dense_tail
-            if dense_tail is not None or not self.tail_weights_.nnz:
-                block = scipy.sparse.csr_array(block.shape, dtype=np.float32)
-            best = np.empty((len(scores), k), np.float32)
-            places = np.empty(best.shape, np.int64)
-            score_and_select(*csr_parts(block), *tail, scores, best, places)
-            keep(rows, scores, best, places)
+            keep(rows, *scorer.score(X if len(blocks) == 1 else X[rows], k))
 
-        blocks = list(
-            chunks(n_rows, np.clip(2**20 // max(n_labels, X.size // max(1, n_rows)), 8, 1024))
-        )
-        n_threads = useful_threads(self.n_threads, n_rows * n_labels * (rank + 50) * 2e-11)
-        if min(n_threads, len(blocks)) < 2:
-            run_tasks(score_block, blocks, 1)
-            return
-        with ThreadpoolController().limit(limits=1, user_api="blas"):
+        with threadpool_limits(1, "blas") if n_threads > 1 else nullcontext():
             run_tasks(score_block, blocks, n_threads)
-
-    def _tail_is_dense(self, X: Matrix) -> bool:
-        """Whether BLAS, which is some 30 times as fast for each weight, beats skipping zeros."""
-        share = self.tail_weights_.nnz / np.prod(self.tail_weights_.shape)
-        return bool(share * np.count_nonzero(X[:32]) / X[:32].size > 1 / 30)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -8,11 +8,14 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from .._kernels.linear import sparse_product
+from .._kernels.scoring import score_and_select
 from .._util.estimators import Matrix, row_blocks
 from .._util.simd import wide_vectors
 
 Floats = NDArray[np.float32]
+Places = NDArray[np.int64]
 Sparse = Any  # a SciPy sparse array
+Parts = tuple[Places, NDArray[np.int32], Floats]
 
 _MAX_MAGNITUDE = 1e12  # squares, and sums of them, must fit float32
 
@@ -45,9 +48,10 @@ class Operator:
         return Operator(self.matrix.T)
 
 
-def csr_parts(matrix: Matrix) -> tuple[NDArray[np.int64], NDArray[np.int32], Floats]:
+def csr_parts(matrix: Matrix) -> Parts:
     """The arrays of a CSR form, in the types that the kernels take."""
-    matrix = scipy.sparse.csr_array(matrix)
+    if getattr(matrix, "format", None) != "csr":
+        matrix = scipy.sparse.csr_array(matrix)
     return (
         np.ascontiguousarray(matrix.indptr, np.int64),
         np.ascontiguousarray(matrix.indices, np.int32),
@@ -55,15 +59,47 @@ def csr_parts(matrix: Matrix) -> tuple[NDArray[np.int64], NDArray[np.int32], Flo
     )
 
 
-def check_range(X: Matrix) -> float:
-    """The largest magnitude in X, which must be small enough for float32 arithmetic."""
+def as_parts(values: NDArray[Any], columns: Places) -> Parts:
+    """The CSR matrix that has these values in these columns of each row, where -1 is none."""
+    return (
+        np.arange(len(values) + 1) * values.shape[1],
+        np.maximum(columns, 0).astype(np.int32).ravel(),
+        np.where(columns < 0, 0, values).astype(np.float32, copy=False).ravel(),
+    )
+
+
+def add_and_select(
+    scores: Floats, k: int, product: tuple[Parts, Parts] | None = None
+) -> tuple[Floats, Places]:
+    """Add a product of two CSR matrices to `scores`. Give each row's k best, or for k = 0 all."""
+    if product is None:
+        nothing = (
+            np.zeros(len(scores) + 1, np.int64),
+            np.empty(0, np.int32),
+            np.empty(0, np.float32),
+        )
+        product = nothing, nothing
+    best, places = np.empty((len(scores), k), np.float32), np.empty((len(scores), k), np.int64)
+    score_and_select(*product[0], *product[1], scores, best, places)
+    return best if k else scores, places
+
+
+def sparse_columns(dense: Floats) -> Sparse:
+    places = np.flatnonzero(dense != 0)
+    rows, columns = np.divmod(places.astype(np.int32), dense.shape[1])
+    return scipy.sparse.csc_array((dense.ravel()[places], (rows, columns)), dense.shape)
+
+
+def check_range(X: Matrix, training: bool = False) -> None:
+    """X must suit float32 arithmetic."""
     values = X.data if scipy.sparse.issparse(X) else X
     largest = max(float(values.max(initial=0)), -float(values.min(initial=0)))
     if largest > _MAX_MAGNITUDE:
         raise ValueError(
             f"X holds {largest:g}, and the limit is {_MAX_MAGNITUDE:g}. Scale it down."
         )
-    return largest
+    if training and 0 < largest < 1 / _MAX_MAGNITUDE:
+        raise ValueError(f"All of X is below {1 / _MAX_MAGNITUDE:g}. Scale it up.")
 
 
 class Design(Operator):
@@ -71,8 +107,6 @@ class Design(Operator):
 
     @classmethod
     def with_intercept(cls, X: Matrix) -> "Design":
-        if 0 < check_range(X) < 1 / _MAX_MAGNITUDE:
-            raise ValueError(f"All of X is below {1 / _MAX_MAGNITUDE:g}. Scale it up.")
         if not scipy.sparse.issparse(X) and np.count_nonzero(X) > 0.2 * X.size:
             matrix = np.zeros((X.shape[0], X.shape[1] + 1), np.float32)
             matrix[:, :-1] = X
@@ -125,10 +159,12 @@ class Design(Operator):
             return (self.matrix * self.matrix).sum(axis=0, dtype=float).astype(np.float32)
         return np.einsum("ij,ij->j", self.matrix, self.matrix, dtype=float).astype(np.float32)
 
-    @cached_property
-    def reach(self) -> Floats:
-        """For each feature, about how far a row's score moves if all its weights are that large:
-        the feature's largest value, times the root of the number of values in a row."""
+    def negligible(self, score: float) -> Floats:
+        """For each feature, the weight that moves a row's score about this far if all of the
+        row's weights are as large. The intercept's is 0."""
         largest = abs(self.matrix).max(axis=0)
         largest = largest.toarray().ravel() if self.sparse else largest
-        return largest * np.float32(np.sqrt(self.n_values / self.shape[0]))
+        reach = largest * np.float32(np.sqrt(self.n_values / self.shape[0]))
+        weights = np.divide(score, reach, out=np.full_like(reach, np.inf), where=reach > 0)
+        weights[-1] = 0
+        return weights[:, None]

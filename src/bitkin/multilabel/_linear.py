@@ -1,4 +1,4 @@
-"""The `fit` that the linear taggers share."""
+"""What the linear taggers share."""
 
 import warnings
 from dataclasses import dataclass
@@ -7,14 +7,11 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse
 from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import threadpool_limits
 
-from .._util.estimators import check_features, generator_from, unchanged_on_error
-from .._util.labels import encode_labels
-from .._util.threads import resolve_threads
+from .._util.estimators import Matrix, generator_from
 from .._util.validation import check_choice, check_int, check_real, is_auto
-from ._base import LinearTagger
-from ._design import Design, Floats, Operator, Sparse
+from ._base import BaseTagger, Scorer
+from ._design import Design, Floats, Operator, Places, Sparse, add_and_select, csr_parts
 from ._solvers import SOLVERS, Solver, make_solver
 from ._tuning import Weights, choose_alpha, choose_threshold
 
@@ -30,6 +27,12 @@ class Problem:
     n_threads: int
     rng: np.random.Generator
 
+    @classmethod
+    def of(
+        cls, X: Matrix, Y: Matrix, kind: str, budget: int, n_threads: int, rng: np.random.Generator
+    ) -> Self:
+        return cls(Design.with_intercept(X), Operator(Y), kind, budget, n_threads, rng)
+
     @property
     def n_labels(self) -> int:
         return self.Y.matrix.shape[1]
@@ -38,60 +41,42 @@ class Problem:
         return make_solver(self.X, self.solver_kind, n_columns, self.budget, self.n_threads)
 
     def ridge_alpha(self) -> float:
-        # Rankings are best with less shrinkage than squared error asks for.
-        return 0.55 * choose_alpha(self.X, self.Y, self.budget, self.n_threads, self.rng)
+        return choose_alpha(self.X, self.Y, self.budget, self.n_threads, self.rng)[0]
 
     def rank(self, rank: Any, automatic: int) -> int:
         """No more components than the data can have."""
         return min(automatic if is_auto(rank) else rank, self.n_labels, *self.X.shape)
 
 
-class FittedBySolver(LinearTagger):
-    """A subclass checks its parameters in `_check_params`, and finds the weights in `_solve`."""
+class LinearTagger(BaseTagger):
+    """Scores are X @ encoder_ @ decoder_ + X @ tail_weights_ + intercept_ - threshold_.
+
+    A subclass finds the weights in `_solve`.
+    """
 
     rank: Any
     solver: str
     memory_mb: float
     random_state: Any
 
-    def fit(self, X: Any, y: Any = None, *, Y: Any = None) -> Self:
-        """Learn the weights, and the threshold of `predict`.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or data frame of shape (n, n_features)
-            Text does best as tf-idf rows of unit length.
-        y : labels
-            A 0/1 matrix, dense or sparse; a list of lists or sets of names; or one label a row.
-        Y : labels
-            Another name for `y`.
-        """
-        if y is not None and Y is not None:
-            raise TypeError("y and Y are two names for the labels. Give one.")
+    def _check_params(self) -> None:
         if not is_auto(self.rank):
             check_int(self.rank, "rank", 1)
-        self._check_params()
-        kind = check_choice(self.solver, "solver", SOLVERS)
-        budget = int(2**20 * check_real(self.memory_mb, "memory_mb", above=True))
-        n_threads = resolve_threads(self.n_threads)
-        with unchanged_on_error(self), threadpool_limits(1, "blas"):
-            X = check_features(self, X, reset=True, min_rows=1)
-            self._form_, self.classes_, labels = encode_labels(y if Y is None else Y, X.shape[0])
-            if not labels.nnz:
-                raise ValueError("No row of y has a label, so there is nothing to learn.")
-            design, rng = Design.with_intercept(X), generator_from(self.random_state)
-            problem = Problem(design, Operator(labels), kind, budget, n_threads, rng)
-            weights, solver = self._solve(problem)
-            self._keep(weights.U, weights.V, weights.H, design.intercept)
-            self.threshold_ = choose_threshold(solver, labels, weights, rng)
-            if not solver.converged:
-                warn_unconverged(
-                    'The solver did not converge. Scale the features, or use solver="eigen".'
-                )
-        return self
+        check_choice(self.solver, "solver", SOLVERS)
+        check_real(self.memory_mb, "memory_mb", above=True)
 
-    def _check_params(self) -> None:
-        raise NotImplementedError
+    def _fit(self, X: Matrix, Y: Sparse, n_threads: int) -> None:
+        budget, rng = int(2**20 * self.memory_mb), generator_from(self.random_state)
+        self._fit_problem(Problem.of(X, Y, self.solver, budget, n_threads, rng))
+
+    def _fit_problem(self, problem: Problem) -> None:
+        weights, solver = self._solve(problem)
+        self._keep(weights.U, weights.V, weights.H, problem.X.intercept)
+        self.threshold_ = choose_threshold(solver, problem.Y.matrix, weights, problem.rng)
+        if not solver.converged:
+            warn_unconverged(
+                'The solver did not converge. Scale the features, or use solver="eigen".'
+            )
 
     def _solve(self, problem: Problem) -> tuple[Weights, Solver]:
         raise NotImplementedError
@@ -106,6 +91,29 @@ class FittedBySolver(LinearTagger):
         )
         self.intercept_ = self.encoder_intercept_ @ V + self.tail_intercept_
         self.intercept_scale_ = intercept
+
+    def _scorer(self, X: Matrix) -> Scorer:
+        offsets = self.intercept_ - np.float32(self.threshold_)
+        tail, dense_tail = csr_parts(self.tail_weights_), None
+        if not scipy.sparse.issparse(X) and len(X) > 32 and self._tail_is_dense(X):
+            dense_tail = self.tail_weights_.toarray()
+
+        def score(block: Matrix, k: int) -> tuple[Floats, Places]:
+            block = block.astype(np.float32)
+            scores = (Operator(block) @ self.encoder_) @ self.decoder_
+            scores += offsets
+            if dense_tail is not None:
+                scores += block @ dense_tail
+            elif self.tail_weights_.nnz:
+                return add_and_select(scores, k, (csr_parts(block), tail))
+            return add_and_select(scores, k)
+
+        return Scorer(score, len(offsets), len(offsets) * (self.rank_ + 50) * 2e-11)
+
+    def _tail_is_dense(self, X: Matrix) -> bool:
+        """Whether BLAS, which is some 30 times as fast for each weight, beats skipping zeros."""
+        share = self.tail_weights_.nnz / np.prod(self.tail_weights_.shape)
+        return bool(share * np.count_nonzero(X[:32]) / X[:32].size > 1 / 30)
 
 
 def check_penalty(value: Any, name: str, *, above: bool = True) -> None:

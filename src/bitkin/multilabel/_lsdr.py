@@ -12,7 +12,7 @@ from .._util.progress import track
 from .._util.threads import chunks
 from .._util.validation import check_int, check_real, is_auto
 from ._design import Floats
-from ._linear import FittedBySolver, Problem, check_penalty, warn_unconverged
+from ._linear import LinearTagger, Problem, check_penalty, warn_unconverged
 from ._lowrank import TOL, Target, alternate, cost, leading_directions, ridge_directions, strengths
 from ._solvers import Solver
 from ._tuning import Weights
@@ -21,7 +21,7 @@ Auto = Literal["auto"]
 SolverName = Literal["auto", "eigen", "cg"]
 
 
-class _LowRankTagger(FittedBySolver):
+class _LowRankTagger(LinearTagger):
     verbose: bool
 
     def _solve(self, problem: Problem) -> tuple[Weights, Solver]:
@@ -79,6 +79,7 @@ class PLSTClassifier(_LowRankTagger):
         self.verbose = verbose
 
     def _check_params(self) -> None:
+        super()._check_params()
         check_penalty(self.alpha, "alpha")
 
     def _factors(
@@ -162,6 +163,7 @@ class LEMLClassifier(_LowRankTagger):
         self.verbose = verbose
 
     def _check_params(self) -> None:
+        super()._check_params()
         check_penalty(self.beta, "beta")
         check_real(self.tol, "tol", 0, 1)
         check_int(self.max_iter, "max_iter", 1)

@@ -13,6 +13,19 @@ from .._util.estimators import check_features, unchanged_on_error
 from .._util.validation import check_choice
 from ..io._multilabel import Layout, MultilabelData
 from ._design import Floats
+from ._sleec import SLEECClassifier
+from ._tagger import Tagger
+from ._weighting import idf_weights
+
+
+def weighs_features(tagger: object) -> bool:
+    return isinstance(tagger, Tagger | SLEECClassifier)
+
+
+def with_idf(X: Any, idf: NDArray[np.float64] | None) -> Any:
+    if idf is None or not X.shape[0]:
+        return X
+    return normalize(scipy.sparse.csr_array(X) @ scipy.sparse.diags_array(idf))
 
 
 class TagPipeline(BaseEstimator):
@@ -24,7 +37,8 @@ class TagPipeline(BaseEstimator):
         `fit` fits a clone of it.
     weighting : {"auto", "tfidf", "none"}
         "auto" applies tf-idf where the features are counts: whole, not negative, and mostly zero.
-        The weights are those of scikit-learn's `TfidfTransformer`.
+        It leaves them alone for a tagger that weights its own. The weights are those of
+        scikit-learn's `TfidfTransformer`.
 
     Attributes
     ----------
@@ -48,8 +62,9 @@ class TagPipeline(BaseEstimator):
                 (X.data >= 0).all() and (X.data % 1 == 0).all() and X.nnz < np.prod(X.shape) / 2
             )
             self.idf_ = None
-            if weighting == "tfidf" or (weighting == "auto" and counts):
-                self.idf_ = 1 + np.log((1 + X.shape[0]) / (1 + data._layout.feature_counts))
+            wanted = counts and not weighs_features(self.tagger)
+            if weighting == "tfidf" or (weighting == "auto" and wanted):
+                self.idf_ = idf_weights(data._layout.feature_counts, X.shape[0])
             self._layout_ = {
                 name: np.array(value, object) if isinstance(value, list) else value
                 for name, value in vars(data._layout).items()
@@ -74,10 +89,7 @@ class TagPipeline(BaseEstimator):
     def transform(self, X: Any) -> Any:
         """X as the tagger sees it."""
         check_is_fitted(self)
-        X = check_features(self, X, reset=False)
-        if self.idf_ is None or not X.shape[0]:
-            return X
-        return normalize(scipy.sparse.csr_array(X) @ scipy.sparse.diags_array(self.idf_))
+        return with_idf(check_features(self, X, reset=False), self.idf_)
 
     def predict_topk(self, X: Any, k: int) -> tuple[Floats, NDArray[Any]]:
         """Each row's k best scores, and the names of those labels."""

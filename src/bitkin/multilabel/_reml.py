@@ -9,7 +9,7 @@ from .._util.progress import track
 from .._util.threads import chunks
 from .._util.validation import check_int, check_real, is_auto
 from ._design import Floats, Sparse
-from ._linear import FittedBySolver, Problem, check_penalty, warn_unconverged
+from ._linear import LinearTagger, Problem, check_penalty, warn_unconverged
 from ._lowrank import (
     Target,
     alternate,
@@ -48,7 +48,7 @@ class Solution:
     converged: bool
 
 
-class REMLClassifier(FittedBySolver):
+class REMLClassifier(LinearTagger):
     """A low-rank model for the common labels, plus a sparse one for the rare labels.
 
     This is robust extreme multi-label learning (Xu, Tao and Xu, 2016). It minimises
@@ -140,6 +140,7 @@ class REMLClassifier(FittedBySolver):
         self.verbose = verbose
 
     def _check_params(self) -> None:
+        super()._check_params()
         check_penalty(self.alpha, "alpha")
         check_penalty(self.beta, "beta")
         check_penalty(self.gamma, "gamma", above=False)

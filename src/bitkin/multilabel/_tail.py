@@ -1,22 +1,17 @@
 """REML's sparse weights H, by ADMM on blocks of labels."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
-from .._kernels.admm import admm_update
 from .._kernels.linear import add_column_norms
 from .._util.progress import counter
-from .._util.simd import wide_vectors
-from .._util.threads import checkpoint, chunks, run_tasks
-from ._design import Floats, Sparse
+from .._util.threads import chunks, run_tasks
+from ._admm import admm
+from ._design import Floats, Sparse, sparse_columns
 from ._solvers import Solver
-
-RHO = 4.0
-_MAX_STEPS = 30
 
 
 @dataclass
@@ -46,11 +41,7 @@ class Tail:
         self.solver, self.X, self.Y = solver, solver.X, scipy.sparse.csc_array(Y)
         self.alpha, self.gamma, self.tol = alpha, gamma, tol
         (n_rows, n_features), n_labels = self.X.shape, Y.shape[1]
-        with np.errstate(divide="ignore"):
-            self.thresholds = (
-                (prune / self.X.reach)[:, None] if prune else np.zeros((n_features, 1))
-            )
-        self.thresholds[-1] = 0  # the intercept
+        self.thresholds = self.X.negligible(prune)
         label_bytes = 4 * (4 * n_rows + 10 * n_features)
         width = max(1, min(solver.width, budget // label_bytes))
         self.n_threads = max(1, min(solver.n_threads, budget // (width * label_bytes)))
@@ -101,44 +92,24 @@ class Tail:
         counts = np.diff(self.Y.indptr[block.labels.start : block.labels.stop + 1])
         costs = counts + squared + self.gamma * absolute + _dots(new, self.alpha * new - 2 * XtY)
         better = costs + 2 * _dots(explained, new - old) < block.costs
-        block.weights = _sparse_columns(np.where(better, new, old))
+        block.weights = sparse_columns(np.where(better, new, old))
         block.costs = np.where(better, costs, block.costs)
 
     def _admm(self, block: _Block, XtR: Floats, H: Floats) -> Floats:
-        X, shifts = self.X, np.full(H.shape[1], self.alpha, np.float32)
+        shifts = np.full(H.shape[1], self.alpha, np.float32)
         tol = float(np.clip(self.tol**0.5, 1e-4, 0.04))
         if not block.started or not self.gamma:  # ridge regression is the answer for gamma = 0
             H = self.solver.solve_block(XtR, shifts, tol, H if block.started else None)
         block.started = block.converged = True
         if not self.gamma:
             return H
-        product = X @ H
-        state = product.copy() if block.state is None else block.state
-        enough = max(self.tol, 1e-10) * block.costs.sum() / RHO
-        self._threshold(product, state)
-        for _ in range(_MAX_STEPS):
-            checkpoint()
-            B = X.T @ product
-            B *= RHO / (2 + RHO)
-            B += 2 / (2 + RHO) * XtR
-            H = self.solver.solve_block(B, shifts * (2 / (2 + RHO)), 0.5, H)
-            product = X @ H
-            if sum(self._threshold(product, state)) <= enough:
-                break
-        else:
-            block.converged = False
+        enough = max(self.tol, 1e-10) * block.costs.sum()
+        H, state, block.converged = admm(
+            self.solver, XtR, H, block.state, self.alpha, self.gamma, enough
+        )
         block.state = state if self.keep_states else None
         return H
-
-    def _threshold(self, product: Floats, state: Floats) -> tuple[float, float]:
-        return admm_update(wide_vectors(), product.ravel(), state.ravel(), self.gamma / RHO)
 
 
 def _dots(a: Floats, b: Floats) -> NDArray[np.float64]:
     return np.einsum("ij,ij->j", a, b, dtype=float)
-
-
-def _sparse_columns(dense: Floats) -> Any:
-    places = np.flatnonzero(dense != 0)
-    rows, columns = np.divmod(places.astype(np.int32), dense.shape[1])
-    return scipy.sparse.csc_array((dense.ravel()[places], (rows, columns)), dense.shape)

@@ -10,8 +10,11 @@ from .._util.threads import chunks
 from ._design import Design, Floats, Operator, Sparse
 from ._solvers import Solver, make_solver
 
+BUDGET = 2**29  # bytes of working memory, for the models that do not ask
+
 _SKETCH = 32
 _MAX_ROWS = 100_000
+_LESS = 0.55  # rankings are best with less shrinkage than squared error asks for
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,8 @@ class Weights:
 
 def choose_alpha(
     X: Design, Y: Operator, budget: int, n_threads: int, rng: np.random.Generator
-) -> float:
-    """The penalty with which ridge regression best predicts held-out rows.
+) -> tuple[float, float]:
+    """A penalty for ridge regression, and the least error that any has on held-out rows.
 
     The squared error of 32 random mixtures of the labels estimates that of all of them, however
     many they are. The search walks downhill in steps of 2, from a row's mean squared length.
@@ -36,7 +39,7 @@ def choose_alpha(
     n_rows, n_labels = Y.matrix.shape
     unit = X.intercept**2
     if n_rows < 10:
-        return unit
+        return _LESS * unit, 0
     mixtures = np.eye(n_labels) if n_labels <= _SKETCH else rng.choice([-1, 1], (n_labels, _SKETCH))
     targets = Y @ mixtures
     rows = rng.permutation(n_rows)[:_MAX_ROWS]
@@ -72,7 +75,8 @@ def choose_alpha(
     below, here, above = map(error, (power - 1, power, power + 1))
     bend = below - 2 * here + above
     between = np.clip((below - above) / (2 * bend), -0.5, 0.5) if bend > 0 else 0
-    return float(unit * 2.0 ** (power + between))
+    least = here + between * (above - below) / 2 + between**2 * bend / 2
+    return float(_LESS * unit * 2.0 ** (power + between)), float(least)
 
 
 def choose_threshold(
@@ -100,10 +104,11 @@ def choose_threshold(
         best = np.argpartition(-scores, n_candidates - 1, axis=1)[:, :n_candidates]
         values.append(np.take_along_axis(scores, best, 1).ravel())
         hits.append(np.take_along_axis(truth, best, 1).ravel())
-    return _best_cut(np.concatenate(values), np.concatenate(hits), Y[rows].nnz)
+    return best_cut(np.concatenate(values), np.concatenate(hits), Y[rows].nnz)
 
 
-def _best_cut(values: Floats, hits: Floats, n_true: int) -> float:
+def best_cut(values: Floats, hits: Floats, n_true: int) -> float:
+    """The threshold with the best F1, where `n_true` counts the labels not listed too."""
     if not hits.any():
         return 0.5
     order = np.argsort(-values, kind="stable")

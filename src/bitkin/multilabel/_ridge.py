@@ -1,0 +1,79 @@
+"""One ridge regression a label, which is REML with no low-rank part and gamma = 0."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import scipy.sparse
+
+from .._util.estimators import Matrix
+from .._util.progress import counter
+from .._util.threads import chunks, run_tasks
+from ._design import (
+    Floats,
+    Operator,
+    Parts,
+    Places,
+    Sparse,
+    add_and_select,
+    csr_parts,
+    sparse_columns,
+)
+from ._solvers import Solver
+
+_TOL = 0.04
+_PRUNE = 0.02
+
+
+@dataclass(frozen=True)
+class Ridge:
+    weights: Matrix  # features by labels: sparse for sparse features
+    intercept: Floats
+
+    @classmethod
+    def fit(cls, solver: Solver, Y: Sparse, alpha: float, sparse: bool, verbose: bool) -> Self:
+        X, columns, negligible = solver.X, Y.tocsc(), solver.X.negligible(_PRUNE)
+        blocks = {}
+        with counter(Y.shape[1], "linear model", verbose, "labels") as advance:
+
+            def solve(labels: slice) -> None:
+                B = X.T @ columns[:, labels].toarray(order="C")
+                W = solver.solve_block(B, np.full(B.shape[1], alpha, np.float32), _TOL, None)
+                blocks[labels.start] = sparse_columns(W * (abs(W) > negligible)) if sparse else W
+                advance(B.shape[1])
+
+            run_tasks(solve, list(chunks(Y.shape[1], solver.width)), solver.n_threads)
+        ordered = [blocks.pop(first) for first in sorted(blocks)]
+        if not sparse:
+            W = np.hstack(ordered)
+            return cls(W[:-1], X.intercept * W[-1])
+        W = scipy.sparse.hstack(ordered, format="csc").tocsr()
+        return cls(W[:-1], X.intercept * W[-1:].toarray()[0])
+
+    @cached_property
+    def _parts(self) -> Parts:
+        return csr_parts(self.weights)
+
+    def scores(self, X: Matrix) -> Floats:
+        if isinstance(self.weights, np.ndarray):
+            return X @ self.weights + self.intercept
+        scores = np.tile(self.intercept, (X.shape[0], 1))
+        return add_and_select(scores, 0, (csr_parts(X), self._parts))[0]
+
+
+def left_out_scores(solver: Solver, Y: Operator, alpha: float, rows: Places) -> Floats:
+    """For each of these training rows, the scores of a fit on all the others.
+
+    A fit scores a row by a weighted sum of all the rows' labels. Its own are struck out of that
+    sum, so that none of them shows through however inexact the solver is.
+    """
+    X, scores = solver.X, np.empty((len(rows), Y.matrix.shape[1]), np.float32)
+    for part in chunks(len(rows), min(solver.width, 2**24 // X.shape[0])):
+        own = rows[part], np.arange(part.stop - part.start)
+        shifts = np.full(len(own[0]), alpha, np.float32)
+        shares = X @ solver.solve_block(X.dense_rows(own[0]).T, shifts, _TOL, None)
+        leverage = np.clip(shares[own], 0, 0.999)
+        shares[own] = 0
+        scores[part] = (Y.T @ shares / (1 - leverage)).T
+    return scores

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose
+
+from bitkin._kernels.votes import count_votes
+from bitkin.multilabel._associations import Associations
+from bitkin.multilabel._design import csr_parts
+
+RNG = np.random.default_rng(0)
+Y = np.float32(RNG.random((60, 9)) < 0.3)
+CANDIDATES = RNG.permuted(np.tile(np.arange(9), (7, 1)), axis=1)[:, :4].copy()
+
+
+def test_votes_match_numpy():
+    neighbors, weights = RNG.integers(-1, 60, (7, 30)), RNG.random((7, 30, 3), np.float32)
+    out, slots = np.zeros((7, 4, 3), np.float32), np.full(9, -1, np.int32)
+    count_votes(*csr_parts(Y)[:2], neighbors, weights, CANDIDATES, slots, out)
+    has = Y[neighbors[:, :, None], CANDIDATES[:, None]] * (neighbors >= 0)[:, :, None]
+    each = has[..., None] * weights[:, :, None]
+    assert_allclose(out, np.dstack([each.sum(axis=1)[..., :2], each.max(axis=1)[..., 2]]), 1e-5)
+    assert (slots == -1).all()
+
+
+@pytest.mark.parametrize("left_out", [False, True])
+def test_associations_match_numpy(left_out):
+    X = np.float32(RNG.normal(size=(60, 12)) * (RNG.random((60, 12)) < 0.2))
+    table = Associations.of(scipy.sparse.csr_array(X.T), scipy.sparse.csr_array(Y))
+    own = np.take_along_axis(Y[:7], CANDIDATES, 1) if left_out else None
+    counts = Y.sum(axis=0)[CANDIDATES] - (own if left_out else 0)
+    found = table.clues(scipy.sparse.csr_array(X[:7]), CANDIDATES, counts, own)
+    for row, labels in enumerate(CANDIDATES):
+        others = np.arange(60) != (row if left_out else -1)
+        both = (X[others] != 0).T @ Y[others][:, labels] * (X[row] != 0)[:, None]
+        both[both < 2] = 0
+        precision = both / ((X[others] != 0).sum(axis=0) + 2)[:, None]
+        recall = both / (counts[row] + 2) * table.rarities[:, None]
+        expected = precision.max(0), recall.max(0), (precision**2).sum(0), abs(X[row]) @ recall
+        assert_allclose(found[row].T ** 2, expected, atol=1e-5)
