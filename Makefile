@@ -2,9 +2,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
-KERNELS := $(wildcard src/bitkin/_kernels/*.pyx src/bitkin/_kernels/*.pxd src/bitkin/_kernels/simd/*.h)
+KERNELS := $(shell find src -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
+KERNEL_TESTS := tests/kernels tests/search tests/hashing/test_inference.py tests/averaging/test_estimator.py \
+	--ignore tests/kernels/test_headers.py --ignore tests/search/test_exchange.py -q
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint bench test-package test-no-avx2 test-neon test-asan test-ubsan clean
 
 demo: .venv/built
 	$(BIN)/bitkin demo
@@ -12,17 +14,42 @@ demo: .venv/built
 test: .venv/extra-test
 	$(BIN)/pytest $(ARGS)
 
-lint: .venv/extra-lint
+lint: .venv/extra-lint .venv/extra-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint src
+	$(BIN)/cython-lint src examples
 	$(BIN)/mypy
+	$(BIN)/stubtest --mypy-config-file pyproject.toml $$(find src -name '*.pyi' | sed 's|^src/||; s|\.pyi$$||; s|/|.|g')
 
 bench: .venv/extra-bench
 	$(BIN)/pytest benchmarks --benchmark-quiet $(ARGS)
 
+test-package: .venv/extra-package
+	tests/package.sh
+
+# These two need Debian's qemu-user, and the second gcc-aarch64-linux-gnu too.
+test-no-avx2: .venv/extra-test
+	qemu-x86_64 -cpu Nehalem $(BIN)/python -c 'from bitkin._util.simd import tier_name; assert tier_name() == "popcnt"'
+	qemu-x86_64 -cpu Nehalem $(BIN)/python -m pytest $(KERNEL_TESTS) --hypothesis-profile emulated
+
+test-neon: .venv/extra-test
+	qemu-aarch64 --version && aarch64-linux-gnu-gcc --version
+	$(BIN)/pytest -q tests/kernels/test_headers.py -k neon
+
+# These two need GCC. Each builds its own copy of the package.
+test-asan: SANITIZER = address
+test-asan: PRELOAD = $(shell gcc -print-file-name=libasan.so) $(shell gcc -print-file-name=libstdc++.so)
+test-ubsan: SANITIZER = undefined
+test-asan test-ubsan: .venv/extra-test .venv/extra-package
+	CC=gcc CFLAGS="-fsanitize=$(SANITIZER) -fno-sanitize-recover=all" BITKIN_CFLAGS="-O1 -g1" \
+		$(BIN)/python setup.py --quiet build --build-base build/$@ --build-lib build/$@/lib
+	LD_PRELOAD="$(PRELOAD)" ASAN_OPTIONS=detect_leaks=0 PYTHONPATH=build/$@/lib sh -ec ' \
+		$(BIN)/python -c "import bitkin; assert \"$@\" in bitkin.__file__"; \
+		$(BIN)/pytest --capture sys $(KERNEL_TESTS)'
+
 clean:
-	rm -rf .venv build dist src/*.egg-info src/bitkin/_kernels/*.so
+	rm -rf .venv build dist src/*.egg-info
+	find src -name '*.so' -delete
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -1,5 +1,6 @@
 """Builds the Cython kernels. The rest of the metadata is in pyproject.toml."""
 
+import os
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -7,19 +8,22 @@ from setuptools import Extension, setup
 
 KERNELS = Path("src/bitkin/_kernels")
 
+# Without -fno-trapping-math, GCC will not vectorise a loop that compares floats. It changes no
+# result. Unfused multiply-adds give the same sums on every CPU.
+FLAGS = ["-O3", "-g0", "-fno-trapping-math", "-ffp-contract=off"]
+FLAGS += os.environ.get("BITKIN_CFLAGS", "").split()  # unlike CFLAGS, these come last
+
 extensions = [
     Extension(
-        f"bitkin._kernels.{source.stem}",
+        ".".join(source.with_suffix("").parts[1:]),
         [source.as_posix()],
         include_dirs=[KERNELS.as_posix()],
         depends=sorted(header.as_posix() for header in KERNELS.glob("simd/*.h")),
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
         py_limited_api=True,
-        # Without -fno-trapping-math, GCC will not vectorise a loop that compares floats.
-        # It changes no result. Unfused multiply-adds give the same sums on every CPU.
-        extra_compile_args=["-O3", "-g0", "-fno-trapping-math", "-ffp-contract=off"],
+        extra_compile_args=FLAGS,
     )
-    for source in sorted(KERNELS.glob("*.pyx"))
+    for source in sorted(Path("src").rglob("*.pyx"))
 ]
 
 setup(
@@ -35,5 +39,8 @@ setup(
             "auto_pickle": False,
         },
     ),
-    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+    options={
+        "bdist_wheel": {"py_limited_api": "cp311"},
+        "build_ext": {"parallel": min(8, os.cpu_count() or 1)},
+    },
 )

@@ -158,12 +158,12 @@ def peak_megabytes(name, model, weighting):
     return int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
 
 
-def generated(n_rows, n_labels, n_features=5000):
+def generated(n_rows, n_labels, n_features=5000, seed=0):
     """Three labels a row, drawn by a power law. Each label sets 4 of its own 12 features."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng([seed, 1])
     chances = 1 / np.arange(10, n_labels + 10) ** 0.8
     labels = rng.choice(n_labels, (n_rows, 3), p=chances / chances.sum())
-    features = rng.integers(n_features, size=(n_labels, 12))[
+    features = np.random.default_rng(0).integers(n_features, size=(n_labels, 12))[
         labels[:, :, None], rng.integers(12, size=(n_rows, 3, 4))
     ]
     X, Y = (

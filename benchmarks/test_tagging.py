@@ -23,7 +23,7 @@ from bitkin import (
 )
 from bitkin._kernels.admm import admm_update
 from bitkin._util.simd import wide_vectors
-from bitkin.multilabel._design import Operator
+from bitkin.multilabel._products import Operator
 
 PLOT = Path(__file__).parents[1] / "build" / "rare-labels.png"
 

@@ -14,6 +14,7 @@ settings.register_profile(
     max_examples=60,
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
+settings.register_profile("emulated", settings.get_profile("seeded"), max_examples=10)
 settings.load_profile("seeded")
 
 

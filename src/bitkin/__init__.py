@@ -4,6 +4,7 @@
 - `bitkin.hashing`: learners of codes, as scikit-learn estimators.
 - `bitkin.multilabel`: taggers for thousands of labels, likewise.
 - `bitkin.averaging`: means of many small groups, and a target encoder.
+- `bitkin.distributed`: search and training on a Dask cluster.
 - `bitkin.metrics`: measures of retrieval and of tagging.
 - `bitkin.io`: the `.bitkin` file, and readers of data sets.
 
@@ -52,7 +53,7 @@ _PUBLIC = {
     ],
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
-_SUBPACKAGES = ("averaging", "hashing", "io", "metrics", "multilabel", "search")
+_SUBPACKAGES = ("averaging", "distributed", "hashing", "io", "metrics", "multilabel", "search")
 
 if TYPE_CHECKING:
     from ._util.config import show_config as show_config

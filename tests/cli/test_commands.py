@@ -129,7 +129,7 @@ def test_info(run):
     [
         ("", "required"),
         ("hash fit missing.npy -o out", "missing.npy: No such file"),
-        ("hash fit y.txt -o out", "not a .npy file"),
+        ("hash fit y.txt -o out", "no row of numbers"),
         ("hash fit cut.npy -o out", "cut.npy is not one whole array"),
         ("hash fit two.npz -o out", "two.npz is not one whole array"),
         ("hash fit nan.npy -o out", "NaN in row 0"),

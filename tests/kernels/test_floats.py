@@ -8,7 +8,7 @@ from bitkin._kernels import linear
 from bitkin._kernels.admm import admm_update
 from bitkin._kernels.scoring import score_and_select
 from bitkin._util.simd import wide_vectors
-from bitkin.multilabel._design import Operator, csr_parts
+from bitkin.multilabel._products import Operator, csr_parts
 
 
 @given(st.integers(1, 200) | st.just(40_001), st.sampled_from([0, 0.3, 10]))

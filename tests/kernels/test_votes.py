@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 
 from bitkin._kernels.votes import count_votes
 from bitkin.multilabel._associations import Associations
-from bitkin.multilabel._design import csr_parts
+from bitkin.multilabel._products import csr_parts
 
 RNG = np.random.default_rng(0)
 Y = np.float32(RNG.random((60, 9)) < 0.3)

@@ -120,7 +120,7 @@ def test_left_out_ridge_scores_are_those_of_a_fit_without_the_row(topics):
         return Problem.of(topics.X[rows], labels, "eigen", 2**28, 1, np.random.default_rng(0))
 
     whole, rest = problem(slice(50)), problem(slice(1, 50))
-    expected = Ridge.fit(rest.solver(1), rest.Y.matrix, 0.5, False, False).scores(topics.X[:1])
+    expected = Ridge.fit(rest.solver(1), rest.Y, 0.5, False, False).scores(topics.X[:1])
     found = left_out_scores(whole.solver(1), whole.Y, 0.5, np.array([0]))
     assert_allclose(found, expected, atol=1e-5)
 

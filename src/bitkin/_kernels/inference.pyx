@@ -1,166 +1,39 @@
-"""Loss-augmented inference for the triplet loss (Norouzi, Fleet and Salakhutdinov, 2012).
-
-For outputs f, f+ and f-, find the codes g, g+ and g- in {-1, 1}^q that maximise
-
-    loss(d(g, g+) - d(g, g-)) + g.f + g+.f+ + g-.f-
-
-Each bit adds a step of -1, 0 or +1 to that gap of distances, and has a best score for each:
-
-    +1 (g = g- != g+):  |f - f+ + f-|
-    -1 (g = g+ != g-):  |f + f+ - f-|
-     0 (g+ = g-):       |f| + |f+ + f-|
-"""
+"""Loss-augmented inference on a batch of triplets. triplet.pxd has the method."""
 
 from cython cimport floating
-from libc.math cimport INFINITY, fabs, fabsf
 from libc.stdint cimport int8_t
 
+from .triplet cimport any_loss_codes, hinge_codes, table_size
+
 import numpy as np
-
-
-cdef extern from *:
-    # Bytes may alias anything, which would stop a loop with three of them from vectorising.
-    ctypedef int8_t *Output "int8_t *__restrict"
-
-
-cdef inline floating magnitude(floating x) noexcept nogil:
-    if floating is float:
-        return fabsf(x)
-    else:
-        return fabs(x)
-
-
-cdef inline floating sign(floating x) noexcept nogil:
-    return <floating>1 if x > 0 else <floating>-1
-
-
-cdef inline floating larger(floating a, floating b) noexcept nogil:
-    return a if a > b else b
-
-
-cdef inline void write_codes(
-    const floating *f, const floating *pos, const floating *neg, const floating *steps,
-    Py_ssize_t q, Output g, Output g_pos, Output g_neg,
-) noexcept nogil:
-    """The best codes with the given step at each bit. Free of branches, so that it vectorises."""
-    cdef Py_ssize_t i
-    cdef floating bit, shared, step
-    for i in range(q):
-        step = steps[i]
-        bit = sign(f[i] + step * (neg[i] - pos[i]))
-        shared = sign(pos[i] + neg[i])
-        g[i] = <int8_t><int>bit
-        g_pos[i] = <int8_t><int>(shared if step == 0 else -step * bit)
-        g_neg[i] = <int8_t><int>(shared if step == 0 else step * bit)
-
-
-cdef inline void write_signs(const floating *f, Py_ssize_t q, int8_t *g) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(q):
-        g[i] = 1 if f[i] > 0 else -1
-
-
-cdef inline double total(const floating *x, Py_ssize_t n) noexcept nogil:
-    """A sum in eight lanes, which a compiler may vectorise without reordering it."""
-    cdef floating[8] lanes
-    cdef Py_ssize_t i, j
-    cdef double result = 0
-    for j in range(8):
-        lanes[j] = 0
-    for i in range(n // 8):
-        for j in range(8):
-            lanes[j] += x[8 * i + j]
-    for j in range(8):
-        result += lanes[j]
-    for i in range(n - n % 8, n):
-        result += x[i]
-    return result
-
-
-cdef inline double best_steps(
-    const floating *f, const floating *pos, const floating *neg, Py_ssize_t q,
-    floating *steps, floating *gains,
-) noexcept nogil:
-    """Maximise gap + score bit by bit; return how far that is above the score of the signs."""
-    cdef Py_ssize_t i
-    cdef floating up, down, level, moved, one = 1
-    for i in range(q):
-        up = magnitude(f[i] - pos[i] + neg[i]) + one
-        down = magnitude(f[i] + pos[i] - neg[i]) - one
-        level = magnitude(f[i]) + magnitude(pos[i] + neg[i])
-        moved = larger(up, down)
-        steps[i] = sign(up - down) if moved > level else <floating>0
-        gains[i] = larger(moved, level) - (magnitude(f[i]) + magnitude(pos[i]) + magnitude(neg[i]))
-    return total(gains, q)
 
 
 def infer_hinge(
     const floating[:, ::1] f, const floating[:, ::1] pos, const floating[:, ::1] neg,
     double margin, int8_t[:, ::1] g, int8_t[:, ::1] g_pos, int8_t[:, ::1] g_neg,
 ):
-    """Exact in O(q) for max(0, gap + margin): both arms of the hinge separate over bits."""
+    """For the loss max(0, gap + margin)."""
     cdef Py_ssize_t t, q = f.shape[1]
-    cdef floating[:, ::1] scratch = np.empty((2, q), np.float32 if floating is float else float)
-    cdef floating *steps = &scratch[0, 0]
+    cdef floating[::1] scratch = np.empty(2 * q, np.float32 if floating is float else float)
     with nogil:
         for t in range(f.shape[0]):
-            if margin + best_steps(&f[t, 0], &pos[t, 0], &neg[t, 0], q, steps, steps + q) > 0:
-                write_codes(
-                    &f[t, 0], &pos[t, 0], &neg[t, 0], steps, q, &g[t, 0], &g_pos[t, 0], &g_neg[t, 0]
-                )
-            else:
-                write_signs(&f[t, 0], q, &g[t, 0])
-                write_signs(&pos[t, 0], q, &g_pos[t, 0])
-                write_signs(&neg[t, 0], q, &g_neg[t, 0])
-
-
-cdef struct Scores:
-    double down, level, up
-
-
-cdef inline Scores bit_scores(double f, double pos, double neg) noexcept nogil:
-    return Scores(fabs(f + pos - neg), fabs(f) + fabs(pos + neg), fabs(f - pos + neg))
-
-
-cdef inline double *table_row(double *table, Py_ssize_t i) noexcept nogil:
-    """Row i, at gap 0. It spans the gaps -i - 2 to i + 2, of which the outer four are -inf."""
-    return table + i * (i + 4) + i + 2
+            hinge_codes(
+                &f[t, 0], &pos[t, 0], &neg[t, 0], q, margin, &scratch[0],
+                &g[t, 0], &g_pos[t, 0], &g_neg[t, 0],
+            )
 
 
 def infer_any_loss(
     const floating[:, ::1] f, const floating[:, ::1] pos, const floating[:, ::1] neg,
     const double[::1] loss, int8_t[:, ::1] g, int8_t[:, ::1] g_pos, int8_t[:, ::1] g_neg,
 ):
-    """The O(q^2) dynamic programme. loss[q + gap] is the loss of each gap."""
-    cdef Py_ssize_t t, i, gap, best, q = f.shape[1]
+    """loss[q + gap] is the loss of each gap."""
+    cdef Py_ssize_t t, q = f.shape[1]
     cdef floating[::1] steps = np.empty(q, np.float32 if floating is float else float)
-    # Row i holds the best score of the first i bits, for each gap that they can reach.
-    cdef double[::1] table = np.full((q + 1) * (q + 5), -INFINITY)
-    cdef double *row
-    cdef double *previous
-    cdef double down, level, up
-    cdef Scores s
+    cdef double[::1] table = np.empty(table_size(q))
     with nogil:
-        table_row(&table[0], 0)[0] = 0
         for t in range(f.shape[0]):
-            for i in range(q):
-                s = bit_scores(f[t, i], pos[t, i], neg[t, i])
-                previous, row = table_row(&table[0], i), table_row(&table[0], i + 1)
-                for gap in range(-i - 1, i + 2):
-                    row[gap] = larger(
-                        larger(previous[gap + 1] + s.down, previous[gap] + s.level),
-                        previous[gap - 1] + s.up,
-                    )
-            row, best = table_row(&table[0], q), -q
-            for gap in range(-q + 1, q + 1):
-                if row[gap] + loss[q + gap] > row[best] + loss[q + best]:
-                    best = gap
-            for i in range(q - 1, -1, -1):
-                s = bit_scores(f[t, i], pos[t, i], neg[t, i])
-                previous = table_row(&table[0], i) + (best - 1)
-                down, level, up = previous[2] + s.down, previous[1] + s.level, previous[0] + s.up
-                steps[i] = 0 if level >= larger(down, up) else (1 if up > down else -1)
-                best -= <Py_ssize_t>steps[i]
-            write_codes(
-                &f[t, 0], &pos[t, 0], &neg[t, 0], &steps[0], q, &g[t, 0], &g_pos[t, 0], &g_neg[t, 0]
+            any_loss_codes(
+                &f[t, 0], &pos[t, 0], &neg[t, 0], q, &loss[0], &table[0], &steps[0],
+                &g[t, 0], &g_pos[t, 0], &g_neg[t, 0],
             )

@@ -166,12 +166,16 @@ cdef class Prober:
         """Search from query `first` until enough is done. Returns the next, and the matches."""
         cdef Py_ssize_t n_before
         cdef double total = 0
+        cdef bint looks_ahead = radius <= self.n_tables + 1
         if self.k >= 0:  # a query finds no more rows than it may read
             room = min(self.codes.shape[0], int(self.scan_cost) + AHEAD)
             self.k, self.matches = -1, np.empty(65536 + room + 1, np.uint64)
         self.radius, self.number, self.n_matches = radius, first, 0
         with nogil:
             while self.number < queries.shape[0] and self.n_matches < 65536 and total < 2e6:
+                if self.number + 2 < queries.shape[0] and looks_ahead:
+                    self.fetch_buckets(&queries[self.number + 2, 0], False)
+                    self.fetch_buckets(&queries[self.number + 1, 0], True)
                 self.after, n_before = after[self.number], self.n_matches
                 finished[self.number] = self.search(&queries[self.number, 0])
                 if not finished[self.number]:
@@ -179,6 +183,21 @@ cdef class Prober:
                 self.number += 1
                 total += self.spent
         return self.number, np.array(self.matches[:self.n_matches])
+
+    cdef void fetch_buckets(self, const uint64_t *query, bint entries) noexcept nogil:
+        """A small radius reads too few buckets to keep memory busy, so later queries' are sent
+        for early: first where they begin, and then their entries."""
+        cdef Py_ssize_t step, table, bit
+        cdef uint32_t own, key
+        for step in range(min(self.radius + 1, 2 * self.n_tables)):
+            table = step if step < self.n_tables else step - self.n_tables
+            own = key_of(query, table * self.stride, self.width)
+            for bit in range(<Py_ssize_t>(1 if step < self.n_tables else self.width)):
+                key = own if step < self.n_tables else own ^ 1U << bit
+                if entries:
+                    prefetch(&self.rows[table, 0] + self.offsets[table, key], 0, 3)
+                else:
+                    prefetch(&self.offsets[table, key], 0, 3)
 
     cdef bint search(self, const uint64_t *query) noexcept nogil:
         cdef Py_ssize_t n_steps = self.expected.shape[0] - 1

@@ -11,7 +11,9 @@ class Bar(tqdm):
 
 
 @contextmanager
-def counter(total: int, what: str, show: bool, unit: str) -> Iterator[Callable[[int], object]]:
+def counter(
+    total: int | None, what: str, show: bool, unit: str
+) -> Iterator[Callable[[int], object]]:
     """Yield a function that moves a bar on by some units."""
     if not show:
         yield lambda _: None

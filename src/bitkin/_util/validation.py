@@ -1,7 +1,8 @@
 """Checks of arguments, with messages that name the cause."""
 
 import math
-from collections.abc import Collection
+import re
+from collections.abc import Callable, Collection
 from numbers import Integral, Real
 from typing import Any
 
@@ -80,3 +81,12 @@ def check_magnitude(x: NDArray[Any], name: str) -> None:
 def not_finite(name: str, value: float, row: int) -> ValueError:
     what = "NaN" if np.isnan(value) else "infinity"
     return ValueError(f"{name} contains {what} in row {row}. Drop that row or fill the value in.")
+
+
+def counting_from(first_row: int, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function on a chunk. An error then names a row by its number in the whole."""
+    try:
+        return function(*arguments)
+    except ValueError as error:
+        message = re.sub(r"(?<=\b[Rr]ow )\d+", lambda row: str(first_row + int(row[0])), str(error))
+        raise ValueError(message) from error

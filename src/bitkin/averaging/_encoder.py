@@ -146,7 +146,12 @@ class MTATargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             columns = [X.iloc[:, j] for j in range(X.shape[1])]
         else:
             mixed = isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U"
-            columns = check_array(X, dtype=object if mixed else None, ensure_all_finite=False).T
+            columns = check_array(
+                X,
+                dtype=object if mixed else None,
+                ensure_all_finite=False,
+                ensure_min_samples=int(reset),
+            ).T
         validate_data(self, X, reset=reset, skip_check_array=True)
         return [number_groups(column, "X") for column in columns]
 

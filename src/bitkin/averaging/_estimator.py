@@ -11,9 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._util.estimators import unchanged_on_error
 from .._util.validation import check_choice, check_real
-from ._groups import holds_text, number_groups, places_among, sorted_names
-from ._moments import Doubles, Moments, as_values, as_weights
+from ._groups import number_groups, places_among
+from ._moments import Doubles, Moments
 from ._shrinkage import Shrinkage
+from ._summary import Summary, check_same_kind
 
 
 class MultiTaskAveraging(BaseEstimator):
@@ -85,7 +86,7 @@ class MultiTaskAveraging(BaseEstimator):
             A whole weight counts as that many rows. Weights of at most 1 only say how much each
             row matters, whatever their scale. A group with no weight is left out.
         """
-        return self._fit(values, groups, sample_weight, partial=False)
+        return self._fit(Summary.of(values, groups, sample_weight), partial=False)
 
     def partial_fit(
         self, values: ArrayLike, groups: Any, sample_weight: ArrayLike | None = None
@@ -94,13 +95,13 @@ class MultiTaskAveraging(BaseEstimator):
 
         With a similarity matrix, there are estimates once all of its groups have been seen.
         """
-        return self._fit(values, groups, sample_weight, partial=True)
+        return self._fit(Summary.of(values, groups, sample_weight), partial=True)
 
     def predict(self, groups: Any) -> Doubles:
         """The estimate for each given group. An unseen or missing one gets the overall mean."""
         self._check_estimated()
         numbered = number_groups(groups, "groups")
-        self._check_same_kind(numbered.names[~numbered.missing()])
+        check_same_kind(self.groups_, numbered.names[~numbered.missing()])
         estimates = np.concatenate([self.means_, [self.overall_mean_]])
         return estimates[places_among(self.groups_, numbered.names)][numbered.numbers]
 
@@ -116,23 +117,19 @@ class MultiTaskAveraging(BaseEstimator):
         half = scipy.special.stdtrit(self._freedom_, (1 + level) / 2) * self.std_errors_
         return self.means_ - half, self.means_ + half
 
-    def _fit(self, values: ArrayLike, groups: Any, sample_weight: Any, partial: bool) -> Self:
+    def _fit(self, summary: Summary, partial: bool) -> Self:
         shrinkage = Shrinkage(self.similarity, self.gamma)
         kind = check_choice(self.variances, "variances", ("auto", "moderated", "sample"))
-        array = as_values(values, "values")
-        names, moments = _summarise(array, groups, sample_weight)
-        weighted = sample_weight is not None
         if partial and hasattr(self, "_moments_"):
-            if array.shape[1:] != self._shape_:
-                raise ValueError(f"values has shape {array.shape}, unlike the rows so far.")
-            names, moments = self._merged(names, moments)
-            weighted |= self._weighted_
-        elif not len(names):
+            moments = Moments(**self._moments_)
+            summary = Summary(self.groups_, moments, self._shape_, self._weighted_) + summary
+        names, moments = summary.names, summary.moments
+        if not len(names):
             raise ValueError("There are no rows, or every sample_weight is zero.")
         with unchanged_on_error(self):
-            self._moments_, self._shape_, self._weighted_ = vars(moments), array.shape[1:], weighted
-            self.groups_ = names
-            self.counts_ = moments.weight.astype(np.float64 if weighted else np.int64)
+            self._moments_, self._shape_ = vars(moments), summary.shape
+            self.groups_, self._weighted_ = names, summary.weighted
+            self.counts_ = moments.weight.astype(np.float64 if summary.weighted else np.int64)
             if partial and shrinkage.matrix is not None and len(names) < shrinkage.matrix.shape[0]:
                 self.__dict__.pop("means_", None)
             else:
@@ -157,21 +154,6 @@ class MultiTaskAveraging(BaseEstimator):
         self.gamma_, self.similarity_ = shaped(shrunk.gamma), shaped(shrunk.constant)
         self.overall_mean_, self._freedom_ = shaped(moments.overall_mean), shaped(freedom)
 
-    def _merged(self, names: NDArray[Any], moments: Moments) -> tuple[NDArray[Any], Moments]:
-        known = Moments(**self._moments_)
-        if not len(names):
-            return self.groups_, known
-        self._check_same_kind(names)
-        both, places = sorted_names(np.concatenate([self.groups_, names]), "groups")
-        old, new = np.split(places, [len(self.groups_)])
-        return both, known.placed(old, len(both)) + moments.placed(new, len(both))
-
-    def _check_same_kind(self, names: NDArray[Any]) -> None:
-        if len(names) and holds_text(names) != holds_text(self.groups_):
-            raise TypeError(
-                f"The groups so far are like {self.groups_[0]!r}, but these are like {names[0]!r}."
-            )
-
     def _check_estimated(self) -> None:
         check_is_fitted(self)
         if not hasattr(self, "means_"):
@@ -184,24 +166,3 @@ class MultiTaskAveraging(BaseEstimator):
         tags.input_tags.one_d_array, tags.input_tags.two_d_array = True, False
         tags.target_tags.required = True
         return tags
-
-
-def _summarise(
-    values: NDArray[Any], groups: Any, sample_weight: Any
-) -> tuple[NDArray[Any], Moments]:
-    """The sorted groups that have any weight, and their moments."""
-    numbered, weights = number_groups(groups, "groups"), as_weights(sample_weight, len(values))
-    if len(numbered.numbers) != len(values):
-        raise ValueError(
-            f"values has {len(values):,} rows, but groups has {len(numbered.numbers):,}."
-        )
-    if (missing := numbered.missing()).any():
-        row = missing[numbered.numbers].argmax()
-        raise ValueError(
-            f"groups is missing (None or NaN) in row {row}. Drop that row or name its group."
-        )
-    columns = values[:, None] if values.ndim == 1 else values
-    moments = Moments.of_rows(numbered.numbers, len(numbered.names), columns, weights)
-    present = np.flatnonzero(moments.weight)
-    names, places = sorted_names(numbered.names[present], "groups")
-    return names, moments.take(present[np.argsort(places)])

@@ -1,12 +1,19 @@
 """bitkin hash fit, encode, classify and evaluate"""
 
 import argparse
+from collections.abc import Iterator
 from typing import Any
+
+import numpy as np
 
 import bitkin
 
-from ..io._arrays import is_array_file, read_matrix, write_array
+from .._util.progress import counter
+from .._util.validation import counting_from
+from ..io._arrays import is_array_file, write_blocks
+from ..io._bytes import is_gzipped
 from ..io._supervision import read_label_sets, read_labels, read_triplets
+from ..io._vectors import read_vectors, vector_blocks
 from ._common import (
     Args,
     add_command,
@@ -18,6 +25,7 @@ from ._common import (
     write_table,
 )
 
+_FORMATS = "or .fvecs, .bvecs, CSV, Parquet, or a SciPy sparse .npz"
 _METHODS = {"hdml": "HDMLHasher", "itq": "ITQHasher", "lsh": "LSHHasher"}
 _PARAMETERS = {
     "bits": "n_bits",
@@ -32,7 +40,7 @@ _PARAMETERS = {
 def register(commands: Any) -> None:
     group = add_group(commands, "hash", "Learn binary codes, and use them.")
     parser = add_command(group, "fit", fit, threads=True)
-    parser.add_argument("vectors", metavar="X.npy", help="or a SciPy sparse .npz")
+    parser.add_argument("vectors", metavar="X.npy", help=_FORMATS)
     given = parser.add_mutually_exclusive_group()
     given.add_argument("--labels", metavar="FILE", help="one a line, a table or an array")
     given.add_argument("--triplets", metavar="FILE", help="rows of anchor,similar,dissimilar")
@@ -53,7 +61,7 @@ def register(commands: Any) -> None:
 
     parser = add_command(group, "encode", encode)
     parser.add_argument("model", metavar="MODEL")
-    parser.add_argument("vectors", metavar="X.npy")
+    parser.add_argument("vectors", metavar="X.npy", help=_FORMATS)
     parser.add_argument("--weights", action="store_true", help="write weights for --asymmetric")
     parser.add_argument("-o", "--output", metavar="CODES.npy", required=True)
 
@@ -88,7 +96,7 @@ def fit(args: Args) -> None:
     """Learn a hasher from labels, from triplets or, with neither, from the vectors alone."""
     check_output(args.output, args.vectors, args.labels, args.triplets)
     hasher = _new_hasher(args)
-    X, given = read_matrix(args.vectors), {}
+    X, given = read_vectors(args.vectors), {}
     if args.labels:
         given["y"] = _read_labels(args, (args.labels, X))[0]
     elif args.column or args.multilabel:
@@ -132,10 +140,22 @@ def _read_labels(args: Args, *files: tuple[str, Any]) -> list[Any]:
 
 
 def encode(args: Args) -> None:
-    """Write the packed codes of some vectors."""
+    """Write the packed codes of some vectors, which need not fit in memory."""
     check_output(args.output, args.model, args.vectors)
-    hasher, X = load_hasher(args.model, args.progress), read_matrix(args.vectors)
-    write_array(args.output, hasher.query_weights(X) if args.weights else hasher.encode(X))
+    if is_gzipped(args.output):
+        raise ValueError(f"{args.output} would not be gzipped. End its name in .npy.")
+    hasher = load_hasher(args.model)
+    method = hasher.query_weights if args.weights else hasher.encode
+
+    def results() -> Iterator[Any]:
+        with counter(None, "encoding", args.progress, "rows") as advance:
+            first_row = 0
+            for block in vector_blocks(args.vectors):
+                yield counting_from(first_row, method, block)
+                first_row += block.shape[0]
+                advance(block.shape[0])
+
+    write_blocks(args.output, method(np.empty((0, hasher.n_features_in_))), results())
 
 
 def _classifier(args: Args, hasher: Any) -> Any:
@@ -148,10 +168,10 @@ def _classifier(args: Args, hasher: Any) -> Any:
 
 def classify(args: Args) -> None:
     """Label each query by a vote of its nearest codes, as CSV: row,label."""
-    X = read_matrix(args.vectors)
+    X = read_vectors(args.vectors)
     model = _classifier(args, load_hasher(args.model, args.progress))
     model.fit(X, read_labels(args.labels, X.shape[0], args.column))
-    labels = model.predict(read_matrix(args.queries)).tolist()
+    labels = model.predict(read_vectors(args.queries)).tolist()
     write_table(["row", "label"], enumerate(map(as_text, labels)))
 
 
@@ -163,8 +183,8 @@ def evaluate(args: Args) -> None:
         raise ValueError("Give both --labels and --query-labels, or neither.")
     hasher, X, queries = (
         load_hasher(args.model),
-        read_matrix(args.vectors),
-        read_matrix(args.queries),
+        read_vectors(args.vectors),
+        read_vectors(args.queries),
     )
     if not X.shape[0] or not queries.shape[0]:
         raise ValueError("There must be at least one vector and one query.")

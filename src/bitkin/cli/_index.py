@@ -7,8 +7,7 @@ import numpy as np
 from .._util.progress import track
 from .._util.threads import chunks
 from .._util.validation import check_magnitude
-from ..io import save
-from ..io._arrays import read_matrix
+from ..io import read_vectors, save
 from ..io._ids import read_ids
 from ..search import FlatIndex, MultiIndex
 from ..search._codes import as_codes, n_words, width_in_bits
@@ -66,14 +65,14 @@ def register(commands: Any) -> None:
 
 def build(args: Args) -> None:
     """Build an index from packed codes."""
-    codes = read_matrix(args.codes)
+    codes = read_vectors(args.codes)
     n_bits = args.bits or width_in_bits(codes, args.codes)
     _add_and_save(args, (MultiIndex if args.multi else FlatIndex)(n_bits), codes)
 
 
 def add(args: Args) -> None:
     """Add packed codes to an index."""
-    _add_and_save(args, _load_index(args), read_matrix(args.codes))
+    _add_and_save(args, _load_index(args), read_vectors(args.codes))
 
 
 def _add_and_save(args: Args, index: Any, codes: Any) -> None:
@@ -137,7 +136,7 @@ def _write_columns(*columns: Any) -> None:
 
 
 def _read_queries(args: Args, n_bits: int) -> Any:
-    queries = read_matrix(args.queries)
+    queries = read_vectors(args.queries)
     if args.model:
         hasher = load_hasher(args.model, args.progress)
         queries = hasher.query_weights(queries) if args.asymmetric else hasher.encode(queries)

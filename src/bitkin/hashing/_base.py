@@ -1,5 +1,6 @@
 """The four outputs that every hasher has."""
 
+import copy
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,6 +17,10 @@ from ..search._codes import Codes, n_words
 from ._reduction import Floats, Reduction
 
 
+def _is_dask_array(X: Any) -> bool:
+    return hasattr(X, "map_blocks") and hasattr(X, "rechunk")
+
+
 class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """A subclass's `fit` sets `n_bits_` and `_reduction_`, the fields of a `Reduction`."""
 
@@ -24,7 +29,12 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     _reduction_: dict[str, Any]
 
     def encode(self, X: Any) -> Codes:
-        """The packed codes of X: a uint64 array of shape (n, ceil(n_bits / 64))."""
+        """The packed codes of X: a uint64 array of shape (n, ceil(n_bits / 64)).
+
+        For a Dask array, this and the other outputs are lazy Dask arrays, chunk for chunk.
+        """
+        if _is_dask_array(X):
+            return self._lazily("encode", X)
         n_rows, blocks = self._blocks(X)
         codes = allocate((n_rows, n_words(self.n_bits_)), np.uint64)
         for rows, outputs in blocks:
@@ -33,6 +43,8 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def project(self, X: Any) -> Floats:
         """The real outputs f(X), whose signs are the codes: float32, of shape (n, n_bits)."""
+        if _is_dask_array(X):
+            return self._lazily("project", X)
         n_rows, blocks = self._blocks(X)
         result = allocate((n_rows, self.n_bits_), np.float32)
         for rows, outputs in blocks:
@@ -46,6 +58,17 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def query_weights(self, X: Any) -> Floats:
         """The queries for `search_asymmetric`: float32, of shape (n, n_bits)."""
         return self.project(X)
+
+    def _lazily(self, method: str, X: Any) -> Any:
+        check_is_fitted(self)
+        if X.ndim != 2:
+            raise ValueError(f"X must be 2-D, with one vector a row, but has shape {X.shape}.")
+        frozen = copy.copy(self)  # a later fit must not reach the lazy result
+        frozen.verbose, function = False, getattr(frozen, method)
+        empty = function(np.empty((0, X.shape[1])))
+        return X.rechunk({1: -1}).map_blocks(
+            function, chunks=(X.chunks[0], empty.shape[1:]), dtype=empty.dtype, meta=empty
+        )
 
     def _outputs(self, reduced: Floats) -> NDArray[Any]:
         return reduced

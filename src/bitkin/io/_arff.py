@@ -12,11 +12,13 @@ import numpy as np
 import scipy.sparse
 
 from ._atomic import PathLike
+from ._bytes import open_bytes
 from ._errors import FileFormatError
 from ._text import error_at
 
 Attribute = tuple[str, str | list[str]]
 
+_MAX_XML_BYTES = 2**28
 _MEANINGS = {"0": 0, "1": 1, "false": 0, "true": 1, "no": 0, "yes": 1}
 
 
@@ -51,6 +53,8 @@ def read_arff(
                 raise FileFormatError(
                     f"{path}: the attribute {name!r} is text, not a number or a list of values."
                 )
+            if None in [*of_type]:
+                raise FileFormatError(f"{path}: the attribute {name!r} has an empty value or a ?.")
         for row in content["data"]:
             for column, value in row.items() if is_sparse else enumerate(row):
                 if value is None or not abs(value) < 3e38:
@@ -118,8 +122,10 @@ def _label_mask(
 
 def _xml_labels(path: PathLike) -> list[str]:
     try:
-        labels = ElementTree.parse(path).getroot().findall(".//{*}label[@name]")
-    except ElementTree.ParseError as error:
+        with open_bytes(path) as file:
+            root = ElementTree.fromstring(file.read(_MAX_XML_BYTES).lstrip())
+        labels = root.findall(".//{*}label[@name]")
+    except (ElementTree.ParseError, LookupError) as error:
         raise FileFormatError(f"{path} is not Mulan's XML list of labels: {error}.") from error
     if not labels:
         raise FileFormatError(f'{path} lists no <label name="...">.')

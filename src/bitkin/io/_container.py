@@ -51,7 +51,7 @@ def write_container(path: PathLike, description: dict[str, str], arrays: Arrays)
         metadata[f"crc32:{name}"] = _crc(array)
         offset += array.nbytes
     metadata["header_crc32"] = _header_crc(header)
-    text = _canonical(header)
+    text = canonical(header)
     text += b" " * (-(8 + len(text)) % 64)
     if len(text) > MAX_HEADER_BYTES:
         raise ValueError(
@@ -95,6 +95,14 @@ def damaged(path: PathLike, cause: str) -> FileFormatError:
     return FileFormatError(f"{path} is damaged: {cause}. Restore it from a copy, or save it again.")
 
 
+def check_version(path: PathLike, version: object) -> None:
+    if str(version).isdecimal() and float(str(version)) > FORMAT_VERSION:
+        raise FileFormatError(
+            f"{path} has format version {version}, which is newer than this bitkin reads "
+            f"({FORMAT_VERSION}). Upgrade bitkin."
+        )
+
+
 def _parse_header(path: PathLike, text: bytes) -> dict[str, Any]:
     try:
         header = json.loads(text.decode())
@@ -103,12 +111,7 @@ def _parse_header(path: PathLike, text: bytes) -> dict[str, Any]:
     metadata = header.get("__metadata__")
     if not isinstance(metadata, dict) or metadata.get("format") != "bitkin":
         raise FileFormatError(f"{path} was not saved by bitkin, or its header is damaged.")
-    version = str(metadata.get("format_version"))
-    if version.isdecimal() and float(version) > FORMAT_VERSION:
-        raise FileFormatError(
-            f"{path} has format version {version}, which is newer than this bitkin reads "
-            f"({FORMAT_VERSION}). Upgrade bitkin."
-        )
+    check_version(path, metadata.get("format_version"))
     claimed = metadata.pop("header_crc32", None)
     if claimed != _header_crc(header):
         raise damaged(path, "the checksum of its header is wrong")
@@ -146,9 +149,9 @@ def _crc(array: NDArray[Any]) -> str:
     return f"{value:08x}"
 
 
-def _canonical(header: dict[str, Any]) -> bytes:
+def canonical(header: dict[str, Any]) -> bytes:
     return json.dumps(header, sort_keys=True, separators=(",", ":")).encode()
 
 
 def _header_crc(header: dict[str, Any]) -> str:
-    return f"{zlib.crc32(_canonical(header)):08x}"
+    return f"{zlib.crc32(canonical(header)):08x}"

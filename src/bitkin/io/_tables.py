@@ -3,15 +3,14 @@
 import re
 import warnings
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import starts_with
 from ._atomic import PathLike
 from ._errors import FileFormatError
+from ._parquet import is_parquet, open_parquet
 from ._text import column_at, error_at, read_columns, read_lines, separator_of
 
 _EMPTY = {"", "na", "n/a", "#n/a", "null"}
@@ -29,7 +28,7 @@ def read_grouped(
     path: PathLike, value: str, group: str, decimal: str | None = None
 ) -> GroupedValues:
     """Groups in a text file stay as typed. `decimal` settles numbers like 1,234."""
-    if starts_with(path, b"PAR1"):
+    if is_parquet(path):
         return _from_parquet(path, value, group)
     lines, groups, cells, n_skipped = [], [], [], 0
     for line, (cell, name) in read_columns(path, (value,), (group,)):
@@ -47,11 +46,6 @@ def read_grouped(
         warnings.warn(f"{path}, line {lines[-1]}: the total is left out.", stacklevel=2)
         groups, values = groups[:-1], values[:-1]
     return GroupedValues(np.array(groups, object), values, n_skipped)
-
-
-def _no_column(path: PathLike, header: list[str], *names: str) -> FileFormatError:
-    lacking = next((n for n in names if column_at(path, 1, header, n) is None), names[0])
-    return FileFormatError(f"{path} has no column called {lacking!r}. It has {header[:20]}.")
 
 
 def _pattern(decimal: str) -> re.Pattern[str]:
@@ -91,24 +85,17 @@ def _numbers(
 
 
 def _from_parquet(path: PathLike, value: str, group: str) -> GroupedValues:
-    try:
-        import pyarrow
-        import pyarrow.parquet
-    except ImportError as error:
-        raise ValueError(
-            "Parquet needs pyarrow. Install bitkin with its 'tables' extra."
-        ) from error
-    try:
-        with Path(path).open("rb") as stream:
-            file = pyarrow.parquet.ParquetFile(stream)
-            header = file.schema_arrow.names
-            places = [column_at(path, 1, header, name) for name in (value, group)]
-            if len(names := [header[place] for place in places if place is not None]) < 2:
-                raise _no_column(path, header, value, group)
-            whole = file.read(sorted(set(names)))
+    with open_parquet(path) as file:
+        header = file.schema_arrow.names
+        names = []
+        for name in value, group:
+            if (place := column_at(path, 1, header, name)) is None:
+                raise FileFormatError(
+                    f"{path} has no column called {name!r}. It has {header[:20]}."
+                )
+            names.append(header[place])
+        whole = file.read(sorted(set(names)))
         table = whole.drop_null()
         values = table[names[0]].cast("float64", safe=False).to_numpy()
         groups = table[names[1]].combine_chunks().to_numpy(zero_copy_only=False)
-    except pyarrow.ArrowException as error:
-        raise FileFormatError(f"{path} cannot be read as these two columns: {error}") from error
     return GroupedValues(groups, values, len(whole) - len(table))

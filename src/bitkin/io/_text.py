@@ -1,15 +1,14 @@
 """Lines and cells of text files, as people and spreadsheets write them."""
 
 import csv
-import gzip
-import zlib
+import io
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice, product
-from pathlib import Path
 from typing import Any
 
 from ._atomic import PathLike
+from ._bytes import open_bytes
 from ._errors import FileFormatError
 
 MAX_LINE_CHARACTERS = 2**24
@@ -25,9 +24,8 @@ def error_at(path: PathLike, line: int, cause: str) -> FileFormatError:
 
 def read_lines(path: PathLike) -> Iterator[str]:
     """The lines of a UTF-8 file, which is gzipped if its name ends in `.gz`."""
-    opener = gzip.open if Path(path).suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
+        with open_bytes(path) as raw, io.TextIOWrapper(raw, "utf-8-sig") as file:
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), 1):
                 if len(line) == MAX_LINE_CHARACTERS:
                     raise error_at(path, number, f"it has over {len(line):,} characters.")
@@ -35,9 +33,9 @@ def read_lines(path: PathLike) -> Iterator[str]:
                     raise error_at(path, number, "it is not UTF-8 text. Save the file as UTF-8.")
                 yield line
     except UnicodeDecodeError as error:
-        raise FileFormatError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise FileFormatError(f"{path} is not a whole gzip file: {error}.") from error
+        raise FileFormatError(
+            f"{path} is not UTF-8 text. Save it as UTF-8 or, if it is gzipped, end its name in .gz."
+        ) from error
 
 
 def read_rows(path: PathLike, separator: str | None = None) -> Iterator[Row]:

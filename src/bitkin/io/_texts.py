@@ -5,10 +5,10 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from ._atomic import PathLike
+from ._bytes import suffix_of
 from ._text import column_at, error_at, read_columns, read_lines
 
 _TEXT_NAMES, _LABEL_NAMES = ("text",), ("labels", "label", "tags", "tag")
@@ -23,14 +23,12 @@ class Texts:
 
 def holds_texts(path: PathLike) -> bool:
     """Whether a file is JSON Lines or a table, as opposed to one of `read_multilabel`'s."""
-    name = Path(path).name.lower().removesuffix(".gz")
-    return name.endswith((".csv", ".tsv")) or _is_json(path)
+    return suffix_of(path) in (".csv", ".tsv") or _is_json(path)
 
 
 def _is_json(path: PathLike) -> bool:
-    name = Path(path).name.lower().removesuffix(".gz")
     first = next((line for line in read_lines(path) if line.strip()), "")
-    return name.endswith((".jsonl", ".ndjson", ".json")) or bool(re.match(r'\s*\{\s*"', first))
+    return suffix_of(path) in (".jsonl", ".ndjson", ".json") or bool(re.match(r'\s*\{\s*"', first))
 
 
 def read_texts(

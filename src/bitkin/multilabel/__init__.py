@@ -2,7 +2,7 @@
 
 `_base` turns any model's scores into predictions. Every model solves (X'X + shift) W = B:
 
-- `_design`: X with its intercept, as products;
+- `_products` and `_design`: X with its intercept, and Y, as products;
 - `_solvers`: by an eigendecomposition or by conjugate gradients;
 - `_tuning`: the "auto" penalty, and the threshold of `predict`;
 - `_admm`: the same with an L1 term.

@@ -5,7 +5,8 @@ import numpy as np
 from .._kernels.admm import admm_update
 from .._util.simd import wide_vectors
 from .._util.threads import checkpoint
-from ._design import Floats
+from ._design import mapped, summed
+from ._products import Floats
 from ._solvers import Solver
 
 _RHO = 4.0
@@ -24,17 +25,21 @@ def admm(
     """Minimise |R - XH|^2 + alpha |H|^2 + gamma |XH|_1 from this H, until a step is worth less
     than `enough`. Returns H, the state from which to go on, and whether it got there."""
     X, shifts = solver.X, np.full(H.shape[1], alpha * 2 / (2 + _RHO), np.float32)
-    product = X @ H
-    state = product.copy() if state is None else state
-    admm_update(wide_vectors(), product.ravel(), state.ravel(), gamma / _RHO)
+    product, state, _ = mapped(_step, 3, X @ H, state, gamma / _RHO)
     for _ in range(_MAX_STEPS):
         checkpoint()
         B = X.T @ product
         B *= _RHO / (2 + _RHO)
         B += 2 / (2 + _RHO) * XtR
         H = solver.solve_block(B, shifts, 0.5, H)
-        product = X @ H
-        residuals = admm_update(wide_vectors(), product.ravel(), state.ravel(), gamma / _RHO)
-        if _RHO * sum(residuals) <= enough:
+        product, state, residuals = mapped(_step, 3, X @ H, state, gamma / _RHO)
+        if _RHO * summed(np.sum, residuals) <= enough:
             return H, state, True
     return H, state, False
+
+
+def _step(product: Floats, state: Floats | None, threshold: float) -> tuple[Floats, ...]:
+    """The state is copied, since a cluster may have to take a step again."""
+    state = (product if state is None else state).copy()
+    residuals = admm_update(wide_vectors(), product.ravel(), state.ravel(), threshold)
+    return product, state, np.array(residuals)

@@ -13,7 +13,7 @@ import scipy.sparse
 
 from .._kernels.votes import count_associations
 from .._util.threads import chunks
-from ._design import Floats, Parts, Places, Sparse, csr_parts
+from ._products import Floats, Parts, Places, Sparse, csr_parts
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,13 @@ from .._util.memory import allocate
 from .._util.threads import chunks, resolve_threads, run_tasks, useful_threads
 from .._util.validation import check_int
 from ..metrics import precision_at_k
-from ._design import Floats, Places, Sparse, check_range
+from ._design import check_range, largest_magnitude
+from ._products import Floats, Places, Sparse
+
+
+def check_any_label(n_given: float) -> None:
+    if not n_given:
+        raise ValueError("No row of y has a label, so there is nothing to learn.")
 
 
 @dataclass(frozen=True)
@@ -53,14 +59,13 @@ class BaseTagger(ClassifierMixin, BaseEstimator):
         n_threads = resolve_threads(self.n_threads)
         with unchanged_on_error(self), threadpool_limits(1, "blas"):
             X = check_features(self, X, reset=True, min_rows=1)
-            check_range(X, training=True)
+            check_range(largest_magnitude(X), training=True)
             self._fit(X, self._encode(y if Y is None else Y, X.shape[0]), n_threads)
         return self
 
     def _encode(self, y: Any, n_rows: int) -> Sparse:
         self._form_, self.classes_, labels = encode_labels(y, n_rows)
-        if not labels.nnz:
-            raise ValueError("No row of y has a label, so there is nothing to learn.")
+        check_any_label(labels.nnz)
         return labels
 
     def _check_params(self) -> None:
@@ -133,7 +138,7 @@ class BaseTagger(ClassifierMixin, BaseEstimator):
     def _check(self, X: Any) -> Matrix:
         check_is_fitted(self)
         X = check_features(self, X, reset=False)
-        check_range(X)
+        check_range(largest_magnitude(X))
         return X
 
     def _cut(self) -> float:

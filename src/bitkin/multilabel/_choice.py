@@ -4,8 +4,9 @@ import numpy as np
 
 from .._util.estimators import Matrix, sample_rows
 from .._util.threads import checkpoint, chunks
-from ._design import Design, Operator, Places, Sparse, add_and_select, as_parts, csr_parts
+from ._design import Design, Labels
 from ._neighbors import Rows
+from ._products import Places, Sparse, add_and_select, as_parts, csr_parts
 from ._tuning import BUDGET, choose_alpha
 from ._weighting import Weighting, ways_for
 
@@ -18,7 +19,7 @@ def choose_weighting(X: Matrix, Y: Sparse, n_threads: int, rng: np.random.Genera
     weight, by their neighbours. Each way is tried on the same rows, and an earlier one is kept
     unless a later is clearly better."""
     rows, seed = sample_rows(X.shape[0], _MAX_ROWS, rng), rng.integers(2**62)
-    sample, labels, queries = X[rows], Operator(Y[rows]), sample_rows(len(rows), _MAX_QUERIES, rng)
+    sample, labels, queries = X[rows], Labels(Y[rows]), sample_rows(len(rows), _MAX_QUERIES, rng)
     ways, errors = ways_for(X, sample), []
     for way in ways:
         weighted, same = way(sample), np.random.default_rng(seed)

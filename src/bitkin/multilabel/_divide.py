@@ -13,9 +13,9 @@ from threadpoolctl import threadpool_limits
 
 from .._util.progress import counter
 from .._util.validation import check_choice, check_int, is_auto
-from ._design import Floats, Operator
 from ._linear import Problem
 from ._lowrank import Target, inner, ridge_directions
+from ._products import Floats
 from ._reml import Auto, REMLClassifier, Settings, Solution, solve_reml
 from ._solvers import Solver
 from ._tuning import Weights
@@ -132,7 +132,7 @@ class DivideAndConquerREML(REMLClassifier):
     ) -> list[Solution]:
         n_threads = max(1, problem.n_threads // effective_n_jobs(self.n_jobs))
         parts = [
-            replace(problem, Y=Operator(problem.Y.matrix[:, labels]), n_threads=n_threads, rng=rng)
+            replace(problem, Y=problem.Y.columns(labels), n_threads=n_threads, rng=rng)
             for labels, rng in zip(blocks, problem.rng.spawn(len(blocks)), strict=True)
         ]
         jobs = (delayed(_solve_block)(part, solver, settings, U) for part in parts)

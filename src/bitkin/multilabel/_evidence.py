@@ -8,9 +8,9 @@ import numpy as np
 from .._kernels.votes import count_votes
 from .._util.estimators import Matrix
 from ._associations import Associations
-from ._design import Floats, Parts, Places, Sparse, add_and_select, as_parts, csr_parts
 from ._landmarks import Landmarks
 from ._neighbors import Neighbors, Projection, Rows, Space
+from ._products import Floats, Parts, Places, Sparse, add_and_select, as_parts, csr_parts
 from ._ridge import Ridge
 
 _N_NEIGHBORS = 40

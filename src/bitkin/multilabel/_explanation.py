@@ -8,8 +8,8 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from .._util.estimators import Matrix
-from ._design import Floats, Places
 from ._evidence import Sources
+from ._products import Floats, Places
 from ._training import is_empty
 
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from .._util.estimators import Matrix, sample_rows
 from .._util.threads import checkpoint, chunks
-from ._design import Floats, Operator, Places, Sparse
 from ._neighbors import Rows
+from ._products import Floats, Operator, Places, Sparse
 
 _MAX_LANDMARKS = 3072
 _MAX_WEIGHTS = 2**23

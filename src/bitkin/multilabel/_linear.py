@@ -11,7 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 from .._util.estimators import Matrix, generator_from
 from .._util.validation import check_choice, check_int, check_real, is_auto
 from ._base import BaseTagger, Scorer
-from ._design import Design, Floats, Operator, Places, Sparse, add_and_select, csr_parts
+from ._design import Design, Labels
+from ._products import Floats, Operator, Places, Sparse, add_and_select, csr_parts
 from ._solvers import SOLVERS, Solver, make_solver
 from ._tuning import Weights, choose_alpha, choose_threshold
 
@@ -21,7 +22,7 @@ class Problem:
     """The training data, and the means to work on it."""
 
     X: Design
-    Y: Operator
+    Y: Labels
     solver_kind: str
     budget: int  # bytes of working memory
     n_threads: int
@@ -31,11 +32,11 @@ class Problem:
     def of(
         cls, X: Matrix, Y: Matrix, kind: str, budget: int, n_threads: int, rng: np.random.Generator
     ) -> Self:
-        return cls(Design.with_intercept(X), Operator(Y), kind, budget, n_threads, rng)
+        return cls(Design.with_intercept(X), Labels(Y), kind, budget, n_threads, rng)
 
     @property
     def n_labels(self) -> int:
-        return self.Y.matrix.shape[1]
+        return self.Y.shape[1]
 
     def solver(self, n_columns: int) -> Solver:
         return make_solver(self.X, self.solver_kind, n_columns, self.budget, self.n_threads)
@@ -72,7 +73,7 @@ class LinearTagger(BaseTagger):
     def _fit_problem(self, problem: Problem) -> None:
         weights, solver = self._solve(problem)
         self._keep(weights.U, weights.V, weights.H, problem.X.intercept)
-        self.threshold_ = choose_threshold(solver, problem.Y.matrix, weights, problem.rng)
+        self.threshold_ = choose_threshold(solver, problem.Y, weights, problem.rng)
         if not solver.converged:
             warn_unconverged(
                 'The solver did not converge. Scale the features, or use solver="eigen".'

@@ -7,7 +7,7 @@ from .._kernels.vectors import compare
 from .._util.estimators import Matrix
 from .._util.simd import wide_vectors
 from .._util.threads import checkpoint, chunks
-from ._design import Floats, Operator, Places, Sparse, add_and_select, as_parts, csr_parts
+from ._products import Floats, Operator, Places, Sparse, add_and_select, as_parts, csr_parts
 from ._weighting import unit_rows
 
 _KMEANS_ROUNDS = 10

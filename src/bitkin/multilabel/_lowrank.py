@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from .._util.progress import track
 from .._util.threads import chunks
-from ._design import Design, Floats, Operator, Sparse
+from ._design import Design, Labels, summed
+from ._products import Floats, Operator, Sparse
 from ._solvers import Solver
 
 TOL = 0.01  # of the systems here, which have few columns
@@ -17,9 +18,9 @@ TOL = 0.01  # of the systems here, which have few columns
 class Target:
     """R = Y - XH: what the sparse weights H, if any, leave for the low-rank part to explain."""
 
-    def __init__(self, X: Design, Y: Operator, H: Sparse | None = None) -> None:
+    def __init__(self, X: Design, Y: Labels, H: Sparse | None = None) -> None:
         self.X, self.Y, self.H = X, Y, None if H is None else Operator(H)
-        self.n_labels = Y.matrix.shape[1]
+        self.n_labels = Y.shape[1]
 
     def times(self, columns: Floats) -> Floats:
         """R @ columns."""
@@ -34,6 +35,14 @@ class Target:
 
 def inner(a: Floats, b: Floats) -> NDArray[np.float64]:
     """a'b, summed in float64."""
+    return summed(_inner, a, b)
+
+
+def _dot(a: Floats, b: Floats) -> float:
+    return np.einsum("ij,ij->", a, b, dtype=float)
+
+
+def _inner(a: Floats, b: Floats) -> NDArray[np.float64]:
     total = np.zeros((a.shape[1], b.shape[1]))
     for rows in chunks(len(a), 4096):
         total += a[rows].astype(float).T @ b[rows].astype(float)
@@ -109,8 +118,8 @@ def strengths(V: Floats) -> NDArray[np.float64]:
 def cost(target: Target, U: Floats, V: Floats, beta: float) -> float:
     """|R - XUV|^2 - |R|^2 + beta (|U|^2 + |V|^2)."""
     P, outer = target.X @ U, inner(V.T, V.T)
-    overlap = np.einsum("ij,ij->", P, target.times(V.T), dtype=float)
-    penalty = np.einsum("ij,ij->", U, U, dtype=float) + np.trace(outer)
+    overlap = summed(_dot, P, target.times(V.T))
+    penalty = _dot(U, U) + np.trace(outer)
     return float((inner(P, P) * outer).sum() - 2 * overlap + beta * penalty)
 
 

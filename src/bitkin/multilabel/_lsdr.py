@@ -11,9 +11,9 @@ import scipy.sparse
 from .._util.progress import track
 from .._util.threads import chunks
 from .._util.validation import check_int, check_real, is_auto
-from ._design import Floats
 from ._linear import LinearTagger, Problem, check_penalty, warn_unconverged
 from ._lowrank import TOL, Target, alternate, cost, leading_directions, ridge_directions, strengths
+from ._products import Floats
 from ._solvers import Solver
 from ._tuning import Weights
 
@@ -26,7 +26,7 @@ class _LowRankTagger(LinearTagger):
 
     def _solve(self, problem: Problem) -> tuple[Weights, Solver]:
         X, rank = problem.X, problem.rank(self.rank, 128)
-        means = problem.Y.matrix.mean(axis=0) / X.intercept
+        means = problem.Y.counts / X.shape[0] / X.intercept
         places = np.full(len(means), X.shape[1] - 1), np.arange(len(means))
         offsets = scipy.sparse.csr_array((means, places), (X.shape[1], len(means)), np.float32)
         solver = problem.solver(10 * rank + 400)
@@ -177,7 +177,7 @@ class LEMLClassifier(_LowRankTagger):
         # A component with singular value s is shrunk as by a ridge penalty of beta / s.
         typical = max(float(np.mean(strengths(V))), floor)
         self.beta_ = beta = alpha * typical if is_auto(self.beta) else float(self.beta)
-        counts = problem.Y.matrix.sum(axis=0, dtype=float)
+        counts = problem.Y.counts
         total = float((counts - counts**2 / problem.X.shape[0]).sum())
         history = [total + cost(target, U, V, beta)]
         for _ in track(

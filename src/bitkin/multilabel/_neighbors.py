@@ -12,7 +12,7 @@ from .._kernels.linear import sparse_product
 from .._util.estimators import Matrix
 from .._util.simd import wide_vectors
 from ..search import FlatIndex, pack_bits, rescore, unpack_bits
-from ._design import Floats, Parts, Places, Sparse, add_and_select, as_parts, csr_parts
+from ._products import Floats, Parts, Places, Sparse, add_and_select, as_parts, csr_parts
 from ._weighting import idf_weights, squared_lengths
 
 N_BITS = 512

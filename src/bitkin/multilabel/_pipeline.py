@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._util.estimators import check_features, unchanged_on_error
 from .._util.validation import check_choice
 from ..io._multilabel import Layout, MultilabelData
-from ._design import Floats
+from ._products import Floats
 from ._sleec import SLEECClassifier
 from ._tagger import Tagger
 from ._weighting import idf_weights

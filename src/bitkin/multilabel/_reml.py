@@ -8,7 +8,6 @@ import numpy as np
 from .._util.progress import track
 from .._util.threads import chunks
 from .._util.validation import check_int, check_real, is_auto
-from ._design import Floats, Sparse
 from ._linear import LinearTagger, Problem, check_penalty, warn_unconverged
 from ._lowrank import (
     Target,
@@ -19,6 +18,7 @@ from ._lowrank import (
     ridge_directions,
     strengths,
 )
+from ._products import Floats, Sparse
 from ._solvers import Solver
 from ._tail import Tail
 from ._tuning import Weights
@@ -162,7 +162,7 @@ class REMLClassifier(LinearTagger):
         # A component pays for itself where its singular value in H would pass beta / alpha.
         singular = strengths(V)
         beta = alpha * max(singular[-1], 0.75 * singular[0], 1e-6 / problem.X.intercept)
-        density = problem.Y.matrix.nnz / np.prod(problem.Y.matrix.shape, dtype=float)
+        density = problem.Y.counts.mean() / problem.Y.shape[0]
         settings = Settings(
             rank,
             alpha,
@@ -210,11 +210,11 @@ def solve_reml(
                 value,
                 alternate_beside_ridge(solver, target, U, s.alpha, s.beta),
             )
-            if previous - value <= s.tol * Y.matrix.nnz / 3:
+            if previous - value <= s.tol * Y.counts.sum() / 3:
                 break
     tail = Tail(
         solver,
-        Y.matrix,
+        Y,
         alpha=s.alpha,
         gamma=s.gamma,
         prune=s.prune,

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._util.threads import checkpoint
-from ._design import Floats
+from ._products import Floats
 
 _HIDDEN = 32
 _BATCH = 512

@@ -10,14 +10,15 @@ import scipy.sparse
 from .._util.estimators import Matrix
 from .._util.progress import counter
 from .._util.threads import chunks, run_tasks
-from ._design import (
+from ._design import Labels
+from ._products import (
     Floats,
     Operator,
     Parts,
     Places,
-    Sparse,
     add_and_select,
     csr_parts,
+    dense,
     sparse_columns,
 )
 from ._solvers import Solver
@@ -32,13 +33,13 @@ class Ridge:
     intercept: Floats
 
     @classmethod
-    def fit(cls, solver: Solver, Y: Sparse, alpha: float, sparse: bool, verbose: bool) -> Self:
-        X, columns, negligible = solver.X, Y.tocsc(), solver.X.negligible(_PRUNE)
+    def fit(cls, solver: Solver, Y: Labels, alpha: float, sparse: bool, verbose: bool) -> Self:
+        X, negligible = solver.X, solver.X.negligible(_PRUNE)
         blocks = {}
         with counter(Y.shape[1], "linear model", verbose, "labels") as advance:
 
             def solve(labels: slice) -> None:
-                B = X.T @ columns[:, labels].toarray(order="C")
+                B = X.T @ Y.block(labels)
                 W = solver.solve_block(B, np.full(B.shape[1], alpha, np.float32), _TOL, None)
                 blocks[labels.start] = sparse_columns(W * (abs(W) > negligible)) if sparse else W
                 advance(B.shape[1])
@@ -72,7 +73,7 @@ def left_out_scores(solver: Solver, Y: Operator, alpha: float, rows: Places) -> 
     for part in chunks(len(rows), min(solver.width, 2**24 // X.shape[0])):
         own = rows[part], np.arange(part.stop - part.start)
         shifts = np.full(len(own[0]), alpha, np.float32)
-        shares = X @ solver.solve_block(X.dense_rows(own[0]).T, shifts, _TOL, None)
+        shares = X @ solver.solve_block(dense(X.sample(own[0])).T, shifts, _TOL, None)
         leverage = np.clip(shares[own], 0, 0.999)
         shares[own] = 0
         scores[part] = (Y.T @ shares / (1 - leverage)).T

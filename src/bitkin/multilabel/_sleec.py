@@ -13,9 +13,9 @@ from .._util.validation import check_int, check_real, is_auto
 from ._admm import admm
 from ._base import BaseTagger, Scorer
 from ._choice import choose_weighting
-from ._design import Floats, Operator, Places, Sparse, add_and_select, as_parts, csr_parts
 from ._linear import Problem, check_penalty
 from ._local import cluster, embed_labels, nearest_centre
+from ._products import Floats, Operator, Places, Sparse, add_and_select, as_parts, csr_parts
 from ._ridge import left_out_scores
 from ._tuning import BUDGET, best_cut
 from ._weighting import unit_rows

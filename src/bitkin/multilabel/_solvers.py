@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from .._kernels.linear import add_shifts, step_direction, step_residual
 from .._util.memory import require_memory
 from .._util.threads import checkpoint, chunks, run_tasks
-from ._design import Design, Floats, aligned
+from ._design import Design
+from ._products import Floats, aligned
 
 SOLVERS = ("auto", "eigen", "cg")
 
@@ -50,8 +51,8 @@ class EigenSolver(Solver):
 
     def __init__(self, X: Design, n_threads: int) -> None:
         super().__init__(X, n_threads)
-        require_memory(32 * min(X.shape) ** 2, 'solver="eigen"')
-        self._of_rows = X.shape[0] < X.shape[1]
+        self._of_rows = X.in_memory and X.shape[0] < X.shape[1]
+        require_memory(32 * X.shape[0 if self._of_rows else 1] ** 2, 'solver="eigen"')
         values, self._vectors = np.linalg.eigh(X.gram(self._of_rows))
         self._values = np.maximum(values, 0)[:, None]
         # The form with XX' subtracts nearly equal numbers, so it needs X in float64.
@@ -97,6 +98,15 @@ class ConjugateGradientSolver(Solver):
         return solution
 
 
+class PreciseGradientSolver(ConjugateGradientSolver):
+    """Stands in for the eigendecomposition of XX', which needs all the rows in one place."""
+
+    width, exact = EigenSolver.width, True
+
+    def solve_block(self, B: Floats, shifts: Floats, tol: float, start: Floats | None) -> Floats:
+        return super().solve_block(B, shifts, 1e-5, start)
+
+
 def _ratio(top: Floats, bottom: Floats, active: Any) -> Floats:
     return np.divide(top, bottom, out=np.zeros_like(top), where=active & (bottom > 0))
 
@@ -110,4 +120,6 @@ def make_solver(X: Design, kind: str, n_columns: int, budget: int, n_threads: in
         iterations = 5 * n_columns * (8 * X.n_values if X.sparse else 4 * X.n_values)
         fits = 32 * side**2 <= budget
         kind = "eigen" if fits and (side <= 600 or eigen < iterations) else "cg"
+    if kind == "eigen" and not X.in_memory and X.shape[1] > max(X.shape[0], (budget / 32) ** 0.5):
+        return PreciseGradientSolver(X, n_threads)
     return (EigenSolver if kind == "eigen" else ConjugateGradientSolver)(X, n_threads)

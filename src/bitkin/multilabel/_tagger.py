@@ -12,10 +12,10 @@ from .._util.validation import check_int, check_real, is_auto
 from ..metrics._ranking import propensities_of_counts
 from ._base import BaseTagger, Scorer
 from ._choice import choose_weighting
-from ._design import Floats, Places, Sparse, add_and_select
 from ._evidence import Evidence
 from ._explanation import Explanation, as_one_row, explain_labels
 from ._linear import Problem, check_penalty
+from ._products import Floats, Places, Sparse, add_and_select
 from ._reranker import fit_reranker, sigmoid
 from ._training import Training, is_empty
 from ._tuning import BUDGET, best_cut

@@ -10,7 +10,8 @@ from .._kernels.linear import add_column_norms
 from .._util.progress import counter
 from .._util.threads import chunks, run_tasks
 from ._admm import admm
-from ._design import Floats, Sparse, sparse_columns
+from ._design import Labels, summed
+from ._products import Floats, Sparse, sparse_columns
 from ._solvers import Solver
 
 
@@ -30,7 +31,7 @@ class Tail:
     def __init__(
         self,
         solver: Solver,
-        Y: Sparse,
+        Y: Labels,
         *,
         alpha: float,
         gamma: float,
@@ -38,7 +39,7 @@ class Tail:
         tol: float,
         budget: int,
     ) -> None:
-        self.solver, self.X, self.Y = solver, solver.X, scipy.sparse.csc_array(Y)
+        self.solver, self.X, self.Y = solver, solver.X, Y
         self.alpha, self.gamma, self.tol = alpha, gamma, tol
         (n_rows, n_features), n_labels = self.X.shape, Y.shape[1]
         self.thresholds = self.X.negligible(prune)
@@ -46,12 +47,11 @@ class Tail:
         width = max(1, min(solver.width, budget // label_bytes))
         self.n_threads = max(1, min(solver.n_threads, budget // (width * label_bytes)))
         self.keep_states = 4 * n_rows * n_labels <= budget // 8
-        counts = np.diff(self.Y.indptr).astype(float)
         self.blocks = [
             _Block(
                 s,
                 scipy.sparse.csc_array((n_features, s.stop - s.start), dtype=np.float32),
-                counts[s],
+                Y.counts[s],
             )
             for s in chunks(n_labels, width)
         ]
@@ -83,13 +83,12 @@ class Tail:
 
     def _update_block(self, block: _Block, explained: Floats) -> None:
         """`explained` is X'XUV, for these labels."""
-        XtY = self.X.T @ self.Y[:, block.labels].toarray(order="C")
+        XtY = self.X.T @ self.Y.block(block.labels)
         old = block.weights.toarray(order="C")
         new = self._admm(block, XtY - explained, old)
         new *= np.abs(new) > self.thresholds
-        absolute, squared = np.zeros((2, new.shape[1]))
-        add_column_norms(self.X @ new, absolute, squared)
-        counts = np.diff(self.Y.indptr[block.labels.start : block.labels.stop + 1])
+        absolute, squared = summed(_column_norms, self.X @ new)
+        counts = self.Y.counts[block.labels]
         costs = counts + squared + self.gamma * absolute + _dots(new, self.alpha * new - 2 * XtY)
         better = costs + 2 * _dots(explained, new - old) < block.costs
         block.weights = sparse_columns(np.where(better, new, old))
@@ -109,6 +108,12 @@ class Tail:
         )
         block.state = state if self.keep_states else None
         return H
+
+
+def _column_norms(product: Floats) -> NDArray[np.float64]:
+    norms = np.zeros((2, product.shape[1]))
+    add_column_norms(product, *norms)
+    return norms
 
 
 def _dots(a: Floats, b: Floats) -> NDArray[np.float64]:

@@ -15,9 +15,9 @@ from sklearn.utils.validation import check_is_fitted
 from .._util.estimators import unchanged_on_error
 from .._util.labels import encode_labels
 from .._util.validation import check_choice, check_int
-from ._design import Floats, Sparse
 from ._explanation import Explanation
 from ._pipeline import weighs_features, with_idf
+from ._products import Floats, Sparse
 from ._tagger import Tagger
 from ._weighting import idf_weights
 

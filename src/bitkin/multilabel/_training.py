@@ -9,11 +9,11 @@ from .._util.estimators import Matrix, sample_rows
 from .._util.progress import counter
 from .._util.threads import chunks, run_tasks
 from ._associations import Associations
-from ._design import Floats, Places
 from ._evidence import Sources, averaged
 from ._landmarks import LandmarkFit, n_landmarks
 from ._linear import Problem, warn_unconverged
 from ._neighbors import N_BITS, Projection, Rows, Space, quantised
+from ._products import Floats, Places
 from ._ridge import Ridge, left_out_scores
 from ._weighting import squared_lengths
 
@@ -41,7 +41,7 @@ class Training:
         filled = np.flatnonzero(~is_empty(X))
         self.sample = filled[sample_rows(len(filled), _MAX_TRIALS, rng)]
         self.solver = problem.solver(Y.shape[1] + len(self.sample))
-        ridge = Ridge.fit(self.solver, Y, alpha, sparse, verbose)
+        ridge = Ridge.fit(self.solver, problem.Y, alpha, sparse, verbose)
         if not self.solver.converged:
             warn_unconverged("The linear model did not converge. Raise alpha.")
         rows = Rows.of(X, unit)

@@ -7,7 +7,8 @@ import numpy as np
 
 from .._util.estimators import sample_rows
 from .._util.threads import chunks
-from ._design import Design, Floats, Operator, Sparse
+from ._design import Design, Labels, summed
+from ._products import Floats, Sparse, dense
 from ._solvers import Solver, make_solver
 
 BUDGET = 2**29  # bytes of working memory, for the models that do not ask
@@ -29,34 +30,30 @@ class Weights:
 
 
 def choose_alpha(
-    X: Design, Y: Operator, budget: int, n_threads: int, rng: np.random.Generator
+    X: Design, Y: Labels, budget: int, n_threads: int, rng: np.random.Generator
 ) -> tuple[float, float]:
     """A penalty for ridge regression, and the least error that any has on held-out rows.
 
     The squared error of 32 random mixtures of the labels estimates that of all of them, however
     many they are. The search walks downhill in steps of 2, from a row's mean squared length.
     """
-    n_rows, n_labels = Y.matrix.shape
+    n_rows, n_labels = Y.shape
     unit = X.intercept**2
     if n_rows < 10:
         return _LESS * unit, 0
     mixtures = np.eye(n_labels) if n_labels <= _SKETCH else rng.choice([-1, 1], (n_labels, _SKETCH))
-    targets = Y @ mixtures
-    rows = rng.permutation(n_rows)[:_MAX_ROWS]
+    rows = rng.permutation(sample_rows(n_rows, _MAX_ROWS, rng))
     folds = []
-    for held in np.array_split(rows, 5)[: np.clip(1500 * 5 // n_rows, 1, 5)]:
-        kept = np.setdiff1d(rows, held)
+    for part in np.array_split(rows, 5)[: np.clip(1500 * 5 // n_rows, 1, 5)]:
+        held, kept = np.sort(part), np.setdiff1d(rows, part)
         solver = make_solver(X.rows(kept), "auto", 6 * _SKETCH, budget, n_threads)
-        folds.append((solver, solver.X.T @ targets[kept], X.rows(held), targets[held]))
+        B = solver.X.T @ (Y.rows(kept) @ mixtures)
+        folds.append((solver, B, X.rows(held), Y.rows(held) @ mixtures))
 
     @cache
     def error(power: int) -> float:
         return sum(
-            float(
-                np.square(
-                    test @ solver.solve(B, unit * 2.0**power, 0.003) - truth, dtype=float
-                ).sum()
-            )
+            summed(_squares, test @ solver.solve(B, unit * 2.0**power, 0.003) - truth)
             for solver, B, test, truth in folds
         )
 
@@ -79,8 +76,12 @@ def choose_alpha(
     return float(_LESS * unit * 2.0 ** (power + between)), float(least)
 
 
+def _squares(gaps: Floats) -> float:
+    return float(np.square(gaps, dtype=float).sum())
+
+
 def choose_threshold(
-    solver: Solver, Y: Sparse, weights: Weights, rng: np.random.Generator
+    solver: Solver, Y: Labels, weights: Weights, rng: np.random.Generator
 ) -> float:
     """The threshold with the best micro-averaged F1 on a sample of the training rows.
 
@@ -90,21 +91,21 @@ def choose_threshold(
     X, U, V, H = solver.X, weights.U, weights.V, weights.H.tocsr()
     rows = sample_rows(X.shape[0], 384, rng)
     span = np.linalg.pinv(V, 1e-4) if weights.low_rank else None
-    n_candidates = min(Y.shape[1], 8 + 3 * int(np.diff(Y.indptr)[rows].max()))
+    features, labels = X.sample(rows), Y.sample(rows)
+    n_candidates = min(Y.shape[1], 8 + 3 * int(np.diff(labels.indptr).max()))
     values, hits = [], []
     for part in chunks(len(rows), np.clip(2**22 // max(X.shape[1], Y.shape[1]), 8, 64)):
-        x, truth = X.dense_rows(rows[part]), Y[rows[part]].toarray()
+        x, truth = dense(features[part]), labels[part].toarray()
         leverage = np.einsum("ij,ji->i", x, solver.solve(x.T, weights.shift, 0.1))
         leverage = np.clip(leverage, 0, 0.98)[:, None]
-        tail = X.matrix[rows[part]] @ H
-        scores = x @ U @ V + (tail.toarray() if X.sparse else tail)
+        scores = x @ U @ V + dense(features[part] @ H)
         scores = (scores - leverage * (truth if span is None else truth @ span @ V)) / (
             1 - leverage
         )
         best = np.argpartition(-scores, n_candidates - 1, axis=1)[:, :n_candidates]
         values.append(np.take_along_axis(scores, best, 1).ravel())
         hits.append(np.take_along_axis(truth, best, 1).ravel())
-    return best_cut(np.concatenate(values), np.concatenate(hits), Y[rows].nnz)
+    return best_cut(np.concatenate(values), np.concatenate(hits), labels.nnz)
 
 
 def best_cut(values: Floats, hits: Floats, n_true: int) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from .._util.estimators import Matrix
-from ._design import Floats, Sparse
+from ._products import Floats, Sparse
 
 _FARTHEST = 1e4  # a value's limit, where a training row's length is about 1
 

@@ -40,11 +40,15 @@ def check_distinct(ids: Ids) -> None:
             raise ValueError(f"ids holds {repeated[0]} more than once.")
 
 
+def check_room(next_id: int, n_codes: int) -> None:
+    if next_id + n_codes - 1 > MAX_ID:
+        raise ValueError("The default ids would pass 2**63 - 1. Pass ids of your own.")
+
+
 def new_ids(ids: Ids | None, n_codes: int, next_id: int) -> Ids:
     """The ids for some new codes: the user's own, or else the next in the count."""
     if ids is None:
-        if next_id + n_codes - 1 > MAX_ID:
-            raise ValueError("The default ids would pass 2**63 - 1. Pass ids of your own.")
+        check_room(next_id, n_codes)
         return np.arange(n_codes) + min(next_id, MAX_ID)
     if len(ids) != n_codes:
         raise ValueError(f"There are {n_codes:,} codes but {len(ids):,} ids.")

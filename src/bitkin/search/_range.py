@@ -23,12 +23,15 @@ MAX_BATCH = 1024
 
 # A match is held once as found, once as sorted and once as returned, with room left for the rest.
 _BYTES_A_MATCH = 48
+_MANY_MATCHES = 2**16  # after which it is worth estimating how many there will be
 
 
 class Budget:
     """Counts the matches of one call, and stops it while they still fit."""
 
-    def __init__(self, radius: int) -> None:
+    def __init__(self, view: View, queries: Codes, share: float, radius: int) -> None:
+        """The call looks at this share of the pairs of a query and a row."""
+        self._view, self._queries, self._share = view, queries, share
         self._radius, self._count, self._counting = radius, 0, threading.Lock()
 
     def require(self, n_matches: float) -> None:
@@ -37,13 +40,15 @@ class Budget:
 
     def spend(self, matches: Matches) -> Matches:
         with self._counting:
-            self._count += len(matches)
+            before, self._count = self._count, self._count + len(matches)
+        if before < _MANY_MATCHES <= before + len(matches):
+            self._foresee(self._view, self._queries)
         self.require(self._count)
         return matches
 
-    def foresee(self, view: View, queries: Codes, share: float) -> None:
-        """Refuse at once if a sample shows that this share of the pairs has too many matches."""
-        n_pairs = share * len(queries) * len(view)
+    def _foresee(self, view: View, queries: Codes) -> None:
+        """Refuse now if a sample shows that there will be too many matches."""
+        n_pairs = self._share * len(queries) * len(view)
         if n_pairs < 2**22 or _BYTES_A_MATCH * n_pairs < memory_limit():
             return
         rng, size = np.random.default_rng(0), max(16, 256 // view.words)
@@ -87,8 +92,8 @@ def within(
     find: Finder, view: View, queries: Codes, radius: int, after: Ids | None, n_threads: int | None
 ) -> tuple[Ids, NDArray[np.int32], Ids]:
     """Offsets, distances and rows: for each query, nearest first, and then the earlier row."""
-    method, budget = hamming_method(view.words), Budget(radius)
-    budget.foresee(view, queries, 1 if after is None else 0.5)
+    method = hamming_method(view.words)
+    budget = Budget(view, queries, 1 if after is None else 0.5, radius)
     past = np.full(len(queries), -1, np.int64) if after is None else after
     n_threads = useful_threads(n_threads, method.seconds(len(queries), len(view) * view.words))
     batches = list(chunks(len(queries), min(method.batch, MAX_BATCH)))

@@ -1,0 +1,3 @@
+__all__ = ["API_VERSION"]
+
+API_VERSION: int

@@ -1,0 +1,142 @@
+"""Fits an estimator on rows that stay on the workers."""
+
+from operator import itemgetter
+from typing import Any, TypeVar
+
+import dask
+import numpy as np
+import scipy.sparse
+from distributed import Client
+from joblib import parallel_config
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from threadpoolctl import threadpool_limits
+
+from .._util.estimators import check_features, generator_from, unchanged_on_error
+from .._util.labels import encode_labels
+from .._util.threads import resolve_threads
+from ..averaging import MultiTaskAveraging
+from ..averaging._summary import Summary
+from ..multilabel._base import check_any_label
+from ..multilabel._design import Design, Labels, check_range, largest_magnitude, layout_of, survey
+from ..multilabel._linear import LinearTagger, Problem
+from ._chunks import lined_up, on_each
+from ._design import RemoteDesign, RemoteLabels
+from ._spread import Spread, check_client, naming_losses
+
+Estimator = TypeVar("Estimator")
+
+# The weights that go to the workers are large by nature, and no other task could make them.
+_QUIET = {"distributed.admin.large-graph-warning-threshold": "1TB"}
+
+
+def fit(
+    estimator: Estimator, X: Any, Y: Any, client: Client, *, sample_weight: Any = None
+) -> Estimator:
+    """Fit an estimator on a cluster. No process holds all the rows.
+
+    Parameters
+    ----------
+    estimator : REML, one of its low-rank relatives, or `MultiTaskAveraging`
+    X : Dask array or data frame, or a list of delayed chunks of rows or of their futures
+        The features, dense or in SciPy sparse chunks; or the values to average.
+    Y : the same, or in memory
+        The labels, in any form that the estimator takes; or the groups. Its chunks need not
+        match those of X.
+    client : dask.distributed.Client
+    sample_weight : the same, optional
+        For `MultiTaskAveraging`.
+
+    Returns
+    -------
+    estimator
+        The one given, fitted as by its own `fit`, up to rounding. It needs the cluster no more.
+
+    Raises
+    ------
+    DataLostError
+        If a worker goes with rows that have no source, such as scattered ones.
+    """
+    check_client(client)
+    cure = "Give rows that Dask can read or compute again, and check the workers' memory."
+    with naming_losses("A chunk of the rows", cure), dask.config.set(_QUIET):
+        if isinstance(estimator, MultiTaskAveraging):
+            weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+            sizes, columns = lined_up(client, values=X, groups=Y, **weights)
+            estimator._fit(on_each(sizes, Summary.of, *columns).combined(), partial=False)
+        elif not isinstance(estimator, LinearTagger):
+            raise TypeError(
+                "fit takes REML, its low-rank relatives or MultiTaskAveraging, not a "
+                f"{type(estimator).__name__}. Fit that on a sample that one machine holds."
+            )
+        elif sample_weight is not None:
+            raise TypeError("The taggers take no sample_weight.")
+        else:
+            _fit_tagger(estimator, X, Y, client)
+    return estimator
+
+
+def _fit_tagger(tagger: LinearTagger, X: Any, Y: Any, client: Client) -> None:
+    tagger._check_params()
+    n_threads, rng = resolve_threads(tagger.n_threads), generator_from(tagger.random_state)
+    sizes, (features, labels) = lined_up(client, X=X, Y=Y)
+    # Divide and conquer's blocks only direct the workers, so threads of the client's serve.
+    with unchanged_on_error(tagger), threadpool_limits(1, "blas"), parallel_config("threading"):
+        design, targets = _design(tagger, features, sizes), _labels(tagger, labels, sizes)
+        budget = int(2**20 * tagger.memory_mb)
+        tagger._fit_problem(Problem(design, targets, tagger.solver, budget, n_threads, rng))
+
+
+def _checked(chunk: Any) -> tuple[Any, dict[str, Any], float, NDArray[np.float64]]:
+    """The chunk as a matrix, what scikit-learn notes of its columns, and its sizes."""
+    matrix = check_features(noter := BaseEstimator(), chunk, reset=True)
+    check_range(largest := largest_magnitude(matrix))
+    return matrix, vars(noter), largest, survey(matrix)
+
+
+def _design(tagger: LinearTagger, features: Spread, sizes: list[int]) -> RemoteDesign:
+    checked = on_each(sizes, _checked, features)
+    notes, largest, sums = zip(*checked.then(itemgetter(1, 2, 3)).gathered(), strict=True)
+    for note in notes:
+        if note.keys() != notes[0].keys() or any(
+            not np.array_equal(note[name], notes[0][name]) for name in note
+        ):
+            raise ValueError("The chunks of X differ in their columns.")
+    check_range(max(largest), training=True)
+    tagger.__dict__.pop("feature_names_in_", None)
+    tagger.__dict__.update(notes[0])
+    n_features = notes[0]["n_features_in_"]
+    layout = layout_of(np.sum(sums, axis=0), (sum(sizes), n_features))
+    chunks = checked.then(itemgetter(0)).then(Design.with_intercept, layout).kept()
+    return RemoteDesign(chunks, sizes, n_features + 1, layout)
+
+
+def _labels(tagger: LinearTagger, labels: Spread, sizes: list[int]) -> RemoteLabels:
+    encoded = on_each(sizes, encode_labels, labels, None)
+    tagger._form_, tagger.classes_ = encoded.then(itemgetter(0, 1)).combined(_joined)
+    chunks = encoded.then(_renumbered, tagger.classes_).kept()
+    targets = RemoteLabels(chunks, sizes, len(tagger.classes_))
+    check_any_label(targets.counts.sum())
+    return targets
+
+
+def _joined(a: tuple[str, NDArray[Any]], b: tuple[str, NDArray[Any]]) -> tuple[str, NDArray[Any]]:
+    """The form and the names of two chunks' labels together."""
+    named = a[0] in ("sets", "classes")
+    if (b[0] in ("sets", "classes")) != named or (
+        a[0] != b[0] if named else len(a[1]) != len(b[1])
+    ):
+        raise ValueError(
+            f"The chunks of Y differ in form or width: {a[0]} with {len(a[1]):,} labels, and "
+            f"{b[0]} with {len(b[1]):,}."
+        )
+    filled = [names for names in (a[1], b[1]) if len(names)] or [a[1]]
+    if len({names.dtype.kind in "OUS" for names in filled}) > 1:
+        raise ValueError("Y mixes text and numbers. Convert it to one of the two.")
+    return a[0], np.unique(np.concatenate(filled))
+
+
+def _renumbered(encoded: tuple[str, NDArray[Any], Any], classes: NDArray[Any]) -> Labels:
+    _, names, Y = encoded
+    columns = np.searchsorted(classes, names)[Y.indices]
+    return Labels(scipy.sparse.csr_array((Y.data, columns, Y.indptr), (Y.shape[0], len(classes))))

@@ -1,0 +1,55 @@
+"""The manifest of a folder of shards. docs/file-format.md is the specification."""
+
+import json
+import zlib
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from ..io import FileFormatError
+from ..io._atomic import atomic_write
+from ..io._container import FORMAT_VERSION, canonical, check_version, damaged
+from ._shard import Facts
+
+_NAME = "manifest.json"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    n_bits: int
+    next_id: int
+    shards: dict[str, Facts]  # by file name, in the order of adding
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    content: dict[str, Any] = {
+        "format": "bitkin",
+        "format_version": FORMAT_VERSION,
+        "n_bits": manifest.n_bits,
+        "next_id": manifest.next_id,
+        "shards": [{"file": name, **asdict(facts)} for name, facts in manifest.shards.items()],
+    }
+    content["crc32"] = zlib.crc32(canonical(content))
+    with atomic_write(folder / _NAME) as file:
+        file.write(json.dumps(content, indent=1).encode() + b"\n")
+
+
+def has_manifest(folder: Path) -> bool:
+    return (folder / _NAME).exists()
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / _NAME
+    if folder.exists() and not path.is_file():
+        raise FileFormatError(f"{folder} has no {_NAME}, so no save of a ShardedIndex ended there.")
+    try:
+        content = json.loads(path.read_bytes())
+        check_version(path, content["format_version"])
+        if content.pop("crc32") != zlib.crc32(canonical(content)):
+            raise ValueError("its checksum is wrong")
+        shards = {Path(entry.pop("file")).name: Facts(**entry) for entry in content["shards"]}
+        return Manifest(content["n_bits"], content["next_id"], shards)
+    except FileFormatError:
+        raise
+    except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
+        raise damaged(path, str(error)) from error

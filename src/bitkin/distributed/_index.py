@@ -1,0 +1,248 @@
+"""An index whose codes are on the workers of a cluster."""
+
+import secrets
+import threading
+from collections.abc import Set
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NoReturn, Self
+
+import numpy as np
+from distributed import Client
+from numpy.typing import ArrayLike, NDArray
+
+from .._util.memory import require_memory
+from .._util.threads import resolve_threads
+from .._util.validation import check_int
+from ..io import FileFormatError
+from ..io._atomic import PathLike
+from ..search._codes import Codes, as_codes, check_n_bits, n_words
+from ..search._ids import Ids, as_ids, check_distinct
+from ..search._index import MAX_K, Allowed, Distances, as_allowed, as_weights, check_radius
+from ..search._topk import Method, asymmetric_method, hamming_method, no_neighbors
+from ._folder import Manifest, has_manifest, read_manifest, write_manifest
+from ._placing import new_shards, with_few_shards
+from ._shard import Shard
+from ._shards import Calls, Held, hold
+from ._spread import check_client
+
+
+class ShardedIndex:
+    """Exact Hamming search over codes that are spread among the workers of a Dask cluster.
+
+    It has the methods of `FlatIndex`, and gives the same answers, ties included. `n_threads` is
+    for each shard; the default shares the cluster's threads among the shards.
+
+    If a worker dies, its shards are rebuilt from the files of the last `save` or `load`, or from
+    the Dask array that they came from. Where there is neither, a call raises `DataLostError`.
+
+    Parameters
+    ----------
+    n_bits : int
+    client : dask.distributed.Client
+    """
+
+    def __init__(self, n_bits: int, client: Client) -> None:
+        check_client(client)
+        self._n_bits, self._client = check_n_bits(n_bits), client
+        self._shards: tuple[Held, ...] = ()  # in the order of adding, which settles ties
+        self._next_id, self._writing = 0, threading.Lock()
+
+    @property
+    def n_bits(self) -> int:
+        """The length of a code."""
+        return self._n_bits
+
+    @property
+    def ids(self) -> Ids:
+        """The ids in the index, in the order of adding."""
+        require_memory(16 * len(self), "The list of ids")
+        shards = self._shards
+        calls = Calls(self._client, shards)
+        for number in range(len(shards)):
+            calls.submit(number, "ids")
+        return np.concatenate([np.empty(0, np.int64), *calls.results()])
+
+    def __len__(self) -> int:
+        return sum(shard.facts.size for shard in self._shards)
+
+    def __repr__(self) -> str:
+        return f"<ShardedIndex of {len(self):,} codes of {self.n_bits} bits>"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("A ShardedIndex lives on its cluster. Use its save method instead.")
+
+    def add(self, codes: Any, ids: Any = None) -> None:
+        """As `FlatIndex.add`. `codes` and `ids` may also be Dask arrays, a shard to a chunk."""
+        with self._writing:
+            old = self._shards
+            new = new_shards(self._client, old, codes, ids, self.n_bits, self._next_id)
+            self._shards = with_few_shards(self._client, [*old, *new], self.n_bits)
+            self._next_id = max([self._next_id, *(shard.facts.high + 1 for shard in new)])
+
+    def remove(self, ids: ArrayLike | Set[int]) -> None:
+        """As `FlatIndex.remove`."""
+        check_distinct(unwanted := as_ids(ids, "ids"))
+        with self._writing:
+            shards = list(self._shards)
+            owners, calls = self._look_up(shards, unwanted)[0], Calls(self._client, shards)
+            touched = np.unique(owners).tolist()
+            futures = [calls.submit(n, "without", unwanted[owners == n]) for n in touched]
+            for number, shard in zip(touched, hold(self._client, futures), strict=True):
+                shards[number] = shard
+            self._shards = tuple(shard for shard in shards if shard.facts.size)
+
+    def get(self, ids: ArrayLike) -> Codes:
+        """As `FlatIndex.get`."""
+        return self._look_up(list(self._shards), as_ids(ids, "ids"))[1]
+
+    def _look_up(self, shards: list[Held], ids: Ids) -> tuple[Ids, Codes]:
+        """The shard and the code of each id."""
+        owners, codes = np.full(len(ids), -1), np.empty((len(ids), n_words(self.n_bits)), np.uint64)
+        calls, asked = Calls(self._client, shards), {}
+        for number, shard in enumerate(shards):
+            if len(places := np.flatnonzero(shard.covers(ids))):
+                asked[number] = places
+                calls.submit(number, "get", ids[places])
+        for (number, places), (found, theirs) in zip(asked.items(), calls.results(), strict=True):
+            owners[places[found]], codes[places[found]] = number, theirs
+        if len(unknown := ids[owners < 0]):
+            raise ValueError(f"The id {unknown[0]} is not in the index.")
+        return owners, codes
+
+    def search(
+        self, queries: ArrayLike, k: int, *, allowed: Allowed = None, n_threads: int | None = None
+    ) -> tuple[Distances, Ids]:
+        """As `FlatIndex.search`."""
+        words = as_codes(queries, self.n_bits, "queries")
+        return self._best("search", hamming_method(1), 1, words, k, allowed, n_threads)
+
+    def search_asymmetric(
+        self, weights: ArrayLike, k: int, *, allowed: Allowed = None, n_threads: int | None = None
+    ) -> tuple[NDArray[np.float32], Ids]:
+        """As `FlatIndex.search_asymmetric`."""
+        weights = as_weights(weights, self.n_bits)
+        method = replace(asymmetric_method(1), missing=-np.inf)
+        return self._best("search_asymmetric", method, -1, weights, k, allowed, n_threads)
+
+    def _best(
+        self, name: str, method: Method, sign: int, queries: Any, k: int, *options: Any
+    ) -> tuple[Any, Ids]:
+        """The k lowest of sign * value. The sort is stable, so an earlier shard wins a tie."""
+        values, ids = no_neighbors(method, len(queries), check_int(k, "k", 1, MAX_K), copies=6)
+        for theirs in self._find(name, queries, k, *options):
+            values, ids = np.hstack([values, theirs[0]]), np.hstack([ids, theirs[1]])
+            order = np.argsort(sign * values, kind="stable")[:, :k]
+            values, ids = np.take_along_axis(values, order, 1), np.take_along_axis(ids, order, 1)
+        return values, ids
+
+    def range_search(
+        self,
+        queries: ArrayLike,
+        radius: int,
+        *,
+        allowed: Allowed = None,
+        n_threads: int | None = None,
+    ) -> tuple[Ids, Distances, Ids]:
+        """As `FlatIndex.range_search`."""
+        words, radius = as_codes(queries, self.n_bits, "queries"), check_radius(radius, self.n_bits)
+        found = self._find("range_search", words, radius, allowed, n_threads)
+        numbers = np.arange(len(words))
+        parts = (
+            (numbers.repeat(np.diff(offsets)), ids, distances) for offsets, distances, ids in found
+        )
+        owners, ids, distances = _in_order(parts, 3)
+        return np.searchsorted(owners, np.arange(len(words) + 1)), distances, ids
+
+    def near_duplicates(
+        self, radius: int, *, n_threads: int | None = None
+    ) -> tuple[Ids, Ids, Distances]:
+        """As `FlatIndex.near_duplicates`. Every shard meets every other, so here they travel."""
+        radius, shards = check_radius(radius, self.n_bits), self._shards
+        calls, n_threads = Calls(self._client, shards), self._threads(shards, n_threads)
+        for number in range(len(shards)):
+            calls.submit(number, "has", np.empty(0, np.int64))  # so that a lost one is named
+        list(calls.results())
+        firsts = []
+        for first, shard in enumerate(shards):
+            for second in range(first, len(shards)):
+                calls.submit(
+                    second, "pairs", shard.future if second > first else None, radius, n_threads
+                )
+                firsts.append(first << 40)
+        found = zip(firsts, calls.results(), strict=True)
+        return tuple(_in_order(((first + rows, *rest) for first, (rows, *rest) in found), 4)[1:])
+
+    def _find(
+        self, method: str, queries: Any, reach: int, allowed: Allowed, n_threads: int | None
+    ) -> Any:
+        shards, ids = self._shards, as_allowed(allowed)
+        calls, n_threads = Calls(self._client, shards), self._threads(shards, n_threads)
+        for number, shard in enumerate(shards):
+            theirs = None if ids is None else ids[shard.covers(ids)]
+            calls.submit(number, "find", method, queries, reach, theirs, n_threads)
+        return calls.results()
+
+    def _threads(self, shards: tuple[Held, ...], n_threads: int | None) -> int:
+        if n_threads is not None:
+            return resolve_threads(n_threads)
+        threads = self._client.nthreads().values()
+        return max(1, min(min(threads, default=1), sum(threads) // max(1, len(shards))))
+
+    def save(self, folder: PathLike) -> None:
+        """Write a `.bitkin` file for each shard, and then a manifest.
+
+        The client and every worker must see the folder at the same path. After any failure, an
+        index that was saved there before is still whole.
+        """
+        folder = Path(folder).resolve()
+        folder.mkdir(exist_ok=True)
+        with self._writing:
+            before = read_manifest(folder).shards if has_manifest(folder) else {}
+            calls, token = Calls(self._client, self._shards), secrets.token_hex(4)
+            names = [f"shard-{token}-{number}.bitkin" for number in range(len(self._shards))]
+            try:
+                for number, name in enumerate(names):
+                    calls.submit(number, "write", str(folder / name))
+                shards = dict(zip(names, calls.results(), strict=True))
+                saved = self._read(folder, manifest := Manifest(self.n_bits, self._next_id, shards))
+            except BaseException:
+                _delete(folder, names)
+                raise
+            write_manifest(folder, manifest)
+            self._shards = saved
+            _delete(folder, before)
+
+    @classmethod
+    def load(cls, folder: PathLike, client: Client) -> Self:
+        """Open what `save` wrote. Each worker checks its shards' files, and maps them."""
+        manifest = read_manifest(folder := Path(folder).resolve())
+        index = cls(manifest.n_bits, client)
+        index._shards, index._next_id = index._read(folder, manifest), manifest.next_id
+        return index
+
+    def _read(self, folder: Path, manifest: Manifest) -> tuple[Held, ...]:
+        if missing := [name for name in manifest.shards if not (folder / name).exists()]:
+            raise FileFormatError(f"{folder} lacks the shard {missing[0]}, or is not shared.")
+        paths = [str(folder / name) for name in manifest.shards]
+        shards = hold(self._client, self._client.map(Shard.read, paths, pure=False))
+        for path, shard, facts in zip(paths, shards, manifest.shards.values(), strict=True):
+            if shard.facts != facts:
+                raise FileFormatError(f"{path} is not the shard that the manifest describes.")
+        return tuple(shards)
+
+
+def _in_order(parts: Any, n_columns: int) -> Any:
+    """The shards' columns joined, and sorted stably by the first and then by the last."""
+    kept: list[Any] = [(*[np.empty(0, np.int64)] * (n_columns - 1), np.empty(0, np.int32))]
+    for part in parts:
+        kept.append(part)
+        require_memory(80 * sum(len(each[0]) for each in kept), "Holding the matches")
+    columns = [np.concatenate(column) for column in zip(*kept, strict=True)]
+    order = np.lexsort((columns[-1], columns[0]))
+    return [column[order] for column in columns]
+
+
+def _delete(folder: Path, names: Any) -> None:
+    for name in names:
+        (folder / name).unlink(missing_ok=True)

@@ -1,0 +1,198 @@
+import pickle
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import bitkin
+from bitkin import FileFormatError, FlatIndex
+from bitkin.distributed import DataLostError, ShardedIndex, _shards
+
+RNG = np.random.default_rng(0)
+CODES = RNG.integers(256, size=(3000, 2), dtype=np.uint8)  # short, so that ties abound
+WEIGHTS = RNG.integers(-2, 3, (20, 16))
+SAVED = Path(__file__).parents[1] / "io/saved/sharded-1"
+
+
+def assert_same(index, flat):
+    assert len(index) == len(flat)
+    assert_array_equal(index.ids, flat.ids)
+    assert_array_equal(index.get(flat.ids[::-7]), flat.get(flat.ids[::-7]))
+    calls = [("near_duplicates", (1,), {})]
+    for allowed in None, [*flat.ids[::150], -1, 10**15]:
+        for method, *arguments in [
+            ("search", CODES[:20], 40),
+            ("search", CODES[:0], 1),
+            ("range_search", CODES[:20], 3),
+            ("search_asymmetric", WEIGHTS, 40),
+        ]:
+            calls.append((method, arguments, {"allowed": allowed}))
+    for method, arguments, options in calls:
+        found, expected = (getattr(i, method)(*arguments, **options) for i in (index, flat))
+        for ours, theirs in zip(found, expected, strict=True):
+            assert_array_equal(ours, theirs, strict=True)
+
+
+def flat_of(codes=CODES):
+    flat = FlatIndex(16)
+    flat.add(codes)
+    return flat
+
+
+def test_the_answers_are_the_single_indexs_after_every_change(client, tmp_path):
+    index, flat, ids = ShardedIndex(16, client), FlatIndex(16), 10**4 + RNG.permutation(900)
+    assert_same(index, flat)
+    for method, *arguments in [
+        ("add", CODES[:1000]),
+        ("add", da.from_array(CODES[1000:1900], (400, 1)), da.from_array(ids, 250)),
+        ("remove", [*range(0, 1000, 2), *ids[:400]]),
+        ("add", da.from_array(CODES[1900:], ((500, 0, 600), 2))),
+        ("add", CODES[:3], [4, 2, 0]),
+    ]:
+        getattr(index, method)(*arguments)
+        getattr(flat, method)(*map(np.asarray, arguments))
+        assert_same(index, flat)
+    index.save(tmp_path / "a b")
+    index.remove([10**4 + 900 + 1099])
+    flat.remove([10**4 + 900 + 1099])
+    index.save(str(tmp_path / "a b"))
+    assert len(list((tmp_path / "a b").iterdir())) == len(index._shards) + 1
+    loaded = ShardedIndex.load(tmp_path / "a b", client)
+    for each in loaded, flat:
+        each.add(CODES[:2])
+    assert_same(loaded, flat)
+
+
+def test_many_small_additions_keep_the_shards_few(client):
+    index = ShardedIndex(16, client)
+    for row in range(0, 100, 4):
+        index.add(CODES[row : row + 4])
+    assert len(index._shards) == 16
+    assert_same(index, flat_of(CODES[:100]))
+
+
+def test_shards_are_shared_out_and_stay_where_they_are(client):
+    index = ShardedIndex(64, client)
+    index.add(
+        da.random.default_rng(0).integers(2**63, size=(2 * 10**6, 1), chunks=10**6, dtype="u8")
+    )
+    futures = [shard.future for shard in index._shards]
+    homes = dict(client.who_has(futures))
+    index.search(index.get(range(50)), 5)
+    assert dict(client.who_has(futures)) == homes
+    assert len({worker for home in homes.values() for worker in home}) == 2
+
+
+def test_a_failed_change_leaves_the_index_as_it_was(client):
+    index, twice = ShardedIndex(16, client), da.from_array(np.r_[5000:5010, 5009:5019], 10)
+    index.add(CODES)
+    for method, arguments, message in [
+        ("add", (CODES[:2], [9000, 2999]), "2999 is already"),
+        ("add", (da.from_array(CODES[:20], 10), twice), "5009 is already"),
+        ("add", (da.from_array(CODES[:20], 10), [1]), "20 rows, but ids has 1"),
+        ("add", (da.zeros((4, 2)),), "packed codes are needed"),
+        ("remove", ([0, 3000],), "3000 is not in"),
+        ("get", ([3000],), "3000 is not in"),
+        ("range_search", (CODES, -1), "radius"),
+    ]:
+        with pytest.raises((ValueError, TypeError), match=message):
+            getattr(index, method)(*arguments)
+    with pytest.raises(TypeError, match="save"):
+        pickle.dumps(index)
+    assert_same(index, flat_of())
+
+
+def test_a_damaged_folder_is_refused(client, tmp_path):
+    index = ShardedIndex(16, client)
+    index.add(CODES)
+    index.save(tmp_path)
+    first, second = sorted(tmp_path.glob("*.bitkin"))
+    assert_array_equal(bitkin.load(second).ids, np.arange(1500, 3000))
+    manifest = tmp_path / "manifest.json"
+    text = manifest.read_text()
+    for content, message in [
+        (text.replace("3000", "3001"), "checksum"),
+        (text[:-9], "damaged"),
+        (text.replace('"format_version": 1', '"format_version": 2'), "Upgrade"),
+    ]:
+        manifest.write_text(content)
+        with pytest.raises(FileFormatError, match=message):
+            ShardedIndex.load(tmp_path, client)
+    manifest.write_text(text)
+    bitkin.save(bitkin.load(first), second)
+    for message, removed in ("not the shard", first), ("lacks", manifest), ("no manifest", second):
+        with pytest.raises(FileFormatError, match=message):
+            ShardedIndex.load(tmp_path, client)
+        removed.unlink()
+
+
+def test_a_released_folder_still_opens(client):
+    assert_same(ShardedIndex.load(SAVED, client), flat_of(np.uint8(np.arange(40).reshape(20, 2))))
+
+
+@pytest.fixture
+def kill_in_search(killer, monkeypatch):
+    """The worker dies once a search's tasks have been handed out, and before they can run."""
+
+    def arm(client):
+        busy = client.map(time.sleep, [0.5, 0.5], pure=False)
+        results = _shards.Calls.results
+
+        def killing(calls):
+            killer()
+            busy.clear()
+            return results(calls)
+
+        monkeypatch.setattr(_shards.Calls, "results", killing)
+
+    return arm
+
+
+@pytest.mark.parametrize("source", ["dask", "files"])
+def test_a_shard_with_a_source_is_rebuilt(client, kill_in_search, tmp_path, source):
+    index, flat = ShardedIndex(16, client), flat_of()
+    index.add(da.from_array(CODES, 750) if source == "dask" else CODES)
+    if source == "files":
+        index.save(tmp_path)
+    for each in index, flat:
+        each.remove(range(0, 3000, 9))
+    kill_in_search(client)
+    assert_array_equal(index.search(CODES[:20], 40), flat.search(CODES[:20], 40))
+
+
+@pytest.mark.parametrize("source", ["none", "changing"])
+def test_a_shard_without_one_is_named(client, kill_in_search, source):
+    index = ShardedIndex(16, client)
+    draw = dask.delayed(lambda: np.random.default_rng().integers(256, size=(9, 2), dtype="u1"))
+    index.add(CODES if source == "none" else [draw(), draw()])
+    kill_in_search(client)
+    for call in lambda: index.search(CODES[:2], 3), lambda: index.near_duplicates(0):
+        with pytest.raises(DataLostError, match=r"Shard [01] \(.* codes, with ids from"):
+            call()
+
+
+def test_a_hasher_encodes_a_dask_array_lazily(client):
+    X = RNG.normal(size=(500, 20))
+    hasher = bitkin.ITQHasher(16, random_state=0).fit(X)
+    methods = "encode", "project", "transform", "query_weights"
+    lazy = [getattr(hasher, method)(da.from_array(X, (200, 7))) for method in methods]
+    expected = [getattr(hasher, method)(X) for method in methods]
+    hasher.fit(X[::-1, ::-1])
+    for found, wanted in zip(lazy, expected, strict=True):
+        assert (found.chunks[0], found.dtype) == ((200, 200, 100), wanted.dtype)
+        np.testing.assert_allclose(found.compute(), wanted, atol=1e-5)
+    (index := ShardedIndex(16, client)).add(lazy[0])
+    assert_array_equal(index.get(range(500)), expected[0])
+
+
+def test_without_dask_the_import_names_the_extra():
+    script = "import sys; sys.modules['distributed'] = None; import bitkin.distributed"
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "ImportError: bitkin.distributed needs Dask" in result.stderr
+    assert "bitkin[dask]" in result.stderr
