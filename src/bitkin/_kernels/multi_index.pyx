@@ -254,7 +254,8 @@ cdef class Prober:
         if self.k < 0 and self.spent + stop - start > self.allowance:
             return False
         for i in range(start, min(stop, n_rows)):
-            row = min(rows[i] & ((1U << self.entry.row_bits) - 1), n_rows - 1)
+            row = rows[i] & ((1U << self.entry.row_bits) - 1)
+            row = min(row, n_rows - 1)
             # At the last step only a tie can still enter, and only from an earlier row.
             if self.k > 0 and self.best[0] <= self.step:
                 if self.first_row + row > self.best_rows[0]:

@@ -4,6 +4,7 @@ Each call makes its own pool: a pool that outlives a call, like OpenMP's, hangs 
 """
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -91,6 +92,21 @@ def run_tasks(work: Callable[[T], None], tasks: Sequence[T], n_threads: int) -> 
                 helper.result()
         finally:
             stop.set()
+
+
+def in_one_piece(size: int, work: Callable[[], T]) -> T:
+    """Do work on `size` values that releases the GIL but cannot be cut into steps, such as a sort.
+
+    A large piece runs on another thread, which Ctrl-C leaves to finish alone. So it must change
+    nothing that outlives the call.
+    """
+    if size < 2**20:
+        return work()
+    pool = ThreadPoolExecutor(1)
+    try:
+        return pool.submit(work).result()
+    finally:
+        pool.shutdown(wait=sys.exc_info()[0] is None)
 
 
 def for_each_chunk(

@@ -45,12 +45,14 @@ class LandmarkFit:
     def __init__(self, X: Matrix, unit: bool, Y: Sparse, n: int, rng: np.random.Generator) -> None:
         self._X, self._Y, chosen = X, Y, sample_rows(X.shape[0], n, rng)
         self._landmarks, mean = Rows.of(X[chosen], unit), Y.mean(axis=0).astype(np.float32)
-        gram, moments = np.zeros((n, n)), np.zeros((Y.shape[1], n))
-        for rows in chunks(X.shape[0], 1024):
+        gram, moments, totals = np.zeros((n, n)), np.zeros((Y.shape[1], n)), np.zeros(n)
+        for rows in chunks(X.shape[0], 768):
             checkpoint()
             K = self._kernel_of(rows)
             gram += K.T @ K
-            moments += Y[rows].T @ K - np.outer(mean, K.sum(axis=0))
+            moments += Y[rows].T @ K
+            totals += K.sum(axis=0)
+        moments -= np.outer(mean, totals)
         among = self._kernel_of(chosen) + 1e-4 * np.eye(n)  # repeated rows make it singular
         factor = self._best_factor(gram, among, moments.T, mean, rng)
         weights = scipy.linalg.cho_solve((factor, True), moments.T, check_finite=False)

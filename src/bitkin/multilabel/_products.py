@@ -11,11 +11,14 @@ from .._kernels.linear import sparse_product
 from .._kernels.scoring import score_and_select
 from .._util.estimators import Matrix
 from .._util.simd import wide_vectors
+from .._util.threads import checkpoint, even_parts
 
 Floats = NDArray[np.float32]
 Places = NDArray[np.int64]
 Sparse = Any  # a SciPy sparse array
 Parts = tuple[Places, NDArray[np.int32], Floats]
+
+_STEP = 2**27  # multiplications between looks for Ctrl-C
 
 
 def aligned(shape: tuple[int, ...]) -> Floats:
@@ -38,7 +41,11 @@ class Operator:
         if self._parts is None:
             return self.matrix @ columns
         out = aligned((self.matrix.shape[0], columns.shape[1]))
-        sparse_product(wide_vectors(), *self._parts, columns, out)
+        indptr, indices, data = self._parts
+        for rows in even_parts(len(out), len(data) * columns.shape[1] // _STEP + 1):
+            checkpoint()
+            part = indptr[rows.start : rows.stop + 1]
+            sparse_product(wide_vectors(), part, indices, data, columns, out[rows])
         return out
 
     @cached_property

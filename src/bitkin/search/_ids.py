@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from .._kernels.ids import find_rows, find_set_bits, insert_rows
 from .._kernels.rows import mark
 from .._util.memory import allocate
-from .._util.threads import chunks
+from .._util.threads import chunks, in_one_piece
 from ._buffer import Buffer
 
 Ids = NDArray[np.int64]
@@ -35,7 +35,7 @@ def as_ids(ids: ArrayLike | Set[int], name: str, *, low: int = 0) -> Ids:
 
 def check_distinct(ids: Ids) -> None:
     if not (ids[1:] > ids[:-1]).all():
-        ordered = np.sort(ids)
+        ordered = in_one_piece(len(ids), lambda: np.sort(ids))
         if len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
             raise ValueError(f"ids holds {repeated[0]} more than once.")
 

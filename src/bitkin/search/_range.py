@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .._kernels.scan import RangeScan
 from .._util.memory import memory_limit, require_memory
 from .._util.simd import tier_number
-from .._util.threads import checkpoint, chunks, run_tasks, useful_threads
+from .._util.threads import checkpoint, chunks, in_one_piece, run_tasks, useful_threads
 from ._codes import Codes
 from ._distances import hamming_distances
 from ._ids import Ids, are_marked
@@ -103,8 +103,8 @@ def within(
 
     def search(batch: slice) -> None:
         parts = find(view, queries[batch], radius, past[batch], budget, n_threads // n_outer)
-        matches = results[batch.start] = np.concatenate([np.empty(0, np.uint64), *parts])
-        matches.sort()
+        matches = in_one_piece(sum(map(len, parts)), lambda: _sorted(parts))
+        results[batch.start] = matches
         starts = np.arange(batch.stop - batch.start, dtype=np.uint64) << QUERY_SHIFT
         offsets[1:][batch] = np.diff(np.searchsorted(matches, starts), append=len(matches))
 
@@ -112,7 +112,15 @@ def within(
     np.cumsum(offsets, out=offsets)
     distances, rows = np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.int64)
     for batch in batches:
-        matches, part = results.pop(batch.start), slice(offsets[batch.start], offsets[batch.stop])
-        distances[part] = (matches & (1 << QUERY_SHIFT) - 1) >> DISTANCE_SHIFT
-        rows[part] = view.rows_at(matches.view(np.int64) & (1 << DISTANCE_SHIFT) - 1)
+        matches, first = results.pop(batch.start), offsets[batch.start]
+        for part in chunks(len(matches), 2**20):
+            some = matches[part].view(np.int64)
+            distances[first:][part] = (some & (1 << QUERY_SHIFT) - 1) >> DISTANCE_SHIFT
+            rows[first:][part] = view.rows_at(some & (1 << DISTANCE_SHIFT) - 1)
     return offsets, distances, rows
+
+
+def _sorted(parts: list[Matches]) -> Matches:
+    matches = np.concatenate([np.empty(0, np.uint64), *parts])
+    matches.sort()
+    return matches

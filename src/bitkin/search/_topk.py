@@ -12,7 +12,7 @@ from .._kernels.asymmetric import AsymmetricScan
 from .._kernels.scan import Scan
 from .._util.memory import require_memory
 from .._util.simd import TIERS, tier_name
-from .._util.threads import checkpoint, even_parts, run_tasks, useful_threads
+from .._util.threads import checkpoint, even_parts, in_one_piece, run_tasks, useful_threads
 from ._codes import Codes
 from ._ids import Ids, Marks
 from ._view import View
@@ -83,7 +83,7 @@ def no_neighbors(
 
 def lowest(values: NDArray[Any], rows: Ids, k: int) -> tuple[NDArray[Any], Ids]:
     """Merge results that lie side by side."""
-    order = np.lexsort((rows, values))[:, :k]
+    order = in_one_piece(rows.size, lambda: np.lexsort((rows, values)))[:, :k]
     return np.take_along_axis(values, order, 1), np.take_along_axis(rows, order, 1)
 
 
