@@ -6,7 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+import bitkin
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -16,12 +19,42 @@ PAGES = [
 ]
 
 
+def blocks_of(page, language):
+    return "\n".join(re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S))
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_python_on_a_page_runs(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"^```python\n(.*?)^```", page.read_text(), re.M | re.S)
-    assert blocks
-    exec(compile("\n".join(blocks), page, "exec"), {})
+def test_the_python_on_a_page_runs(page, tmp_path):
+    (tmp_path / "page.py").write_text(blocks_of(page, "python"))
+    subprocess.run(
+        [sys.executable, "-W", "error::UserWarning", "page.py"], cwd=tmp_path, check=True
+    )
+
+
+def test_the_commands_on_their_page_run(tmp_path):
+    X = np.random.default_rng(0).normal(size=(60, 8))
+    np.save(tmp_path / "X.npy", X)
+    np.save(tmp_path / "queries.npy", X[:2])
+    posts = '{"text": "cod", "labels": ["fish"]}\n{"text": "tart", "labels": ["sweet"]}\n' * 5
+    for name, text in {
+        "labels.txt": "a\nb\n" * 30,
+        "posts.jsonl": posts,
+        "held-out.jsonl": posts,
+        "new.csv": "text\ncod\n",
+        "ratings.csv": "shop,rating\na,1\na,2\nb,4\n",
+    }.items():
+        (tmp_path / name).write_text(text)
+    script = f'bitkin() {{ "{sys.executable}" -m bitkin "$@"; }}\n'
+    script += blocks_of(ROOT / "docs/command-line.md", "sh")
+    subprocess.run(["sh", "-ec", script], cwd=tmp_path, check=True)
+    assert len((tmp_path / "neighbours.csv").read_text().splitlines()) == 21
+    assert (tmp_path / "shops.png").exists()
+
+
+def test_every_public_name_is_on_the_api_page():
+    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs/api.md").read_text()))
+    for package in bitkin, *(getattr(bitkin, name) for name in bitkin._SUBPACKAGES):
+        assert set(package.__all__) <= listed
 
 
 def test_pytorch_learns_good_codes_from_the_bound(capsys):

@@ -49,11 +49,10 @@ def test_the_radius_is_checked(index_class, radius, error):
         index_class(8).near_duplicates(radius)
 
 
-def test_a_result_beyond_any_memory_is_refused_before_the_search(index_class, monkeypatch):
+def test_a_result_beyond_any_memory_is_refused_from_a_sample(index_class):
     index = index_class(8)
     index.add(np.zeros((2_000_000, 1), np.uint8))
-    monkeypatch.setattr("bitkin.search._range.run_tasks", None)
-    with pytest.raises(MemoryError, match=r"radius of 0 matches .* GiB"):
+    with pytest.raises(MemoryError, match=r"radius of 0 matches 1,000,000,000,000 pairs .* GiB"):
         index.near_duplicates(0)
 
 

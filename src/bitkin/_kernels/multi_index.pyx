@@ -111,7 +111,7 @@ cdef class Prober:
     cdef Py_ssize_t known  # bits of the next table's key in which a row not yet seen must differ
     cdef int64_t after
     cdef double spent, allowance
-    cdef uint32_t[AHEAD] pending
+    cdef uint32_t[AHEAD] pending, pending_steps
     cdef float[::1] best
     cdef int64_t[::1] best_rows
     cdef uint64_t[::1] matches
@@ -214,6 +214,7 @@ cdef class Prober:
             if self.spent + next_cost > self.allowance or not self.take_step():
                 return False
             self.step += 1
+        self.check_pending()
         return True
 
     cdef bint take_step(self) noexcept nogil:
@@ -243,7 +244,8 @@ cdef class Prober:
             for i in range(n):
                 if not self.read_bucket(rows, offsets[keys[i]], offsets[keys[i] + 1]):
                     return False
-        self.check_pending()
+        if self.k > 0:  # the next step depends on these rows, unlike that of a search by radius
+            self.check_pending()
         return True
 
     cdef inline bint read_bucket(
@@ -268,7 +270,7 @@ cdef class Prober:
                 continue
             prefetch(&self.codes[row, 0], 0, 3)
             prefetch(&self.codes[row, self.words - 1], 0, 3)
-            self.pending[self.n_pending] = row
+            self.pending[self.n_pending], self.pending_steps[self.n_pending] = row, self.step
             self.n_pending += 1
             if self.n_pending == AHEAD:
                 self.check_pending()
@@ -284,7 +286,7 @@ cdef class Prober:
             distance = self.tier.distance(self.query, code, self.words)
             if distance > self.radius or row <= self.after:
                 continue
-            if marked(self.marks, row) or self.seen_before(code):
+            if marked(self.marks, row) or self.seen_before(code, self.pending_steps[i]):
                 continue
             if self.k < 0:
                 self.matches[self.n_matches] = as_match(self.number, distance, row)
@@ -294,13 +296,13 @@ cdef class Prober:
                 self.radius = min(self.radius, <int32_t>self.best[0])
         self.n_pending = 0
 
-    cdef bint seen_before(self, const uint64_t *code) noexcept nogil:
+    cdef bint seen_before(self, const uint64_t *code, Py_ssize_t step) noexcept nogil:
         """Each table shows a row at one step, so no list of the rows seen is needed."""
         cdef Py_ssize_t table
         cdef uint64_t ours, theirs
-        for table in range(min(self.n_tables, self.step)):
+        for table in range(min(self.n_tables, step)):
             ours = key_of(self.query, table * self.stride, self.width)
             theirs = key_of(code, table * self.stride, self.width)
-            if self.tier.distance(&ours, &theirs, 1) * self.n_tables + table < self.step:
+            if self.tier.distance(&ours, &theirs, 1) * self.n_tables + table < step:
                 return True
         return False
