@@ -19,7 +19,8 @@ lint: .venv/extra-lint .venv/extra-test
 	$(BIN)/ruff format --check .
 	$(BIN)/cython-lint src examples
 	$(BIN)/mypy
-	$(BIN)/stubtest --mypy-config-file pyproject.toml $$(find src -name '*.pyi' | sed 's|^src/||; s|\.pyi$$||; s|/|.|g')
+	$(BIN)/stubtest --mypy-config-file pyproject.toml --allowlist tests/stubtest-allowlist.txt \
+		$$(find src -name '*.pyi' | sed 's|^src/||; s|\.pyi$$||; s|/|.|g')
 
 bench: .venv/extra-bench
 	$(BIN)/pytest benchmarks --benchmark-quiet $(ARGS)
