@@ -3,8 +3,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 KERNELS := $(shell find src -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
-KERNEL_TESTS := tests/kernels tests/search tests/hashing/test_inference.py tests/averaging/test_estimator.py \
-	--ignore tests/kernels/test_headers.py --ignore tests/search/test_exchange.py -q
+# The kernels that differ with the CPU, and then all of them.
+TIER_TESTS := -q tests/kernels/test_floats.py tests/kernels/test_mining.py \
+	$(patsubst %,tests/search/test_%.py,flat asymmetric range multi rescore)
+KERNEL_TESTS := $(TIER_TESTS) tests/kernels/test_votes.py tests/hashing/test_inference.py \
+	tests/averaging/test_estimator.py tests/search/test_changes.py tests/search/test_model.py
 
 .PHONY: demo test lint bench test-package test-no-avx2 test-neon test-asan test-ubsan clean
 
@@ -31,7 +34,7 @@ test-package: .venv/extra-package
 # These two need Debian's qemu-user, and the second gcc-aarch64-linux-gnu too.
 test-no-avx2: .venv/extra-test
 	qemu-x86_64 -cpu Nehalem $(BIN)/python -c 'from bitkin._util.simd import tier_name; assert tier_name() == "popcnt"'
-	qemu-x86_64 -cpu Nehalem $(BIN)/python -m pytest $(KERNEL_TESTS) --hypothesis-profile emulated
+	qemu-x86_64 -cpu Nehalem $(BIN)/python -m pytest $(TIER_TESTS) --hypothesis-profile emulated $(ARGS)
 
 test-neon: .venv/extra-test
 	qemu-aarch64 --version && aarch64-linux-gnu-gcc --version

@@ -17,6 +17,7 @@ def random_codes(n):
 
 @pytest.fixture
 def traced():
+    random_codes(1)  # or NumPy's lazy imports would be counted
     tracemalloc.start()
     yield tracemalloc.get_traced_memory
     tracemalloc.stop()
@@ -39,7 +40,7 @@ def test_adding_one_row_rarely_touches_the_others(traced):
         tracemalloc.reset_peak()
         index.add(codes[row : row + 1], ids[row : row + 1])
         now, peak = traced()
-        n_costly += peak - now > 50_000
+        n_costly += peak - now > 400_000  # half of the codes, or of the ids
     assert n_costly <= 2
     assert_array_equal(index.get(ids), codes)
 
