@@ -31,10 +31,12 @@ bench: .venv/extra-bench
 test-package: .venv/extra-package
 	tests/package.sh
 
-# These two need Debian's qemu-user, and the second gcc-aarch64-linux-gnu too.
+# These two need Debian's qemu-user, and the second gcc-aarch64-linux-gnu too. Emulation is slow,
+# so the longest tests are left out.
 test-no-avx2: .venv/extra-test
 	qemu-x86_64 -cpu Nehalem $(BIN)/python -c 'from bitkin._util.simd import tier_name; assert tier_name() == "popcnt"'
-	qemu-x86_64 -cpu Nehalem $(BIN)/python -m pytest $(TIER_TESTS) --hypothesis-profile emulated $(ARGS)
+	qemu-x86_64 -cpu Nehalem $(BIN)/python -m pytest $(TIER_TESTS) --hypothesis-profile emulated \
+		-k "not (portable or 65536 or many_batches or sample)"
 
 test-neon: .venv/extra-test
 	qemu-aarch64 --version && aarch64-linux-gnu-gcc --version

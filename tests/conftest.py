@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -16,6 +17,12 @@ settings.register_profile(
 )
 settings.register_profile("emulated", settings.get_profile("seeded"), max_examples=10)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    """scikit-learn's checks, and any fit without a random_state, draw on the global generator."""
+    np.random.seed(0)  # noqa: NPY002
 
 
 @pytest.fixture(params=list(TIERS))

@@ -38,6 +38,9 @@ class Operator:
 
     def __matmul__(self, columns: NDArray[Any]) -> Floats:
         columns = np.ascontiguousarray(columns, np.float32)
+        if self._parts is None and columns.shape[1] == 1:
+            # With one column, BLAS would round a row differently by its place in the matrix.
+            return np.einsum("ij,jk->ik", self.matrix, columns)
         if self._parts is None:
             return self.matrix @ columns
         out = aligned((self.matrix.shape[0], columns.shape[1]))
