@@ -172,3 +172,14 @@ def test_the_demo_shows_learned_codes_beating_random_ones(run):
     assert errors["HDML"] < errors["random"] / 2
     assert errors["float"] < 3
     assert f"the {tier_name()} tier" in out
+
+
+@pytest.mark.parametrize("name", ["other.csv", "other.parquet"])
+def test_named_columns_may_come_in_another_order(command, name):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 3)), columns=["a", "b", "c"])
+    frame.to_csv("train.csv", index=False)
+    other = frame[["c", "a", "b"]].rename(columns=str.upper)
+    (other.to_csv if "csv" in name else other.to_parquet)(name, index=False)
+    command("hash fit train.csv --method lsh -o model")
+    command(f"hash encode model {name} -o codes.npy")
+    assert (np.load("codes.npy") == bitkin.load("model").encode(frame.to_numpy())).all()

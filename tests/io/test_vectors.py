@@ -89,6 +89,7 @@ def test_ids_are_not_features(tmp_path, content):
         ("a.csv", b"1.5,x\n3,4\n", "line 1: 'x' is not a finite number"),
         ("a.csv", b"1.5,2\n\n3,nan\n", "line 3: 'nan' is not"),
         ("a.csv", b"1.5,2,3\n3,,4\n", "line 2: '' is not"),
+        ("a.csv", b"a,b\n#DIV/0!,2\n3,4\n", "line 2: '#DIV/0!' is not"),
         ("a.csv", b"1.5,2\n3\n", "line 2: it has 1 cells"),
         ("a.csv", b"1,5;2\n3.5;4\n", "line 2: the file has both"),
         ("a.csv", b"1,500;2\n3;4\n", "line 1: 1,500 has a decimal mark or a thousands mark"),

@@ -66,6 +66,11 @@ def load_hasher(path: str, verbose: bool = False) -> Any:
     return load_with(path, "encode", "a hasher").set_params(verbose=verbose)
 
 
+def columns_of(hasher: Any) -> list[str] | None:
+    """The names of the features in the table that a hasher was fitted on."""
+    return getattr(hasher, "_columns_", None)
+
+
 def write_table(header: Sequence[str] | None, rows: Iterable[Iterable[object]]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
     if header:

@@ -13,13 +13,14 @@ from .._util.validation import counting_from
 from ..io._arrays import is_array_file, write_blocks
 from ..io._bytes import is_gzipped
 from ..io._supervision import read_label_sets, read_labels, read_triplets
-from ..io._vectors import read_vectors, vector_blocks
+from ..io._vectors import feature_names, read_vectors, vector_blocks
 from ._common import (
     Args,
     add_command,
     add_group,
     as_text,
     check_output,
+    columns_of,
     load_hasher,
     positive,
     write_table,
@@ -96,7 +97,7 @@ def fit(args: Args) -> None:
     """Learn a hasher from labels, from triplets or, with neither, from the vectors alone."""
     check_output(args.output, args.vectors, args.labels, args.triplets)
     hasher = _new_hasher(args)
-    X, given = read_vectors(args.vectors), {}
+    X, given = read_vectors(args.vectors, columns=columns_of(hasher)), {}
     if args.labels:
         given["y"] = _read_labels(args, (args.labels, X))[0]
     elif args.column or args.multilabel:
@@ -104,6 +105,8 @@ def fit(args: Args) -> None:
     if args.triplets:
         given["triplets"] = read_triplets(args.triplets, X.shape[0])
     hasher.fit(X, **given).set_params(verbose=False)
+    if names := columns_of(hasher) or feature_names(args.vectors):
+        hasher._columns_ = names
     if isinstance(hasher, bitkin.HDMLHasher):
         hasher.set_params(warm_start=False, n_threads=None)  # these belong to this run alone
     bitkin.save(hasher, args.output)
@@ -150,12 +153,18 @@ def encode(args: Args) -> None:
     def results() -> Iterator[Any]:
         with counter(None, "encoding", args.progress, "rows") as advance:
             first_row = 0
-            for block in vector_blocks(args.vectors):
+            for block in vector_blocks(args.vectors, columns_of(hasher)):
                 yield counting_from(first_row, method, block)
                 first_row += block.shape[0]
                 advance(block.shape[0])
 
     write_blocks(args.output, method(np.empty((0, hasher.n_features_in_))), results())
+
+
+def _read_all(args: Args, verbose: bool) -> tuple[Any, Any, Any]:
+    hasher = load_hasher(args.model, verbose)
+    X, queries = (read_vectors(p, columns=columns_of(hasher)) for p in (args.vectors, args.queries))
+    return hasher, X, queries
 
 
 def _classifier(args: Args, hasher: Any) -> Any:
@@ -168,10 +177,10 @@ def _classifier(args: Args, hasher: Any) -> Any:
 
 def classify(args: Args) -> None:
     """Label each query by a vote of its nearest codes, as CSV: row,label."""
-    X = read_vectors(args.vectors)
-    model = _classifier(args, load_hasher(args.model, args.progress))
+    hasher, X, queries = _read_all(args, args.progress)
+    model = _classifier(args, hasher)
     model.fit(X, read_labels(args.labels, X.shape[0], args.column))
-    labels = model.predict(read_vectors(args.queries)).tolist()
+    labels = model.predict(queries).tolist()
     write_table(["row", "label"], enumerate(map(as_text, labels)))
 
 
@@ -181,11 +190,7 @@ def evaluate(args: Args) -> None:
 
     if bool(args.labels) != bool(args.query_labels):
         raise ValueError("Give both --labels and --query-labels, or neither.")
-    hasher, X, queries = (
-        load_hasher(args.model),
-        read_vectors(args.vectors),
-        read_vectors(args.queries),
-    )
+    hasher, X, queries = _read_all(args, False)
     if not X.shape[0] or not queries.shape[0]:
         raise ValueError("There must be at least one vector and one query.")
     labels = args.labels and _read_labels(args, (args.labels, X), (args.query_labels, queries))

@@ -16,6 +16,7 @@ from ._common import (
     add_command,
     add_group,
     check_output,
+    columns_of,
     load_hasher,
     load_with,
     not_negative,
@@ -136,9 +137,9 @@ def _write_columns(*columns: Any) -> None:
 
 
 def _read_queries(args: Args, n_bits: int) -> Any:
-    queries = read_vectors(args.queries)
-    if args.model:
-        hasher = load_hasher(args.model, args.progress)
+    hasher = load_hasher(args.model, args.progress) if args.model else None
+    queries = read_vectors(args.queries, columns=columns_of(hasher))
+    if hasher is not None:
         queries = hasher.query_weights(queries) if args.asymmetric else hasher.encode(queries)
     elif not args.asymmetric and queries.dtype.kind == "f":
         raise ValueError(

@@ -17,22 +17,35 @@ BLOCK_VALUES = 2**20
 _HEAD_ROWS = 50
 
 _NUMBER = re.compile(r"[-+\u2212]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?|[-+]?(nan|inf)", re.I)
+_COMMENT = re.compile(r"#(\s|$)")  # unlike a spreadsheet's #DIV/0!
 _THOUSANDS = re.compile(r"[-+]?([1-9]\d{0,2},\d{3}|\d+)")
 _NOT_FEATURES = re.compile(r"|id|ids|idx|index|row|unnamed: 0|__index_level_\d+__|.*_id", re.I)
 _LABELS = re.compile(r"labels?|class|target|category", re.I)
 
 
-def _features(path: PathLike, names: list[str]) -> list[int]:
-    """The columns that are not ids or labels."""
-    odd = [n for n in names if _NOT_FEATURES.fullmatch(n) or _LABELS.fullmatch(n)]
+def is_feature(name: str) -> bool:
+    return not (_NOT_FEATURES.fullmatch(name) or _LABELS.fullmatch(name))
+
+
+def _features(path: PathLike, names: list[str], order: list[str] | None) -> list[int]:
+    """The columns that are not ids or labels: in the given order, if they have just its names."""
+    odd = [name for name in names if not is_feature(name)]
     if len(odd) == len(names):
         raise FileFormatError(f"{path} has no column of features. It has {names[:20]}.")
     if odd:
         warnings.warn(f"{path}: the columns {odd} are not taken as features.", stacklevel=2)
-    return [place for place, name in enumerate(names) if name not in odd]
+    places = [place for place, name in enumerate(names) if name not in odd]
+    by_name = {names[place].casefold(): place for place in places}
+    wanted = [name.casefold() for name in order or ()]
+    return (
+        [by_name[name] for name in wanted]
+        if len(places) == len(by_name) and sorted(wanted) == sorted(by_name)
+        else places
+    )
 
 
-def text_blocks(path: PathLike) -> Iterator[NDArray[np.float64]]:
+def text_table(path: PathLike) -> tuple[list[str], int, Iterator[Row]]:
+    """The columns' names, if they have any; how many they are; and the rows of numbers."""
     rows = _filled_rows(path)
     head = list(islice(rows, _HEAD_ROWS))
     n_heading = _count_heading(path, head)
@@ -40,8 +53,12 @@ def text_blocks(path: PathLike) -> Iterator[NDArray[np.float64]]:
     header = head[n_heading - 1][1] if n_heading else []
     if len(header) == width - 1 > 1:  # R names no column for its row names
         header = ["", *header]
-    kept = _features(path, header) if len(header) == width else list(range(width))
-    rows, reader = chain(head[n_heading:], rows), _Numbers(path)
+    return header if len(header) == width else [], width, chain(head[n_heading:], rows)
+
+
+def text_blocks(path: PathLike, order: list[str] | None) -> Iterator[NDArray[np.float64]]:
+    (header, width, rows), reader = text_table(path), _Numbers(path)
+    kept = _features(path, header, order) if header else list(range(width))
     while batch := list(islice(rows, max(1, BLOCK_VALUES // 8 // width))):
         for line, cells in batch:
             if len(cells) != width:
@@ -54,11 +71,11 @@ def text_blocks(path: PathLike) -> Iterator[NDArray[np.float64]]:
 
 def _filled_rows(path: PathLike) -> Iterator[Row]:
     """With no other separator, spaces part the cells, as in `numpy.savetxt`."""
-    lines = (line for line in read_lines(path) if line.strip() and not line.startswith("#"))
+    lines = (line for line in read_lines(path) if line.strip() and not _COMMENT.match(line))
     head = list(islice(lines, _HEAD_ROWS))
     spaced = bool(head) and bool(re.fullmatch(r"\s*[^\s,;|]+( +[^\s,;|]+)+\s*", head[-1]))
     for line, cells in read_rows(path, separator_of(head)):
-        if cells and not cells[0].startswith("#"):
+        if cells and not _COMMENT.match(cells[0]):
             yield line, ",".join(cells).split() if spaced else cells
 
 
@@ -115,13 +132,13 @@ class _Numbers:
             raise error_at(self._path, self._doubt[0], f"{self._doubt[1]} {cause}")
 
 
-def parquet_blocks(path: PathLike, file: Any) -> Iterator[NDArray[Any]]:
+def parquet_blocks(path: PathLike, file: Any, order: list[str] | None) -> Iterator[NDArray[Any]]:
     """From the one column that holds lists, or else from a column for each feature."""
     schema = file.schema_arrow
     lists = [field.name for field in schema if hasattr(field.type, "value_field")]
     if len(lists) > 1:
         raise FileFormatError(f"{path} has several columns of lists, {lists[:20]}. Keep one.")
-    names = lists or [schema.names[place] for place in _features(path, schema.names)]
+    names = lists or [schema.names[place] for place in _features(path, schema.names, order)]
     first_row, width = 0, None
     for batch in file.iter_batches(2048, columns=names):
         if lists:
@@ -130,7 +147,7 @@ def parquet_blocks(path: PathLike, file: Any) -> Iterator[NDArray[Any]]:
             if (wrong := (lengths != width) | (lengths == 0)).any():
                 row = first_row + wrong.argmax()
                 raise FileFormatError(f"{path}: row {row} is empty, or unlike the first in length.")
-        columns = [batch[0].flatten()] if lists else batch.columns
+        columns = [batch[0].flatten()] if lists else [batch[name] for name in names]
         arrays = [column.to_numpy(zero_copy_only=False) for column in columns]
         for name, array in zip(names, arrays, strict=True):
             if array.dtype.kind not in "biuf":

@@ -14,17 +14,23 @@ from ._atomic import PathLike
 from ._bytes import open_unpacked, starts_with, suffix_of
 from ._errors import FileFormatError
 from ._parquet import is_parquet, open_parquet
-from ._vector_tables import BLOCK_VALUES, parquet_blocks, text_blocks
+from ._vector_tables import BLOCK_VALUES, is_feature, parquet_blocks, text_blocks, text_table
 
 MAX_DIMENSIONS = 2**24
 _VECS = {".fvecs": "<f4", ".bvecs": "u1", ".ivecs": "<i4"}
 
 
-def read_vectors(path: PathLike) -> Any:
+def read_vectors(path: PathLike, *, columns: list[str] | None = None) -> Any:
     """Read vectors from `.npy`, `.fvecs`, `.bvecs`, `.ivecs`, CSV, Parquet or a sparse `.npz`.
 
     The first four are memory-mapped. A file is gzipped if its name ends in `.gz`. In a table,
     a column of ids or row numbers is left out, with a warning.
+
+    Parameters
+    ----------
+    path : str or Path
+    columns : list of str, optional
+        If a table's features have just these names, they are put in this order.
 
     Returns
     -------
@@ -47,13 +53,13 @@ def read_vectors(path: PathLike) -> Any:
         _check_layout(path, array.shape, array.dtype)
         return array
     blocks, n_bytes = [], 0
-    for block in vector_blocks(path):
+    for block in vector_blocks(path, columns):
         blocks.append(block)
         require_memory(2 * (n_bytes := n_bytes + block.nbytes), f"Reading {path} whole")
     return np.concatenate(blocks)
 
 
-def vector_blocks(path: PathLike) -> Iterator[Any]:
+def vector_blocks(path: PathLike, columns: list[str] | None = None) -> Iterator[Any]:
     """The same rows, a few megabytes at a time, in at least one block."""
     if suffix_of(path) in _VECS:
         with open_unpacked(path) as file:
@@ -67,11 +73,21 @@ def vector_blocks(path: PathLike) -> Iterator[Any]:
         yield read_vectors(path)
     elif is_parquet(path):
         with open_parquet(path) as table:
-            yield from parquet_blocks(path, table)
+            yield from parquet_blocks(path, table, columns)
     elif suffix_of(path) in (".npy", ".npz", ".parquet"):
         raise FileFormatError(f"{path} is not a {suffix_of(path)} file, or its start is damaged.")
     else:
-        yield from text_blocks(path)
+        yield from text_blocks(path, columns)
+
+
+def feature_names(path: PathLike) -> list[str]:
+    """Those of a file that has been read, if it names them."""
+    if suffix_of(path) in _VECS or is_array_file(path):
+        return []
+    if not is_parquet(path):
+        return list(filter(is_feature, text_table(path)[0]))
+    with open_parquet(path) as table:
+        return list(filter(is_feature, table.schema_arrow.names))
 
 
 def _next(file: Any, dtype: np.dtype[Any], count: int) -> NDArray[Any]:
