@@ -76,4 +76,5 @@ else:
         return value
 
     def __dir__() -> list[str]:
-        return [*__all__, *_SUBPACKAGES, "__version__"]
+        # Tools such as help() get every name listed, and this one needs an extra.
+        return [*__all__, *set(_SUBPACKAGES) - {"distributed"}, "__version__"]

@@ -192,7 +192,9 @@ def test_a_hasher_encodes_a_dask_array_lazily(client):
 
 
 def test_without_dask_the_import_names_the_extra():
-    script = "import sys; sys.modules['distributed'] = None; import bitkin.distributed"
+    script = "import sys, inspect, bitkin; sys.modules['distributed'] = None\n"
+    script += "print(len(inspect.getmembers(bitkin))); import bitkin.distributed"
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "ImportError: bitkin.distributed needs Dask" in result.stderr
     assert "bitkin[dask]" in result.stderr
+    assert result.stdout

@@ -45,11 +45,11 @@ class LandmarkFit:
     def __init__(self, X: Matrix, unit: bool, Y: Sparse, n: int, rng: np.random.Generator) -> None:
         self._X, self._Y, chosen = X, Y, sample_rows(X.shape[0], n, rng)
         self._landmarks, mean = Rows.of(X[chosen], unit), Y.mean(axis=0).astype(np.float32)
-        gram, moments, totals = np.zeros((n, n)), np.zeros((Y.shape[1], n)), np.zeros(n)
+        gram, moments, totals = np.zeros((n, n), order="F"), np.zeros((Y.shape[1], n)), np.zeros(n)
         for rows in chunks(X.shape[0], 768):
             checkpoint()
             K = self._kernel_of(rows)
-            gram += K.T @ K
+            gram = scipy.linalg.blas.dsyrk(1, K.T, 1, gram, lower=True, overwrite_c=True)
             moments += Y[rows].T @ K
             totals += K.sum(axis=0)
         moments -= np.outer(mean, totals)
@@ -72,7 +72,7 @@ class LandmarkFit:
 
         def attempt(power: int) -> tuple[float, Matrix]:
             checkpoint()
-            system = (gram + 3.0**power * among).T  # symmetric, and now in LAPACK's order
+            system = gram + 3.0**power * among.T  # in LAPACK's order; only the lower half counts
             factor = scipy.linalg.cholesky(system, True, overwrite_a=True, check_finite=False)
             whitened = _whitened(factor, K.T)
             residuals = truth - whitened.T @ _whitened(factor, sketch)
