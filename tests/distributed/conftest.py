@@ -6,7 +6,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 60}
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
