@@ -1,6 +1,7 @@
 # Needs Python 3.11 or later, make and a C compiler. Everything else goes into .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --no-compile
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 KERNELS := $(shell find src -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 # The kernels that differ with the CPU, and then all of them.
@@ -61,11 +62,11 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/built: pyproject.toml setup.py $(KERNELS) | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable .
+	$(INSTALL) --editable .
 	touch $@
 
 # An extra's packages are read from pyproject.toml, so that the kernels are not compiled again.
 .venv/extra-%: .venv/built
 	$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["$*"], sep="\n")' > $@.txt
-	$(BIN)/pip install --quiet --requirement $@.txt
+	$(INSTALL) --requirement $@.txt
 	touch $@

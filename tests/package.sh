@@ -9,7 +9,7 @@ cd "$work"
 
 from_git() {
     python -m venv git
-    git/bin/pip install --quiet --no-compile "git+file://$root"
+    BITKIN_CFLAGS=-O0 git/bin/pip install --quiet --no-compile "git+file://$root"  # quick to compile
     git/bin/bitkin demo
 }
 from_git > git.log 2>&1 &
@@ -27,7 +27,7 @@ wheel/bin/bitkin demo
 test -f wheel/lib/*/site-packages/bitkin/py.typed
 
 cp -r "$root/examples/downstream" .
-wheel/bin/pip install --quiet "setuptools>=77" "Cython>=3.1"
+wheel/bin/pip install --quiet --no-compile "setuptools>=77" "Cython>=3.1"
 wheel/bin/pip install --quiet --no-build-isolation ./downstream
 wheel/bin/python downstream/check.py
 BITKIN_SIMD=portable wheel/bin/python downstream/check.py
