@@ -1,7 +1,9 @@
 # Needs Python 3.11 or later, make and a C compiler. Everything else goes into .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+# Only the modules that are imported get compiled, and each just once.
 INSTALL := $(BIN)/pip install --quiet --no-compile
+unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 KERNELS := $(shell find src -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 # The kernels that differ with the CPU, and then all of them.
