@@ -2,6 +2,7 @@ import os
 import signal
 import time
 
+import dask
 import pytest
 from distributed import Client, LocalCluster
 
@@ -9,7 +10,11 @@ from distributed import Client, LocalCluster
 @pytest.fixture(scope="module")
 def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 60}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+    with (
+        # By default, a worker is retired if it is absent 15 s after any of its deaths.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+    ):
         yield cluster
 
 
