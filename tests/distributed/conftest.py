@@ -9,7 +9,7 @@ from distributed import Client, LocalCluster
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 60}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 60}
     with (
         # By default, a worker is retired if it is absent 15 s after any of its deaths.
         dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
