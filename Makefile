@@ -29,7 +29,7 @@ lint: .venv/extra-lint .venv/extra-test
 		$$(find src -name '*.pyi' | sed 's|^src/||; s|\.pyi$$||; s|/|.|g')
 
 bench: .venv/extra-bench
-	$(BIN)/pytest benchmarks --benchmark-quiet $(ARGS)
+	$(BIN)/pytest benchmarks --benchmark-quiet --timeout 0 $(ARGS)
 
 test-package: .venv/extra-package
 	tests/package.sh

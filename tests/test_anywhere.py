@@ -1,17 +1,14 @@
 """Every job, on arrays of any layout, and in any kind of child process."""
 
 import multiprocessing
-import signal
+import subprocess
 import sys
-import threading
 from pathlib import Path
 
 import jobs
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-
-import bitkin
 
 
 def read_only(array):
@@ -53,23 +50,29 @@ def test_a_child_process_gets_the_same_answers(method, tiny_steps, monkeypatch):
     monkeypatch.setattr(sys, "path", [str(Path(jobs.__file__).parent), *sys.path])
     expected = [jobs.run(name) for name in jobs.JOBS]  # the parent has used its threads
     with multiprocessing.get_context(method).Pool(1) as pool:
-        found = pool.map_async(jobs.run, jobs.JOBS).get(timeout=300)
+        found = pool.map_async(jobs.run, jobs.JOBS).get(timeout=150)
     for ours, theirs in zip(found, expected, strict=True):
         assert_allclose(ours, theirs, atol=1e-5)
 
 
-def test_ctrl_c_ends_a_search_that_would_take_hours_and_leaves_no_thread():
-    codes, index = (
-        np.random.default_rng(0).integers(2**63, size=(10**7, 1), dtype="u8"),
-        bitkin.FlatIndex(64),
-    )
-    index.add(codes)
-    before, main = threading.active_count(), threading.main_thread().ident
-    (timer := threading.Timer(0.3, signal.pthread_kill, [main, signal.SIGINT])).start()
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    with pytest.raises(KeyboardInterrupt):
-        index.search(codes, 1, n_threads=2)
-    signal.signal(signal.SIGINT, previous)
+CTRL_C = """
+import signal, threading, numpy, bitkin
+
+codes = numpy.random.default_rng(0).integers(2**63, size=(10**7, 1), dtype="u8")
+index = bitkin.FlatIndex(64)
+index.add(codes)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+timer = threading.Timer(0.3, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
+try:
+    timer.start()
+    index.search(codes, 1, n_threads=2)
+except KeyboardInterrupt:
     timer.join()
-    assert threading.active_count() == before
-    assert index.search(codes[7:8], 1)[1] == 7
+    print(threading.active_count(), "thread; found", index.search(codes[7:8], 1)[1].item())
+"""
+
+
+def test_ctrl_c_ends_a_search_that_would_take_hours_and_leaves_no_thread():
+    """In a child, since here a garbage-collection callback of Hypothesis's could swallow it."""
+    printed = subprocess.check_output([sys.executable, "-c", CTRL_C], text=True, timeout=60)
+    assert printed == "1 thread; found 7\n"
