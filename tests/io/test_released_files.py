@@ -1,83 +1,89 @@
-"""Files saved by each format version still load, and give the answers that they gave then.
+"""What each release saved still loads, and gives the answers that it gave then.
 
-Run this module to add the files of a new class or version. It never replaces one.
+`releases.py` writes the files of `saved/VERSION/`.
 """
 
-from pathlib import Path
-from unittest import mock
+import json
+import pickle
 
 import numpy as np
 import pytest
+import releases
 from numpy.testing import assert_allclose
 
 import bitkin
 from bitkin.io._container import FORMAT_VERSION
-from bitkin.io._objects import _CLASSES
 
-SAVED = Path(__file__).with_name("saved")
-X = np.sin(np.arange(240).reshape(40, 6) ** 2)
-GROUPS = np.arange(40) % 4
-TEXTS = [" ".join(f"w{int(20 * value)}" for value in abs(row)) for row in X]
+SAVED = sorted([*releases.FOLDER.glob("[0-9]*/*.bitkin"), *releases.FOLDER.glob("[0-9]*/*.pickle")])
 
-
-def answers(obj):
-    match type(obj).__name__:
-        case "FlatIndex" | "MultiIndex":
-            return np.array(obj.search(bitkin.pack_bits(X[:3]), 4))
-        case "MultiTaskAveraging":
-            return np.array([obj.predict([0, 1, 2, 9]), *obj.interval()])
-        case "TextTagger":
-            return obj.predict_topk(TEXTS[:3], 2)[0]
-        case "MTATargetEncoder":
-            return obj.transform([["0"], ["3"], ["new"]])
-    for method in "query_weights", "predict_proba":
-        if hasattr(obj, method):
-            return getattr(obj, method)(X[:3])
-    return obj.predict_topk(X[:3], 2)[0]
+# A released pickle of a TextTagger can hold a cached CountVectorizer.
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
 
-@pytest.mark.parametrize("path", sorted(SAVED.glob("*.bitkin")), ids=lambda path: path.stem)
-def test_a_released_file_gives_the_same_answers(path, tiny_tables):
-    assert_allclose(answers(bitkin.load(path)), np.load(path.with_suffix(".npy")), atol=1e-4)
+def short_name(path):
+    return f"{path.parent.name}/{path.name}"
 
 
-def test_every_class_has_a_file_of_this_version():
-    assert {path.stem.split("-")[1] for path in SAVED.glob(f"{FORMAT_VERSION}-*")} == set(_CLASSES)
+def opened(path):
+    return bitkin.load(path) if path.suffix == ".bitkin" else pickle.loads(path.read_bytes())
 
 
-def examples(folder):
-    from sklearn.datasets import dump_svmlight_file
-
-    index = bitkin.FlatIndex(6)
-    index.add(bitkin.pack_bits(X), ids=3 * np.arange(40))
-    yield "", index
-    index = bitkin.MultiIndex(6)
-    with mock.patch("bitkin.search._tables.MIN_ROWS", 8):
-        index.add(bitkin.pack_bits(X))
-    yield "", index
-    yield "", bitkin.HDMLHasher(8, n_steps=50).fit(X, GROUPS)
-    yield "-net", bitkin.HDMLHasher(8, hidden_layer_sizes=(5,), n_steps=50).fit(X)
-    yield "", bitkin.HammingNeighborsClassifier(bitkin.LSHHasher(8)).fit(X, GROUPS.astype(str))
-    for name in "ITQHasher", "LSHHasher":
-        yield "", getattr(bitkin, name)(8).fit(X)
-    for name in "REML", "LEML", "PLST", "CPLST", "SLEEC":
-        yield "", getattr(bitkin, f"{name}Classifier")().fit(X, X[:, :4] > 0)
-    yield "", bitkin.DivideAndConquerREML().fit(X, X[:, :4] > 0)
-    yield "", bitkin.Tagger().fit(X, X[:, :4] > 0)
-    yield "", bitkin.multilabel.TextTagger().fit(TEXTS, X[:, :4] > 0)
-    dump_svmlight_file(X, 1 * (X[:, :4] > 0), f"{folder}/data", multilabel=True)
-    pipeline = bitkin.multilabel.TagPipeline(bitkin.REMLClassifier(), weighting="tfidf")
-    yield "", pipeline.fit(bitkin.io.read_multilabel(f"{folder}/data"))
-    yield "", bitkin.MultiTaskAveraging(bitkin.parent_similarity([0, 0, 1, 1])).fit(X[:, 0], GROUPS)
-    yield "", bitkin.MTATargetEncoder().fit(GROUPS.astype(str)[:, None], X[:, 0])
+def assert_same(found, expected):
+    """Floats may differ by rounding. Labels, ids and texts may not."""
+    if isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_same(*pair)
+    else:
+        assert found == (pytest.approx(expected, abs=1e-4) if type(expected) is float else expected)
 
 
-if __name__ == "__main__":
-    from tempfile import TemporaryDirectory
+def assert_answers_as_saved(obj, path):
+    expected = json.loads(path.with_suffix(".json").read_text())
+    assert_same([*map(list, releases.answers(obj).items())], [*map(list, expected.items())])
 
-    with TemporaryDirectory() as scratch:
-        for suffix, example in examples(scratch):
-            target = SAVED / f"{FORMAT_VERSION}-{type(example).__name__}{suffix}.bitkin"
-            if not target.exists():
-                bitkin.save(example, target)
-                np.save(target.with_suffix(".npy"), answers(example))
+
+@pytest.mark.parametrize("path", SAVED, ids=short_name)
+def test_what_a_release_saved_gives_the_same_answers(path, tiny_tables, tmp_path):
+    assert_answers_as_saved(obj := opened(path), path)
+    assert_answers_as_saved(pickle.loads(pickle.dumps(obj)), path)
+    if path.suffix == ".bitkin":
+        bitkin.save(obj, tmp_path / "again")
+        assert_answers_as_saved(bitkin.load(tmp_path / "again"), path)
+
+
+@pytest.mark.parametrize("path", sorted(releases.FOLDER.glob("*/cli-*.bitkin")), ids=short_name)
+def test_a_released_model_of_the_command_line_prints_the_same(path, tmp_path):
+    found = releases.printed_with(path, tmp_path)
+    expected = path.with_suffix(".csv").read_text()
+    for ours, theirs in zip(
+        *(text.replace(",", "\n").split() for text in (found, expected)), strict=True
+    ):
+        assert ours == theirs or float(ours) == pytest.approx(float(theirs), abs=1e-4)
+
+
+def test_every_public_class_has_a_pickle_and_every_learner_and_index_a_file():
+    folder = releases.FOLDER / str(FORMAT_VERSION)
+    packages = bitkin, bitkin.io, bitkin.multilabel
+    public = {getattr(package, name) for package in packages for name in package.__all__}
+    classes = {each for each in public if isinstance(each, type)}
+    savable = {each for each in classes if hasattr(each, "fit") or hasattr(each, "search")}
+    assert classes <= {type(opened(path)) for path in folder.glob("*.pickle")}
+    assert savable == {type(opened(path)) for path in folder.glob("*.bitkin")}
+
+
+@pytest.mark.parametrize(("name", "n_clues"), [("Tagger-words", 28), ("Tagger-dense", 24)])
+def test_the_larger_taggers_would_show_any_two_clues_changing_places(name, n_clues):
+    model = bitkin.load(releases.FOLDER / f"1/{name}.bitkin")
+    queries, reranker = releases.queries_for(model), model._reranker_
+    assert reranker.hidden.shape == (n_clues + 1, 32)
+    expected = model.predict_proba(queries)
+    for clue in range(n_clues - 1):
+        order = np.r_[:clue, clue + 1, clue, clue + 2 : n_clues]
+        model._reranker_ = lambda clues, order=order: reranker(clues[..., order])
+        assert np.abs(model.predict_proba(queries) - expected).max() > 5e-4
+
+
+@pytest.mark.parametrize("path", sorted(releases.FOLDER.glob("1-*.bitkin")), ids=short_name)
+def test_the_first_files_give_the_same_scores(path, tiny_tables):
+    found = next(iter(releases.answers(bitkin.load(path)).values()))
+    assert_allclose(found, np.load(path.with_suffix(".npy")), atol=1e-4)

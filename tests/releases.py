@@ -1,0 +1,220 @@
+"""An example of all that users can save, and the answers that are expected of it afterwards.
+
+Run this module when a class or a format version is added. It writes what `saved/VERSION/` lacks,
+and never replaces a file.
+"""
+
+import io
+import json
+import pickle
+from contextlib import chdir, redirect_stdout
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+from sklearn.datasets import dump_svmlight_file
+
+import bitkin
+from bitkin.cli import main
+
+FOLDER = Path(__file__).parent / "io/saved"
+
+
+def noise(n_rows, n_columns):
+    """Values from -1 to 1 that no change to a random generator can alter."""
+    return np.sin(np.arange(n_rows * n_columns).reshape(n_rows, n_columns) ** 2)
+
+
+X = noise(40, 6)
+Y = X[:, :4] > 0
+GROUPS = np.arange(40) % 4
+TEXTS = [" ".join(f"w{int(20 * value)}" for value in abs(row)) for row in X]
+NAMES = [[name for name, has in zip("äbcd", row, strict=True) if has] for row in Y]
+FRAME = pd.DataFrame(X, columns=list("uvwxyz"))
+
+# Enough rows for a Tagger's reranker to learn from every clue. The last 20 are the queries.
+MEASURES = noise(540, 12)
+COUNTS = scipy.sparse.csr_array(np.rint(3 * noise(540, 30) ** 20))
+
+
+def labels_of(features):
+    """Each label depends on two features together, and some are far rarer than others."""
+    products = features[:520, :12] * np.roll(features[:520, :12], 1, axis=1)
+    chosen = (products > np.linspace(0, 0.9, 12)) ^ (noise(520, 12) > 0.999)
+    return [[f"tag {label}" for label in np.flatnonzero(row)] for row in chosen]
+
+
+def queries_for(model):
+    if hasattr(model, "terms_"):
+        return TEXTS[:3]
+    if hasattr(model, "feature_names_in_"):
+        return FRAME[:3]
+    return {6: X[:3], 12: MEASURES[520:], 30: COUNTS[520:]}[model.n_features_in_]
+
+
+def answers(obj):
+    """What a user gets from an object, by name, in lists that JSON can hold."""
+    return json.loads(json.dumps(dict(_answers(obj)), default=lambda array: array.tolist()))
+
+
+def _answers(obj):
+    match type(obj).__name__:
+        case "FlatIndex" | "MultiIndex":
+            yield "search", obj.search(bitkin.pack_bits(X[:3]), 4)
+            yield "ids", obj.ids
+        case "MultiTaskAveraging":
+            known = [0, 1, 2, 9] if obj.groups_.dtype.kind == "i" else obj.groups_
+            yield "means", [obj.predict(known), *obj.interval()]
+            yield "groups", obj.groups_.astype(str)
+        case "MTATargetEncoder":
+            yield "encodings", obj.transform([["0"], ["3"], ["new"]])
+        case "MultilabelData":
+            yield "X", obj.X.toarray()
+            yield "labels", obj.label_names
+        case "Explanation" | "FileFormatError":
+            yield "text", repr(obj)
+        case "list":
+            yield "functions", [getattr(each, "__name__", None) or repr(each) for each in obj]
+        case _ if not [name for name in vars(obj) if name.endswith("_")]:
+            yield "unfitted", repr(obj)
+        case _:
+            yield from _predictions(obj, queries_for(obj))
+
+
+def _predictions(model, queries):
+    for method in "query_weights", "predict_proba", "decision_function":
+        if hasattr(model, method) and (method != "decision_function" or hasattr(model, "explain")):
+            yield method, getattr(model, method)(queries)
+    if hasattr(model, "predict_topk"):
+        yield from zip(["scores", "labels"], model.predict_topk(queries, 2), strict=True)
+    if hasattr(model, "predict"):
+        yield "predict", model.predict(queries)
+    if isinstance(model, bitkin.Tagger):
+        why = model.explain(queries[[0]] if scipy.sparse.issparse(queries) else queries[:1], k=1)[0]
+        yield "explain", [[name for name, _ in each] for each in (why.features, why.neighbors)]
+    yield "note", getattr(model, "note_", None)
+
+
+def indexes():
+    index = bitkin.FlatIndex(6)
+    index.add(bitkin.pack_bits(X), ids=3 * np.arange(40))
+    yield "FlatIndex", index
+    index = bitkin.MultiIndex(6)
+    with mock.patch("bitkin.search._tables.MIN_ROWS", 8):
+        index.add(bitkin.pack_bits(X))
+        index.remove([1, 7])
+        yield "MultiIndex", index
+
+
+def hashers():
+    yield "HDMLHasher", bitkin.HDMLHasher(8, n_steps=50).fit(FRAME, GROUPS)
+    yield "HDMLHasher-net", bitkin.HDMLHasher(8, hidden_layer_sizes=(5,), n_steps=50).fit(X)
+    yield "ITQHasher", bitkin.ITQHasher(8, random_state=np.random.RandomState(0)).fit(X)
+    hasher = bitkin.LSHHasher(8).fit(X).set_output(transform="pandas")
+    hasher.note_ = "an attribute of the user's own"
+    yield "LSHHasher", hasher
+    classifier = bitkin.HammingNeighborsClassifier(bitkin.LSHHasher(8))
+    yield "HammingNeighborsClassifier", classifier.fit(X, GROUPS.astype(str))
+
+
+def taggers():
+    for name in "REML", "LEML", "PLST", "CPLST":
+        yield f"{name}Classifier", getattr(bitkin, f"{name}Classifier")().fit(X, NAMES)
+    yield "DivideAndConquerREML", bitkin.DivideAndConquerREML().fit(X, Y)
+    yield "SLEECClassifier", bitkin.SLEECClassifier(4, n_learners=2, n_clusters=2).fit(X, NAMES)
+    yield "Tagger-classes", bitkin.Tagger().fit(FRAME, GROUPS.astype(str))
+    yield "TextTagger", bitkin.multilabel.TextTagger().fit(TEXTS, NAMES)
+    pipeline = bitkin.multilabel.TagPipeline(bitkin.REMLClassifier(), weighting="tfidf")
+    yield "TagPipeline", pipeline.fit(bitkin.io.read_multilabel("features.txt"))
+
+
+def large_taggers():
+    yield "Tagger-words", bitkin.Tagger().fit(COUNTS[:520], labels_of(COUNTS.toarray()))
+    yield "Tagger-dense", bitkin.Tagger().fit(MEASURES[:520], labels_of(MEASURES))
+
+
+def averages():
+    similarity, days = bitkin.parent_similarity([0, 0, 1, 1]), GROUPS.astype("M8[D]")
+    yield "MultiTaskAveraging", bitkin.MultiTaskAveraging(similarity).fit(X[:, 0], GROUPS)
+    yield "MultiTaskAveraging-columns", bitkin.MultiTaskAveraging().fit(X, days, 1 + Y[:, 0])
+    yield "MTATargetEncoder", bitkin.MTATargetEncoder().fit(GROUPS.astype(str)[:, None], X[:, 0])
+    encoder = bitkin.MTATargetEncoder().fit(GROUPS.astype(str)[:, None], np.arange(40) % 3)
+    yield "MTATargetEncoder-classes", encoder
+
+
+def only_pickled():
+    yield "Explanation", bitkin.multilabel.Explanation("a", 0.5, [("w", 0.25)], [(3, 0.75)])
+    yield "MultilabelData", bitkin.io.read_multilabel("features.txt")
+    yield "FileFormatError", bitkin.FileFormatError("a cause")
+    yield "unfitted", bitkin.multilabel.TextTagger(bitkin.Tagger(tail_weight=0.5), ngrams=2)
+    packages = bitkin, bitkin.io, bitkin.metrics
+    public = [getattr(package, name) for package in packages for name in package.__all__]
+    yield "functions", [*public, bitkin.hashing.Map, bitkin.metrics.topk_scorer("precision", 3)]
+
+
+# The command that writes each model, and one whose output depends on all that it saved.
+COMMANDS = {
+    "cli-hasher": (
+        "hash fit vectors.csv --labels groups.txt --bits 8 --steps 50",
+        "hash classify {} reordered.csv reordered.csv --labels groups.txt --asymmetric",
+    ),
+    "cli-index": ("index build codes.npy --bits 6", "index search {} codes.npy -k 2"),
+    "cli-features": ("tag fit features.txt --model reml", "tag evaluate {} features.txt"),
+    "cli-texts": (
+        "tag fit texts.csv --text title --labels topics --separator / --model leml",
+        "tag evaluate {} texts.csv",
+    ),
+}
+
+
+def write_inputs():
+    dump_svmlight_file(X, 1 * Y, "features.txt", multilabel=True)
+    np.save("codes.npy", bitkin.pack_bits(X))
+    np.savetxt("groups.txt", GROUPS, "%d")
+    FRAME.to_csv("vectors.csv", index=False)
+    FRAME.iloc[:, ::-1].to_csv("reordered.csv", index=False)
+    pd.DataFrame({"title": TEXTS, "topics": map("/".join, NAMES)}).to_csv("texts.csv", index=False)
+
+
+def printed_with(model, scratch):
+    with chdir(scratch), redirect_stdout(io.StringIO()) as printed:
+        write_inputs()
+        assert main([word.format(model) for word in COMMANDS[model.stem][1].split()]) == 0
+    return printed.getvalue()
+
+
+def write_missing(folder):
+    def write(name, obj, *suffixes):
+        if not (path := folder / f"{name}.json").exists():
+            path.write_text(json.dumps(answers(obj)) + "\n")  # first, so that caches are filled
+            if "bitkin" in suffixes:
+                bitkin.save(obj, path.with_suffix(".bitkin"))
+            if "pickle" in suffixes:
+                path.with_suffix(".pickle").write_bytes(pickle.dumps(obj))
+
+    write_inputs()
+    for examples in indexes, hashers, taggers, averages:
+        for example in examples():
+            write(*example, "bitkin", "pickle")
+    for example in only_pickled():
+        write(*example, "pickle")
+    for example in large_taggers() if folder.name == "1" else ():
+        write(*example, "bitkin")
+    for name, (command, _) in COMMANDS.items():
+        if not (path := folder / f"{name}.bitkin").exists():
+            assert main([*command.split(), "-o", str(path)]) == 0
+            path.with_suffix(".csv").write_text(printed_with(path, "."))
+            write(name, bitkin.load(path))
+
+
+if __name__ == "__main__":
+    from tempfile import TemporaryDirectory
+
+    from bitkin.io._container import FORMAT_VERSION
+
+    np.random.seed(0)  # noqa: NPY002
+    (target := FOLDER.resolve() / str(FORMAT_VERSION)).mkdir(exist_ok=True)
+    with TemporaryDirectory() as scratch, chdir(scratch):
+        write_missing(target)
