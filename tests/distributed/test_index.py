@@ -119,7 +119,7 @@ def test_a_damaged_folder_is_refused(client, tmp_path):
     for content, message in [
         (text.replace("3000", "3001"), "checksum"),
         (text[:-9], "damaged"),
-        (text.replace('"format_version": 1', '"format_version": 2'), "Upgrade"),
+        (text.replace('"format_version": ', '"format_version": 9'), "Upgrade"),
     ]:
         manifest.write_text(content)
         with pytest.raises(FileFormatError, match=message):

@@ -46,7 +46,7 @@ def test_a_mapped_index_can_be_saved_over_its_own_file(index, path):
 def test_safetensors_reads_the_file(path):
     assert_array_equal(safetensors.numpy.load_file(path)["codes"], CODES)
     with safetensors.safe_open(path, "np") as file:
-        assert file.metadata()["format_version"] == "1"
+        assert file.metadata()["format_version"] == "2"
 
 
 def test_every_flipped_bit_and_every_truncation_is_noticed(path):
@@ -74,9 +74,9 @@ def test_verify_false_skips_only_the_arrays(path):
 
 def test_a_newer_version_says_so(index, path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(_container, "FORMAT_VERSION", 2)
+        patch.setattr(_container, "FORMAT_VERSION", 99)
         save(index, path)
-    with pytest.raises(FileFormatError, match=r"version 2.*Upgrade"):
+    with pytest.raises(FileFormatError, match=r"version 99.*Upgrade"):
         load(path)
 
 

@@ -1,19 +1,22 @@
 """A target encoder on multi-task averaging."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.model_selection import KFold, StratifiedKFold, check_cv
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
+from .._learner import FeatureLearner
 from .._util.estimators import unchanged_on_error
 from .._util.labels import check_same_rows, encode_classes
 from .._util.memory import allocate
 from .._util.validation import check_choice, check_int, check_real, is_auto
+from ..io._fields import Dense, Field
+from ..io._state import without_underscores
 from ._groups import Numbered, Places, number_groups, places_among, sorted_names
 from ._moments import Doubles, Moments, as_values, as_weights
 from ._shrinkage import Shrinkage
@@ -21,7 +24,9 @@ from ._shrinkage import Shrinkage
 _TARGET_TYPES = ("continuous", "binary", "multiclass")
 
 
-class MTATargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class MTATargetEncoder(
+    OneToOneFeatureMixin, TransformerMixin, FeatureLearner, name="MTATargetEncoder"
+):
     """Encode each category as its shrunken mean of the target, like scikit-learn's `TargetEncoder`.
 
     `fit_transform` encodes each row from the other folds, so that its own target does not leak.
@@ -55,7 +60,16 @@ class MTATargetEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
            [2.]])
     """
 
-    classes_: Any
+    categories_: Annotated[list[Any], Field("categories", [Dense(np.generic, "categories")])]
+    encodings_: Annotated[list[Any], Field("encodings", [Dense(np.float64, "categories")])]
+    target_type_: Annotated[str, Field("target_type")]
+    classes_: Annotated[Any, Field("classes", Dense(np.generic, "classes"), None)]
+    target_mean_: Annotated[Any, Field("target_mean", float, Dense(np.float64, "classes"))]
+    _migrations = {
+        1: without_underscores(
+            "categories_", "encodings_", "target_type_", "classes_", "target_mean_"
+        )
+    }
 
     def __init__(
         self,

@@ -1,23 +1,36 @@
 """Multi-task averaging from rows of values and groups."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import scipy.special
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
+from .._learner import Learner
 from .._util.estimators import unchanged_on_error
 from .._util.validation import check_choice, check_real
+from ..io._fields import Dense, Field
+from ..io._state import State, blank, restore, without_underscores
 from ._groups import number_groups, places_among
-from ._moments import Doubles, Moments
+from ._moments import PER_CELL, PER_GROUP, Doubles, Moments
 from ._shrinkage import Shrinkage
 from ._summary import Summary, check_same_kind
 
+_ESTIMATES = PER_GROUP, PER_CELL
+_OF_COLUMNS = float, Dense(np.float64, "columns")
 
-class MultiTaskAveraging(BaseEstimator):
+
+def _from_version_1(state: State) -> State:
+    if "_moments_" in state:
+        state["_moments_"] = restore(blank("Moments"), state["_moments_"], 1)  # it was a dictionary
+    seen = "groups_", "counts_", "_moments_", "_shape_", "_weighted_"
+    estimated = "sample_means_", "variances_", "means_", "std_errors_", "_freedom_"
+    return without_underscores(*seen, *estimated, "overall_mean_", "gamma_", "similarity_")(state)
+
+
+class MultiTaskAveraging(Learner, name="MultiTaskAveraging"):
     """Estimate each group's mean, borrowing from similar groups where its own rows are few.
 
     With T groups whose sample means y have variances v, and L the Laplacian of the similarity,
@@ -58,10 +71,21 @@ class MultiTaskAveraging(BaseEstimator):
     True
     """
 
-    _moments_: dict[str, Any]
-    groups_: NDArray[Any]
-    _shape_: tuple[int, ...]
-    _weighted_: bool
+    groups_: Annotated[NDArray[Any], Field("groups", Dense(np.generic, "groups"))]
+    counts_: Annotated[NDArray[Any], Field("counts", Dense(np.number, "groups"))]
+    _moments_: Annotated[Moments, Field("moments")]
+    _shape_: Annotated[tuple[int, ...], Field("shape", tuple)]  # of one row's values
+    _weighted_: Annotated[bool, Field("weighted")]
+    # These wait until `partial_fit` has seen every group of a similarity matrix.
+    sample_means_: Annotated[Doubles, Field("sample_means", *_ESTIMATES, optional=True)]
+    variances_: Annotated[Doubles, Field("variances", *_ESTIMATES, optional=True)]
+    means_: Annotated[Doubles, Field("means", *_ESTIMATES, optional=True)]
+    std_errors_: Annotated[Doubles, Field("std_errors", *_ESTIMATES, optional=True)]
+    _freedom_: Annotated[Doubles, Field("freedom", *_ESTIMATES, optional=True)]
+    overall_mean_: Annotated[Any, Field("overall_mean", *_OF_COLUMNS, optional=True)]
+    gamma_: Annotated[Any, Field("gamma", *_OF_COLUMNS, optional=True)]
+    similarity_: Annotated[Any, Field("similarity", *_OF_COLUMNS, optional=True)]
+    _migrations = {1: _from_version_1}
 
     def __init__(
         self,
@@ -121,13 +145,12 @@ class MultiTaskAveraging(BaseEstimator):
         shrinkage = Shrinkage(self.similarity, self.gamma)
         kind = check_choice(self.variances, "variances", ("auto", "moderated", "sample"))
         if partial and hasattr(self, "_moments_"):
-            moments = Moments(**self._moments_)
-            summary = Summary(self.groups_, moments, self._shape_, self._weighted_) + summary
+            summary = Summary(self.groups_, self._moments_, self._shape_, self._weighted_) + summary
         names, moments = summary.names, summary.moments
         if not len(names):
             raise ValueError("There are no rows, or every sample_weight is zero.")
         with unchanged_on_error(self):
-            self._moments_, self._shape_ = vars(moments), summary.shape
+            self._moments_, self._shape_ = moments, summary.shape
             self.groups_, self._weighted_ = names, summary.weighted
             self.counts_ = moments.weight.astype(np.float64 if summary.weighted else np.int64)
             if partial and shrinkage.matrix is not None and len(names) < shrinkage.matrix.shape[0]:

@@ -1,7 +1,7 @@
 """Each group's weight, mean and sum of squares, and the variance of its mean."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,12 +10,15 @@ from .._kernels.groups import add_moments
 from .._util.memory import require_memory
 from .._util.threads import chunks
 from .._util.validation import check_finite
+from ..io._fields import Dense, Field
+from ..io._state import Saved
 from ._groups import Places
 
 Doubles = NDArray[np.float64]
 
 _LIMIT = 1e100  # squares, and their sums, must fit float64
 _PRIOR_ROWS = 10
+PER_GROUP, PER_CELL = Dense(np.float64, "groups"), Dense(np.float64, "groups", "columns")
 
 
 def as_values(values: ArrayLike, name: str) -> NDArray[Any]:
@@ -53,14 +56,16 @@ def as_weights(weights: ArrayLike | None, n_rows: int) -> Doubles | None:
 
 
 @dataclass(frozen=True)
-class Moments:
+class Moments(Saved, name="Moments"):
     """A row a group. The last three have a column for each column of values."""
 
-    weight: Doubles
-    squared_weight: Doubles  # the sum of w * min(w, 1)
-    origin: Doubles
-    offset: Doubles  # the mean less the origin
-    squares: Doubles
+    weight: Annotated[Doubles, Field("weight", PER_GROUP)]
+    squared_weight: Annotated[
+        Doubles, Field("squared_weight", PER_GROUP)
+    ]  # the sum of w * min(w, 1)
+    origin: Annotated[Doubles, Field("origin", PER_CELL)]
+    offset: Annotated[Doubles, Field("offset", PER_CELL)]  # the mean less the origin
+    squares: Annotated[Doubles, Field("squares", PER_CELL)]
 
     @classmethod
     def of_rows(

@@ -10,7 +10,7 @@ has a source. Nothing here schedules, transports or retries.
 """
 
 try:
-    import distributed as _  # noqa: F401
+    import distributed as _
 except ImportError as error:
     raise ImportError(
         "bitkin.distributed needs Dask. Install bitkin with its 'dask' extra, bitkin[dask]: "

@@ -49,8 +49,7 @@ class Shard:
     @classmethod
     def read(cls, path: str) -> "Shard":
         index = load(path, mmap=True)
-        state = index.__getstate__()
-        return cls.of(state["codes"], state["ids"], index.n_bits, 0)
+        return cls.of(index._store.codes, index._store.saved_ids(), index.n_bits, 0)
 
     def write(self, path: str) -> Facts:
         """As a `FlatIndex` with the true ids. Returns the facts that reading it will give."""

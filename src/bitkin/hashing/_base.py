@@ -2,16 +2,19 @@
 
 import copy
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from .._learner import FeatureLearner
 from .._util.estimators import check_features, row_blocks
 from .._util.memory import allocate
 from .._util.progress import track
+from ..io._fields import Field
+from ..io._state import State, blank, restore, without_underscores
 from ..search import pack_bits
 from ..search._codes import Codes, n_words
 from ._reduction import Floats, Reduction
@@ -21,12 +24,21 @@ def _is_dask_array(X: Any) -> bool:
     return hasattr(X, "map_blocks") and hasattr(X, "rechunk")
 
 
-class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """A subclass's `fit` sets `n_bits_` and `_reduction_`, the fields of a `Reduction`."""
+def _from_version_1(state: State) -> State:
+    for name in state.keys() & {"_reduction_", "_training_reduction_"}:
+        state[name] = restore(blank("Reduction"), state[name], 1)  # it was a dictionary
+    return without_underscores("n_bits_", "_reduction_", "_training_reduction_", "_columns_")(state)
+
+
+class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, FeatureLearner):
+    """A subclass's `fit` sets `n_bits_` and `_reduction_`."""
 
     verbose: bool
-    n_bits_: int
-    _reduction_: dict[str, Any]
+    n_bits_: Annotated[int, Field("n_bits")]
+    _reduction_: Annotated[Reduction, Field("reduction")]
+    # The command line notes the columns of the table that it trained on.
+    _columns_: Annotated[list[str], Field("columns", [str], optional=True)]
+    _migrations = {1: _from_version_1}
 
     def encode(self, X: Any) -> Codes:
         """The packed codes of X: a uint64 array of shape (n, ceil(n_bits / 64)).
@@ -76,13 +88,12 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _blocks(self, X: Any) -> tuple[int, Iterator[tuple[slice, NDArray[Any]]]]:
         check_is_fitted(self)
         X = check_features(self, X, reset=False)
-        reduction = Reduction(**self._reduction_)
 
         def blocks() -> Iterator[tuple[slice, NDArray[Any]]]:
             parts = row_blocks(X, width=max(512, self.n_bits_))
             for rows in track(parts, X.shape[0], "encoding", self.verbose, "rows"):
                 with np.errstate(over="ignore", invalid="ignore"):
-                    outputs = self._outputs(reduction(X[rows]))
+                    outputs = self._outputs(self._reduction_(X[rows]))
                 if not (finite := np.isfinite(outputs).all(axis=1)).all():
                     raise ValueError(
                         f"Row {rows.start + finite.argmin()} of X is so much larger than the "

@@ -38,7 +38,7 @@ def itq_rotation(
     return rotation
 
 
-class LSHHasher(Hasher):
+class LSHHasher(Hasher, name="LSHHasher"):
     """Signs of random projections of the centred rows (Charikar, 2002).
 
     Parameters
@@ -68,11 +68,11 @@ class LSHHasher(Hasher):
             directions = allocate((X.shape[1], self.n_bits_), np.float32, "The projection")
             rng.standard_normal(dtype=np.float32, out=directions)
             directions /= np.sqrt(X.shape[1], dtype=np.float32)
-            self._reduction_ = vars(fit_reduction(X, None, rng).then(directions))
+            self._reduction_ = fit_reduction(X, None, rng).then(directions)
         return self
 
 
-class ITQHasher(Hasher):
+class ITQHasher(Hasher, name="ITQHasher"):
     """Iterative quantisation (Gong and Lazebnik, 2011): principal components, rotated.
 
     With more bits than X has dimensions, the rotation becomes a tight frame.
@@ -110,5 +110,5 @@ class ITQHasher(Hasher):
             reduction = fit_reduction(X, self.n_bits_, rng)
             components = reduction.of_rows(X, sample_rows(X.shape[0], ITQ_ROWS, rng))
             rotation = itq_rotation(components, self.n_bits_, n_iter, rng, self.verbose)
-            self._reduction_ = vars(reduction.then(rotation))
+            self._reduction_ = reduction.then(rotation)
         return self

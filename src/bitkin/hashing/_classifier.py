@@ -1,21 +1,26 @@
 """Classification by the nearest codes."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from .._learner import FeatureLearner
 from .._util.estimators import check_features, unchanged_on_error
 from .._util.labels import encode_classes
 from .._util.memory import allocate
 from .._util.threads import chunks
 from .._util.validation import check_int
+from ..io._fields import Dense, Field
+from ..io._state import without_underscores
 from ..search import FlatIndex
 
 
-class HammingNeighborsClassifier(ClassifierMixin, BaseEstimator):
+class HammingNeighborsClassifier(
+    ClassifierMixin, FeatureLearner, name="HammingNeighborsClassifier"
+):
     """A vote of the training rows with the nearest codes. Only the codes are kept.
 
     A tied vote goes to the class of the nearest neighbour among the tied ones.
@@ -45,6 +50,12 @@ class HammingNeighborsClassifier(ClassifierMixin, BaseEstimator):
     >>> model.predict(X[:2])
     array([0, 1])
     """
+
+    hasher_: Annotated[Any, Field("hasher", object, apart=True)]
+    index_: Annotated[FlatIndex, Field("index")]
+    classes_: Annotated[NDArray[Any], Field("classes", Dense(np.generic, "classes"))]
+    _row_classes_: Annotated[NDArray[Any], Field("row_classes", Dense(np.integer, "rows"))]
+    _migrations = {1: without_underscores("hasher_", "index_", "classes_", "_row_classes_")}
 
     def __init__(
         self,

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +21,8 @@ from .._util.estimators import (
 from .._util.labels import as_indicator, encode_classes, is_label_matrix
 from .._util.threads import chunks, resolve_threads
 from .._util.validation import check_choice, check_int, check_real, is_auto
+from ..io._fields import Field
+from ..io._state import without_underscores
 from ..search._codes import check_n_bits
 from ._base import Hasher
 from ._baselines import ITQ_ROWS, itq_rotation
@@ -39,7 +41,7 @@ _POOL_BYTES = 2**26  # the same, for the sample among which neighbours are found
 _FINAL_ROWS = 8192  # the sample that fixes each output's mean and scale
 
 
-class HDMLHasher(Hasher):
+class HDMLHasher(Hasher, name="HDMLHasher"):
     """Learn codes whose Hamming distances put similar rows before dissimilar ones.
 
     This is Hamming distance metric learning (Norouzi, Fleet and Salakhutdinov, 2012). What is
@@ -110,7 +112,19 @@ class HDMLHasher(Hasher):
     (1797, 1)
     """
 
-    _training_reduction_: dict[str, Any]
+    _training_reduction_: Annotated[Reduction, Field("training_reduction", Reduction, apart=True)]
+    _weights_: Annotated[list[Array], Field("weights", [np.ndarray])]
+    # Where f is not linear: the user's map, if any, and the gain and offset of its outputs.
+    _head_: Annotated[tuple[Any, ...] | None, Field("head", tuple | None)]
+    _softness_: Annotated[float, Field("softness")]
+    n_steps_: Annotated[int, Field("n_steps")]
+    history_: Annotated[dict[str, Array], Field("history", dict)]
+    validation_scores_: Annotated[Array, Field("validation_scores", np.ndarray)]
+    _migrations = {
+        1: without_underscores(
+            "_weights_", "_head_", "_softness_", "n_steps_", "history_", "validation_scores_"
+        )
+    }
 
     def __init__(
         self,
@@ -200,7 +214,7 @@ class HDMLHasher(Hasher):
             source.hold_out(share, rng)
 
         if warm:
-            reduction = Reduction(**self._training_reduction_)
+            reduction = self._training_reduction_
         else:
             n_components = self._choose_components(X.shape[1], n_bits)
             similar = None if source is None else source.similar_sets
@@ -234,11 +248,11 @@ class HDMLHasher(Hasher):
         _check_outcome(outputs * gain + offset, trainer, before)
 
         self.n_bits_, self.n_steps_ = n_bits, trainer.n_steps
-        self._training_reduction_, self._weights_ = vars(reduction), weights
+        self._training_reduction_, self._weights_ = reduction, weights
         if linear:  # one matrix product then encodes a row
-            self._reduction_, self._head_ = vars(reduction.then(weights[0] * gain, offset)), None
+            self._reduction_, self._head_ = reduction.then(weights[0] * gain, offset), None
         else:
-            self._reduction_, self._head_ = vars(reduction), (self.map, gain, offset)
+            self._reduction_, self._head_ = reduction, (self.map, gain, offset)
         # Neighbours are ranked best by the outputs nearly as they are, classes by soft signs.
         self._softness_ = 0.05 if supervision == "neighbors" else 0.5
         history = np.array(trainer.history).reshape(-1, 3).T
@@ -276,9 +290,8 @@ class HDMLHasher(Hasher):
         )
 
     def _warm_weights(self, fresh: list[Array], unit_rows: bool) -> list[Array]:
-        if [w.shape for w in fresh] != [
-            w.shape for w in self._weights_
-        ] or unit_rows != self._reduction_["unit_rows"]:
+        same_shapes = [w.shape for w in fresh] == [w.shape for w in self._weights_]
+        if not same_shapes or unit_rows != self._reduction_.unit_rows:
             raise ValueError("warm_start needs the n_bits, the map and the metric of the last fit.")
         return [np.array(w) for w in self._weights_]
 

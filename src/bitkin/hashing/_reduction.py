@@ -5,7 +5,7 @@ X is only ever read in blocks of rows, and a sparse X stays sparse.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import scipy.sparse
@@ -13,21 +13,26 @@ from numpy.typing import NDArray
 
 from .._util.estimators import Matrix, row_blocks, sample_rows
 from .._util.memory import allocate
+from ..io._fields import Dense, Field
+from ..io._state import Saved
 from ._subspace import WIDE, Sample, find_axes
 from ._subspace import Floats as Floats
+
+Doubles = NDArray[np.float64]
 
 _SAMPLE_ROWS = 20_000  # of a dense X; a sparse one needs more, to see its rare features
 
 
 @dataclass(frozen=True)
-class Reduction:
+class Reduction(Saved, name="Reduction"):
     """x -> ((x - mean) * scale) @ basis + offset, in float32."""
 
-    unit_rows: bool  # whether x is first divided by its length
-    mean: NDArray[np.float64]
-    scale: NDArray[np.float64]
-    basis: Floats | None  # None is the identity
-    offset: Floats | None = None
+    unit_rows: Annotated[bool, Field("unit_rows")]  # whether x is first divided by its length
+    mean: Annotated[Doubles, Field("mean", Dense(np.float64, "features"))]
+    scale: Annotated[Doubles, Field("scale", Dense(np.float64, "features"))]
+    # A basis of None is the identity.
+    basis: Annotated[Floats | None, Field("basis", Dense(np.float32, "features", "outputs"), None)]
+    offset: Annotated[Floats | None, Field("offset", Dense(np.float32, "outputs"), None)] = None
 
     @property
     def n_outputs(self) -> int:

@@ -18,7 +18,7 @@ from .._util.threads import chunks
 from ._atomic import PathLike, atomic_write
 from ._errors import FileFormatError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_HEADER_BYTES = 100_000_000  # the limit of the safetensors reader
 
 Arrays = dict[str, NDArray[Any]]

@@ -3,27 +3,38 @@
 import re
 import warnings
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._atomic import PathLike
 from ._errors import FileFormatError
+from ._fields import Dense, Field
+from ._state import Saved
 from ._text import read_lines
 
 
 @dataclass(frozen=True)
-class Layout:
+class Layout(Saved, name="Layout"):
     """What the columns of a data set mean: enough to read another file into the same ones."""
 
-    label_names: list[str]
-    label_ids: list[str]  # the labels as the file writes them
-    feature_counts: NDArray[np.int64]  # the rows that have each feature
-    feature_names: list[str] | None  # ARFF only
-    index_base: int
-    base_declared: bool  # by the format, as opposed to by the caller or by a guess
+    label_names: Annotated[list[str], Field("label_names", [str])]
+    label_ids: Annotated[list[str], Field("label_ids", [str])]  # the labels as the file writes them
+    # The rows that have each feature.
+    feature_counts: Annotated[
+        NDArray[np.int64], Field("feature_counts", Dense(np.integer, "features"))
+    ]
+    feature_names: Annotated[list[str] | None, Field("feature_names", [str], None)]  # ARFF only
+    index_base: Annotated[int, Field("index_base")]
+    # Whether the format gave the base, as opposed to the caller or a guess.
+    base_declared: Annotated[bool, Field("base_declared")]
+
+    @cached_property
+    def name_array(self) -> NDArray[np.object_]:
+        return np.array(self.label_names, object)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,7 @@
 """Indexes and learners, to and from a JSON tree and named arrays. Nothing is unpickled."""
 
-import dataclasses
-import importlib
 import json
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,41 +11,7 @@ from .. import __version__
 from ._atomic import PathLike
 from ._container import DTYPES, Arrays, damaged, read_container, write_container
 from ._errors import FileFormatError
-
-# The only classes that a file can name, each with the package that has it.
-_CLASSES = {
-    "FlatIndex": "bitkin.search",
-    "MultiIndex": "bitkin.search",
-    "HDMLHasher": "bitkin.hashing",
-    "HammingNeighborsClassifier": "bitkin.hashing",
-    "ITQHasher": "bitkin.hashing",
-    "LSHHasher": "bitkin.hashing",
-    "CPLSTClassifier": "bitkin.multilabel",
-    "DivideAndConquerREML": "bitkin.multilabel",
-    "LEMLClassifier": "bitkin.multilabel",
-    "PLSTClassifier": "bitkin.multilabel",
-    "REMLClassifier": "bitkin.multilabel",
-    "MTATargetEncoder": "bitkin.averaging",
-    "MultiTaskAveraging": "bitkin.averaging",
-    "SLEECClassifier": "bitkin.multilabel",
-    "TagPipeline": "bitkin.multilabel",
-    "Tagger": "bitkin.multilabel",
-    "TextTagger": "bitkin.multilabel",
-}
-# Dataclasses that those hold, which are saved field by field.
-_PARTS = {
-    "Associations": "bitkin.multilabel._associations",
-    "Cluster": "bitkin.multilabel._sleec",
-    "Landmarks": "bitkin.multilabel._landmarks",
-    "Projection": "bitkin.multilabel._neighbors",
-    "Reranker": "bitkin.multilabel._reranker",
-    "Ridge": "bitkin.multilabel._ridge",
-    "Rows": "bitkin.multilabel._neighbors",
-    "Sources": "bitkin.multilabel._evidence",
-    "Space": "bitkin.multilabel._neighbors",
-    "Vocabulary": "bitkin.multilabel._text",
-    "Weighting": "bitkin.multilabel._weighting",
-}
+from ._state import Saved, blank, name_of, restore, state_of
 
 
 def save(obj: object, path: PathLike) -> None:
@@ -63,21 +28,17 @@ def save(obj: object, path: PathLike) -> None:
     ...     load(pathlib.Path(folder, "index.bitkin"))
     <FlatIndex of 0 codes of 64 bits>
     """
-    if not _is_ours(obj):
+    if not isinstance(obj, Saved) or not (name := name_of(obj)):
         raise TypeError(
-            f"save(obj, path) takes one of {', '.join(_CLASSES)}, not a {type(obj).__name__}."
+            f"save(obj, path) takes an index or a learner of bitkin's, not a {type(obj).__name__}."
         )
     if hasattr(obj, "get_params"):
         from sklearn.utils.validation import check_is_fitted  # loaded with the learner
 
         check_is_fitted(obj)
     arrays: Arrays = {}
-    state = _encode(_state_of(obj), "", arrays)
-    description = {
-        "class": type(obj).__name__,
-        "state": json.dumps(state),
-        "written_by": f"bitkin {__version__}",
-    }
+    state = json.dumps(_encode(state_of(obj), "", arrays))
+    description = {"class": name, "state": state, "written_by": f"bitkin {__version__}"}
     write_container(path, description, arrays)
 
 
@@ -99,45 +60,12 @@ def load(path: PathLike, *, mmap: bool = False, verify: bool = True) -> Any:
     """
     metadata, arrays = read_container(path, mmap=mmap, verify=verify)
     try:
-        return _build(metadata["class"], _decode(json.loads(metadata["state"]), arrays))
+        tree = {"class": metadata["class"], "state": json.loads(metadata["state"])}
+        return _decode(tree, arrays, int(metadata["format_version"]))
     except FileFormatError as error:
         raise FileFormatError(f"{path} {error}") from None
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise damaged(path, f"its contents do not fit together ({error!r})") from error
-
-
-def _class_named(name: str, homes: dict[str, str] = _CLASSES) -> Any:
-    if name not in homes:
-        raise FileFormatError(f"holds a {name}, which this bitkin does not know. Upgrade bitkin.")
-    return getattr(importlib.import_module(homes[name]), name)
-
-
-def _is_ours(obj: object, homes: dict[str, str] = _CLASSES) -> bool:
-    name = type(obj).__name__
-    return name in homes and type(obj) is _class_named(name, homes)
-
-
-def _is_saved(attribute: str) -> bool:
-    return attribute.endswith("_") or attribute == "_sklearn_output_config"  # from set_output
-
-
-def _state_of(obj: Any) -> Any:
-    """An index saves what it pickles. A learner saves its parameters and what `fit` set."""
-    if not hasattr(obj, "get_params"):
-        return obj.__getstate__()
-    fitted = {name: value for name, value in vars(obj).items() if _is_saved(name)}
-    return {"params": obj.get_params(deep=False), **fitted}
-
-
-def _build(name: str, state: dict[str, Any]) -> Any:
-    cls = _class_named(name)
-    if hasattr(cls, "get_params"):
-        obj = cls(**state.pop("params"))
-        vars(obj).update({key: value for key, value in state.items() if _is_saved(key)})
-    else:
-        obj = cls.__new__(cls)
-        obj.__setstate__(state)
-    return obj
 
 
 def _encode(value: Any, name: str, arrays: Arrays) -> Any:
@@ -150,6 +78,8 @@ def _encode(value: Any, name: str, arrays: Arrays) -> Any:
         value = value.item()
     if value is None or isinstance(value, bool | int | float | str):
         return value
+    if isinstance(value, list) and len(value) > 100 and all(type(item) is str for item in value):
+        return {"list": _encode_array(np.array(value, object), name, arrays)}
     if isinstance(value, list):
         return [child(item, i) for i, item in enumerate(value)]
     if isinstance(value, tuple):
@@ -169,11 +99,8 @@ def _encode(value: Any, name: str, arrays: Arrays) -> Any:
             "csr": child((value.data, value.indices, value.indptr), "csr"),
             "shape": [int(n) for n in value.shape],
         }
-    if _is_ours(value):
-        return {"class": type(value).__name__, "state": _encode(_state_of(value), name, arrays)}
-    if _is_ours(value, _PARTS):
-        fields = {f.name: child(getattr(value, f.name), f.name) for f in dataclasses.fields(value)}
-        return {"part": type(value).__name__, "fields": {"dict": fields}}
+    if name_of(value):
+        return {"class": name_of(value), "state": _encode(state_of(value), name, arrays)}
     raise TypeError(
         f"{name} is a {type(value).__name__}, which a .bitkin file cannot hold, because loading "
         "one never runs code from elsewhere. Use pickle for this object."
@@ -196,34 +123,35 @@ def _encode_array(array: NDArray[Any], name: str, arrays: Arrays) -> Any:
     return {"json_array": name, "dtype": array.dtype.str if array.dtype.kind == "U" else "O"}
 
 
-def _decode(node: Any, arrays: Arrays) -> Any:
+def _decode(node: Any, arrays: Arrays, version: int) -> Any:
+    decode = partial(_decode, arrays=arrays, version=version)
     match node:
         case list():
-            return [_decode(item, arrays) for item in node]
+            return [decode(item) for item in node]
         case {"tuple": items}:
-            return tuple(_decode(items, arrays))
+            return tuple(decode(items))
+        case {"list": array}:
+            return decode(array).tolist()
         case {"dict": items}:
-            return {key: _decode(item, arrays) for key, item in items.items()}
+            return {key: decode(item) for key, item in items.items()}
         case {"array": name}:
             return arrays[name]
         case {"json_array": name, "dtype": str(dtype)} if np.dtype(dtype).kind in "UO":
             return np.array(json.loads(arrays[name].tobytes()), dtype)
         case {"times": counts, "dtype": str(dtype)} if np.dtype(dtype).kind in "mM":
-            return _decode(counts, arrays).astype(dtype)
+            return decode(counts).astype(dtype)
         case {"csr": parts, "shape": shape}:
             from scipy.sparse import csr_array
 
-            matrix = csr_array(_decode(parts, arrays), tuple(shape))
+            matrix = csr_array(decode(parts), tuple(shape))
             matrix.check_format()  # the kernels trust these indices
             return matrix
         case {"random_state": state}:
             generator = np.random.RandomState()
-            generator.set_state(_decode(state, arrays))
+            generator.set_state(decode(state))
             return generator
-        case {"class": name, "state": state}:
-            return _build(name, _decode(state, arrays))
-        case {"part": name, "fields": fields}:
-            return _class_named(name, _PARTS)(**_decode(fields, arrays))
+        case {"class": name, "state": state} | {"part": name, "fields": state}:
+            return restore(blank(name), decode(state), version)
         case dict():
             raise ValueError(f"unknown entry {sorted(node)}")
     return node

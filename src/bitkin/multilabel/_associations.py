@@ -6,21 +6,24 @@ let the reranker see that.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 import scipy.sparse
 
 from .._kernels.votes import count_associations
 from .._util.threads import chunks
+from ..io._fields import Csr, Dense, Field
+from ..io._state import Saved
 from ._products import Floats, Parts, Places, Sparse, csr_parts
 
 
 @dataclass(frozen=True)
-class Associations:
-    pairs: Sparse  # features by labels, with the counts of 2 and more
-    feature_counts: Floats
-    rarities: Floats
+class Associations(Saved, name="Associations"):
+    # The rows that have both, where those are 2 or more.
+    pairs: Annotated[Sparse, Field("pairs", Csr(np.float32, "features", "labels"))]
+    feature_counts: Annotated[Floats, Field("feature_counts", Dense(np.float32, "features"))]
+    rarities: Annotated[Floats, Field("rarities", Dense(np.float32, "features"))]
 
     @classmethod
     def of(cls, columns: Sparse, Y: Sparse) -> Self:

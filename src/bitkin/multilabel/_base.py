@@ -3,23 +3,27 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
+from .._learner import FeatureLearner
 from .._util.estimators import Matrix, check_features, unchanged_on_error
 from .._util.labels import Form, decode_labels, encode_labels
 from .._util.memory import allocate
 from .._util.threads import chunks, resolve_threads, run_tasks, useful_threads
 from .._util.validation import check_int
+from ..io._fields import Dense, Field
+from ..io._state import State, without_underscores
 from ..metrics import precision_at_k
 from ._design import check_range, largest_magnitude
 from ._products import Floats, Places, Sparse
+from ._weighting import Weighting
 
 
 def check_any_label(n_given: float) -> None:
@@ -34,13 +38,14 @@ class Scorer:
     seconds_a_row: float
 
 
-class BaseTagger(ClassifierMixin, BaseEstimator):
+class BaseTagger(ClassifierMixin, FeatureLearner):
     """A subclass has `_check_params`, `_fit`, which sets `threshold_`, and `_scorer`."""
 
     n_threads: int | None
-    classes_: NDArray[Any]
-    threshold_: float
-    _form_: Form
+    classes_: Annotated[NDArray[Any], Field("classes", Dense(np.generic, "labels"))]
+    threshold_: Annotated[float, Field("threshold")]
+    _form_: Annotated[Form, Field("form", str)]
+    _migrations = {1: without_underscores("classes_", "threshold_", "_form_")}
 
     def fit(self, X: Any, y: Any = None, *, Y: Any = None) -> Self:
         """Learn the model, and the threshold of `predict`.
@@ -174,3 +179,20 @@ class BaseTagger(ClassifierMixin, BaseEstimator):
         tags.target_tags.multi_output = True
         tags.classifier_tags.multi_label = True
         return tags
+
+
+def _weighting_from_version_1(state: State) -> State:
+    state.pop("weighting_", None)  # the weighting's name was saved a second time
+    return without_underscores("_weighting_", "alpha_")(state)
+
+
+class WeighingTagger(BaseTagger):
+    """A tagger that chooses its own weighting of the features, and a ridge penalty on those."""
+
+    _weighting_: Annotated[Weighting, Field("weighting")]
+    alpha_: Annotated[float, Field("alpha")]
+    _migrations = {1: _weighting_from_version_1}
+
+    @property
+    def weighting_(self) -> str:
+        return self._weighting_.name

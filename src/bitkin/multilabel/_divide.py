@@ -21,7 +21,7 @@ from ._solvers import Solver
 from ._tuning import Weights
 
 
-class DivideAndConquerREML(REMLClassifier):
+class DivideAndConquerREML(REMLClassifier, name="DivideAndConquerREML"):
     """REML solved on random blocks of the labels, each alone, through joblib.
 
     Parameters

@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 
 from .._kernels.votes import count_votes
 from .._util.estimators import Matrix
+from .._util.validation import check_int
+from ..io._fields import Csr, Field
+from ..io._state import Saved
 from ._associations import Associations
 from ._landmarks import Landmarks
 from ._neighbors import Neighbors, Projection, Rows, Space
@@ -28,17 +32,20 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Sources:
+class Sources(Saved, name="Sources"):
     """Everything that was learned from the training rows, short of how to weigh it."""
 
-    ridge: Ridge
-    landmarks: Landmarks | None
-    rows: Rows
-    labels: Sparse
-    projection: Projection
-    space: Space
-    associations: Associations | None
-    n_candidates: int
+    ridge: Annotated[Ridge, Field("ridge")]
+    landmarks: Annotated[Landmarks | None, Field("landmarks")]
+    rows: Annotated[Rows, Field("rows")]
+    labels: Annotated[Sparse, Field("labels", Csr(np.float32, "rows", "labels"))]
+    projection: Annotated[Projection, Field("projection")]
+    space: Annotated[Space, Field("space")]
+    associations: Annotated[Associations | None, Field("associations")]
+    n_candidates: Annotated[int, Field("n_candidates")]
+
+    def _check_values(self) -> None:
+        check_int(self.n_candidates, "n_candidates", 1, self.labels.shape[1])
 
     @cached_property
     def _parts(self) -> Parts:

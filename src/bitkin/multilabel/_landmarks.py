@@ -1,6 +1,7 @@
 """Kernel ridge regression on a sample of landmark rows (the Nystrom method)."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import scipy.linalg
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 
 from .._util.estimators import Matrix, sample_rows
 from .._util.threads import checkpoint, chunks
+from ..io._fields import Dense, Field
+from ..io._state import Saved
 from ._neighbors import Rows
 from ._products import Floats, Operator, Places, Sparse
 
@@ -17,10 +20,10 @@ _SKETCH = 32
 
 
 @dataclass(frozen=True)
-class Landmarks:
-    rows: Places
-    weights: Floats  # landmarks by labels
-    intercept: Floats
+class Landmarks(Saved, name="Landmarks"):
+    rows: Annotated[Places, Field("rows", Dense(np.int64, "landmarks"))]
+    weights: Annotated[Floats, Field("weights", Dense(np.float32, "landmarks", "labels"))]
+    intercept: Annotated[Floats, Field("intercept", Dense(np.float32, "labels"))]
 
     def scores(self, similarities: Floats) -> Floats:
         """From the similarities to the landmarks."""

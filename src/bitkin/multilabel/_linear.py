@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import scipy.sparse
@@ -10,6 +10,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._util.estimators import Matrix, generator_from
 from .._util.validation import check_choice, check_int, check_real, is_auto
+from ..io._fields import Csr, Dense, Field, Size
+from ..io._state import State, without_underscores
 from ._base import BaseTagger, Scorer
 from ._design import Design, Labels
 from ._products import Floats, Operator, Places, Sparse, add_and_select, csr_parts
@@ -49,6 +51,13 @@ class Problem:
         return min(automatic if is_auto(rank) else rank, self.n_labels, *self.X.shape)
 
 
+def _from_version_1(state: State) -> State:
+    weights = "rank_", "encoder_", "decoder_", "tail_weights_"
+    intercepts = "encoder_intercept_", "tail_intercept_", "intercept_", "intercept_scale_"
+    record = "alpha_", "beta_", "gamma_", "objective_history_", "n_iter_"
+    return without_underscores(*weights, *intercepts, *record)(state)
+
+
 class LinearTagger(BaseTagger):
     """Scores are X @ encoder_ @ decoder_ + X @ tail_weights_ + intercept_ - threshold_.
 
@@ -59,6 +68,21 @@ class LinearTagger(BaseTagger):
     solver: str
     memory_mb: float
     random_state: Any
+    rank_: Annotated[int, Field("rank", Size("rank"))]
+    encoder_: Annotated[Floats, Field("encoder", Dense(np.float32, "features", "rank"))]
+    decoder_: Annotated[Floats, Field("decoder", Dense(np.float32, "rank", "labels"))]
+    tail_weights_: Annotated[Sparse, Field("tail_weights", Csr(np.float32, "features", "labels"))]
+    encoder_intercept_: Annotated[Floats, Field("encoder_intercept", Dense(np.float32, "rank"))]
+    tail_intercept_: Annotated[Floats, Field("tail_intercept", Dense(np.float32, "labels"))]
+    intercept_: Annotated[Floats, Field("intercept", Dense(np.float32, "labels"))]
+    intercept_scale_: Annotated[float, Field("intercept_scale")]
+    # Each model has some of these.
+    alpha_: Annotated[float, Field("alpha", optional=True)]
+    beta_: Annotated[float, Field("beta", optional=True)]
+    gamma_: Annotated[float, Field("gamma", optional=True)]
+    objective_history_: Annotated[Any, Field("objective_history", np.ndarray, optional=True)]
+    n_iter_: Annotated[int, Field("n_iter", optional=True)]
+    _migrations = {1: _from_version_1}
 
     def _check_params(self) -> None:
         if not is_auto(self.rank):

@@ -40,7 +40,7 @@ class _LowRankTagger(LinearTagger):
         raise NotImplementedError
 
 
-class PLSTClassifier(_LowRankTagger):
+class PLSTClassifier(_LowRankTagger, name="PLSTClassifier"):
     """Principal label space transformation (Tai and Lin, 2012): V is Y's principal components.
 
     Parameters
@@ -101,7 +101,7 @@ class PLSTClassifier(_LowRankTagger):
         return codes
 
 
-class CPLSTClassifier(PLSTClassifier):
+class CPLSTClassifier(PLSTClassifier, name="CPLSTClassifier"):
     """Conditional PLST (Chen and Lin, 2012): V spans what X can predict of Y.
 
     Its rows are the top eigenvectors of Y'X (X'X + alpha)^-1 X'Y. The parameters are those of
@@ -118,7 +118,7 @@ class CPLSTClassifier(PLSTClassifier):
         return solver.X @ self._regress(solver, codes)
 
 
-class LEMLClassifier(_LowRankTagger):
+class LEMLClassifier(_LowRankTagger, name="LEMLClassifier"):
     """Low-rank empirical risk minimisation (Yu, Jain, Kar and Dhillon, 2014).
 
     It minimises |Y - XUV|^2 + beta (|U|^2 + |V|^2), by alternating over V and U.

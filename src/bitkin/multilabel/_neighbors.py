@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 import scipy.sparse
@@ -11,7 +11,10 @@ from numpy.typing import NDArray
 from .._kernels.linear import sparse_product
 from .._util.estimators import Matrix
 from .._util.simd import wide_vectors
+from ..io._fields import Dense, Field, dense_or_csr
+from ..io._state import Saved
 from ..search import FlatIndex, pack_bits, rescore, unpack_bits
+from ..search._codes import Codes
 from ._products import Floats, Parts, Places, Sparse, add_and_select, as_parts, csr_parts
 from ._weighting import idf_weights, squared_lengths
 
@@ -23,11 +26,11 @@ Neighbors = tuple[Floats, Places]  # similarities and rows, nearest first; -1 is
 
 
 @dataclass(frozen=True)
-class Rows:
+class Rows(Saved, name="Rows"):
     """Weighted rows. A similarity is 1 - distance^2 / 2, which for unit rows is the cosine."""
 
-    columns: Matrix  # X', dense or CSR
-    offsets: Floats | None
+    columns: Annotated[Matrix, Field("columns", *dense_or_csr("features", "rows"))]  # X'
+    offsets: Annotated[Floats | None, Field("offsets", Dense(np.float32, "rows"), None)]
 
     @classmethod
     def of(cls, X: Matrix, unit: bool) -> Self:
@@ -51,13 +54,13 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Projection:
+class Projection(Saved, name="Projection"):
     """Maps label scores to the learned space: each label has a random corner of a cube, which
     counts for more if the label is rare."""
 
-    corners: NDArray[np.uint64]
-    label_weights: Floats
-    frequencies: Floats
+    corners: Annotated[Codes, Field("corners", Dense(np.uint64, "labels", N_BITS // 64))]
+    label_weights: Annotated[Floats, Field("label_weights", Dense(np.float32, "labels"))]
+    frequencies: Annotated[Floats, Field("frequencies", Dense(np.float32, "labels"))]
 
     @classmethod
     def of(cls, Y: Sparse, rng: np.random.Generator) -> Self:
@@ -82,11 +85,11 @@ class Projection:
 
 
 @dataclass(frozen=True)
-class Space:
+class Space(Saved, name="Space"):
     """The training rows in the learned space."""
 
-    index: FlatIndex
-    vectors: NDArray[np.int8]
+    index: Annotated[FlatIndex, Field("index")]
+    vectors: Annotated[NDArray[np.int8], Field("vectors", Dense(np.int8, "rows", N_BITS))]
 
     @classmethod
     def of(cls, vectors: NDArray[np.int8]) -> Self:

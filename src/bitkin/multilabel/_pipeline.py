@@ -1,25 +1,23 @@
 """A tagger with what it takes to apply it to another file."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted
 
+from .._learner import FeatureLearner, Learner
 from .._util.estimators import check_features, unchanged_on_error
 from .._util.validation import check_choice
+from ..io._fields import Dense, Field
 from ..io._multilabel import Layout, MultilabelData
+from ..io._state import State, blank, restore, without_underscores
+from ._base import WeighingTagger
 from ._products import Floats
-from ._sleec import SLEECClassifier
-from ._tagger import Tagger
 from ._weighting import idf_weights
-
-
-def weighs_features(tagger: object) -> bool:
-    return isinstance(tagger, Tagger | SLEECClassifier)
 
 
 def with_idf(X: Any, idf: NDArray[np.float64] | None) -> Any:
@@ -28,7 +26,24 @@ def with_idf(X: Any, idf: NDArray[np.float64] | None) -> Any:
     return normalize(scipy.sparse.csr_array(X) @ scipy.sparse.diags_array(idf))
 
 
-class TagPipeline(BaseEstimator):
+class TaggerHolder(Learner):
+    """Holds a fitted tagger, any tf-idf weights before it, and its labels' training counts."""
+
+    tagger_: Annotated[Any, Field("tagger", object, apart=True)]
+    idf_: Annotated[Any, Field("idf", Dense(np.floating, "features"), None)]
+    _label_counts_: Annotated[Any, Field("label_counts", Dense(np.int64, "labels"))]
+    _n_rows_: Annotated[int, Field("n_rows")]
+    _migrations = {1: without_underscores("tagger_", "idf_", "_label_counts_", "_n_rows_")}
+
+
+def _from_version_1(state: State) -> State:
+    if old := state.pop("_layout_", None):  # it was a dictionary, with arrays for its lists
+        lists = {n: v.tolist() for n, v in old.items() if getattr(v, "dtype", None) == "O"}
+        state["layout"] = restore(blank("Layout"), old | lists, 1)
+    return state
+
+
+class TagPipeline(TaggerHolder, FeatureLearner, name="TagPipeline"):
     """What `bitkin tag fit` saves: a tagger, its tf-idf weights, and the training file's columns.
 
     Parameters
@@ -47,6 +62,9 @@ class TagPipeline(BaseEstimator):
     label_names_ : array of str
     """
 
+    _layout_: Annotated[Layout, Field("layout")]
+    _migrations = {1: _from_version_1}
+
     def __init__(self, tagger: Any, *, weighting: str = "auto"):
         self.tagger = tagger
         self.weighting = weighting
@@ -62,29 +80,22 @@ class TagPipeline(BaseEstimator):
                 (X.data >= 0).all() and (X.data % 1 == 0).all() and X.nnz < np.prod(X.shape) / 2
             )
             self.idf_ = None
-            wanted = counts and not weighs_features(self.tagger)
+            wanted = counts and not isinstance(self.tagger, WeighingTagger)
             if weighting == "tfidf" or (weighting == "auto" and wanted):
                 self.idf_ = idf_weights(data._layout.feature_counts, X.shape[0])
-            self._layout_ = {
-                name: np.array(value, object) if isinstance(value, list) else value
-                for name, value in vars(data._layout).items()
-            }
+            self._layout_ = data._layout
             self._label_counts_, self._n_rows_ = data.Y.sum(axis=0, dtype=np.int64), X.shape[0]
             self.tagger_ = clone(self.tagger).fit(self.transform(X), data.Y)
         return self
 
     @property
     def label_names_(self) -> NDArray[np.object_]:
-        return self._layout_["label_names"]
+        return self._layout_.name_array
 
     @property
     def _layout(self) -> Layout:
         check_is_fitted(self)
-        fields: dict[str, Any] = dict(self._layout_)
-        for name, value in fields.items():
-            if isinstance(value, np.ndarray) and value.dtype == object:
-                fields[name] = value.tolist()
-        return Layout(**fields)
+        return self._layout_
 
     def transform(self, X: Any) -> Any:
         """X as the tagger sees it."""

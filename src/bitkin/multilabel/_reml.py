@@ -48,7 +48,7 @@ class Solution:
     converged: bool
 
 
-class REMLClassifier(LinearTagger):
+class REMLClassifier(LinearTagger, name="REMLClassifier"):
     """A low-rank model for the common labels, plus a sparse one for the rare labels.
 
     This is robust extreme multi-label learning (Xu, Tao and Xu, 2016). It minimises

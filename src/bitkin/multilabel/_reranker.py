@@ -1,12 +1,14 @@
 """From the clues about a candidate label to the log-odds that it is right."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._util.threads import checkpoint
+from ..io._fields import Dense, Field
+from ..io._state import Saved
 from ._products import Floats
 
 _HIDDEN = 32
@@ -20,14 +22,14 @@ _PRIOR = 20.0
 
 
 @dataclass(frozen=True)
-class Reranker:
+class Reranker(Saved, name="Reranker"):
     """A logistic regression on the standardised clues, plus perhaps one hidden layer."""
 
-    mean: Floats
-    scale: Floats
-    linear: Floats
-    hidden: Floats
-    output: Floats
+    mean: Annotated[Floats, Field("mean", Dense(np.float32, "clues"))]
+    scale: Annotated[Floats, Field("scale", Dense(np.float32, "clues"))]
+    linear: Annotated[Floats, Field("linear", Dense(np.float32, "clues+1"))]
+    hidden: Annotated[Floats, Field("hidden", Dense(np.float32, "clues+1", "units"))]
+    output: Annotated[Floats, Field("output", Dense(np.float32, "units"))]
 
     def __call__(self, clues: Floats) -> Floats:
         x = _inputs(clues.reshape(-1, clues.shape[2]), self.mean, self.scale)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 import scipy.sparse
@@ -10,6 +10,8 @@ import scipy.sparse
 from .._util.estimators import Matrix
 from .._util.progress import counter
 from .._util.threads import chunks, run_tasks
+from ..io._fields import Dense, Field, dense_or_csr
+from ..io._state import Saved
 from ._design import Labels
 from ._products import (
     Floats,
@@ -28,9 +30,9 @@ _PRUNE = 0.02
 
 
 @dataclass(frozen=True)
-class Ridge:
-    weights: Matrix  # features by labels: sparse for sparse features
-    intercept: Floats
+class Ridge(Saved, name="Ridge"):
+    weights: Annotated[Matrix, Field("weights", *dense_or_csr("features", "labels"))]
+    intercept: Annotated[Floats, Field("intercept", Dense(np.float32, "labels"))]
 
     @classmethod
     def fit(cls, solver: Solver, Y: Labels, alpha: float, sparse: bool, verbose: bool) -> Self:

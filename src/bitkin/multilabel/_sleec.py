@@ -1,7 +1,8 @@
 """Sparse local embeddings for extreme classification."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from itertools import chain
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import scipy.sparse
@@ -10,8 +11,10 @@ from .._util.estimators import Matrix, generator_from, sample_rows
 from .._util.progress import counter
 from .._util.threads import chunks, run_tasks
 from .._util.validation import check_int, check_real, is_auto
+from ..io._fields import Csr, Dense, Field
+from ..io._state import Saved, without_underscores
 from ._admm import admm
-from ._base import BaseTagger, Scorer
+from ._base import Scorer, WeighingTagger
 from ._choice import choose_weighting
 from ._linear import Problem, check_penalty
 from ._local import cluster, embed_labels, nearest_centre
@@ -28,12 +31,14 @@ _MAX_TRIALS = 1500
 
 
 @dataclass(frozen=True)
-class Cluster:
-    rows: Places  # its training rows
-    features: Places  # that they have
-    weights: Floats
-    intercept: Floats
-    points: Floats  # a unit column for each row
+class Cluster(Saved, name="Cluster"):
+    rows: Annotated[Places, Field("rows", Dense(np.int64, "members"))]  # its training rows
+    features: Annotated[Places, Field("features", Dense(np.integer, "used"))]  # that they have
+    weights: Annotated[Floats, Field("weights", Dense(np.float32, "used", "rank"))]
+    intercept: Annotated[Floats, Field("intercept", Dense(np.float32, "rank"))]
+    points: Annotated[
+        Floats, Field("points", Dense(np.float32, "rank", "members"))
+    ]  # of unit length
 
     def nearest(self, points: Floats, k: int, without: Places | None = None) -> Places:
         """The training rows nearest to these points, and then -1."""
@@ -47,7 +52,7 @@ class Cluster:
         return Operator(X[:, self.features]) @ self.weights + self.intercept
 
 
-class SLEECClassifier(BaseTagger):
+class SLEECClassifier(WeighingTagger, name="SLEECClassifier"):
     """Sparse local embeddings for extreme classification (Bhatia and others, 2015).
 
     Each learner clusters the rows. In a cluster it finds an embedding Z that keeps the cosines of
@@ -91,6 +96,14 @@ class SLEECClassifier(BaseTagger):
     [['red', 'round']]
     """
 
+    _labels_: Annotated[Sparse, Field("labels", Csr(np.float32, "rows", "labels"))]
+    _centres_: Annotated[
+        list[Floats], Field("centres", [Dense(np.float32, "features", "clusters")])
+    ]
+    _clusters_: Annotated[list[list[Cluster]], Field("clusters", [[Cluster]])]  # each learner's
+    n_neighbors_: Annotated[int, Field("n_neighbors")]
+    _migrations = {1: without_underscores("_labels_", "_centres_", "_clusters_", "n_neighbors_")}
+
     def __init__(
         self,
         rank: int | Auto = "auto",
@@ -124,10 +137,15 @@ class SLEECClassifier(BaseTagger):
         check_penalty(self.alpha, "alpha")
         check_real(self.gamma, "gamma", 0, 1e30)
 
+    def _check_values(self) -> None:
+        for each in chain(*getattr(self, "_clusters_", ())):
+            check_int(each.rows.min(), "A cluster's first row", 0)
+            check_int(each.rows.max(), "A cluster's last row", 0, self._labels_.shape[0] - 1)
+
     def _fit(self, X: Matrix, Y: Sparse, n_threads: int) -> None:
         rng, n = generator_from(self.random_state), X.shape[0]
         self._weighting_ = weighting = choose_weighting(X, Y, n_threads, rng)
-        self.weighting_, X, self._labels_ = weighting.name, weighting(X), Y
+        X, self._labels_ = weighting(X), Y
         whole = Problem.of(X, Y, "auto", BUDGET, n_threads, rng)
         self.alpha_ = whole.ridge_alpha() if is_auto(self.alpha) else float(self.alpha)
         n_clusters = _setting(self.n_clusters, -(-n // _ROWS_A_CLUSTER), n)

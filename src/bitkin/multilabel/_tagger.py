@@ -1,7 +1,7 @@
 """The recommended tagger."""
 
 import warnings
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,21 +9,23 @@ from sklearn.exceptions import DataConversionWarning
 
 from .._util.estimators import Matrix, generator_from
 from .._util.validation import check_int, check_real, is_auto
+from ..io._fields import Dense, Field
+from ..io._state import without_underscores
 from ..metrics._ranking import propensities_of_counts
-from ._base import BaseTagger, Scorer
+from ._base import Scorer, WeighingTagger
 from ._choice import choose_weighting
-from ._evidence import Evidence
+from ._evidence import Evidence, Sources
 from ._explanation import Explanation, as_one_row, explain_labels
 from ._linear import Problem, check_penalty
 from ._products import Floats, Places, Sparse, add_and_select
-from ._reranker import fit_reranker, sigmoid
+from ._reranker import Reranker, fit_reranker, sigmoid
 from ._training import Training, is_empty
 from ._tuning import BUDGET, best_cut
 
 _FALL = 20  # of the log-odds with the blend, among the labels that are not candidates
 
 
-class Tagger(BaseTagger):
+class Tagger(WeighingTagger, name="Tagger"):
     """The recommended tagger, with nothing to tune. Its scores are calibrated probabilities.
 
     Ridge regression and two votes of neighbouring training rows pick a few dozen candidate labels
@@ -64,6 +66,17 @@ class Tagger(BaseTagger):
     [['round'], ['red', 'round']]
     """
 
+    _sources_: Annotated[Sources, Field("sources")]
+    _reranker_: Annotated[Reranker | None, Field("reranker")]  # None if no row had a feature
+    # How many of a row's labels are not among its candidates, on average.
+    _missed_: Annotated[float, Field("missed", optional=True)]
+    # For each label: its log-odds in a row with no known feature, and its log inverse propensity.
+    _prior_: Annotated[Floats, Field("prior", Dense(np.float32, "labels"))]
+    _rarity_: Annotated[Floats, Field("rarity", Dense(np.float32, "labels"))]
+    _migrations = {
+        1: without_underscores("_sources_", "_reranker_", "_missed_", "_prior_", "_rarity_")
+    }
+
     def __init__(
         self,
         *,
@@ -90,7 +103,7 @@ class Tagger(BaseTagger):
     def _fit(self, X: Matrix, Y: Sparse, n_threads: int) -> None:
         rng = generator_from(self.random_state)
         self._weighting_ = weighting = choose_weighting(X, Y, n_threads, rng)
-        self.weighting_, X = weighting.name, weighting(X)
+        X = weighting(X)
         problem = Problem.of(X, Y, "auto", BUDGET, n_threads, rng)
         self.alpha_ = max(problem.ridge_alpha(), 0.01) if is_auto(self.alpha) else float(self.alpha)
         training = Training(X, weighting.unit, problem, self.alpha_, self.verbose)

@@ -3,20 +3,23 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.utils.validation import check_is_fitted
 
 from .._util.estimators import unchanged_on_error
 from .._util.labels import encode_labels
 from .._util.validation import check_choice, check_int
+from ..io._fields import Dense, Field
+from ..io._state import Saved, without_underscores
+from ._base import WeighingTagger
 from ._explanation import Explanation
-from ._pipeline import weighs_features, with_idf
+from ._pipeline import TaggerHolder, with_idf
 from ._products import Floats, Sparse
 from ._tagger import Tagger
 from ._weighting import idf_weights
@@ -26,16 +29,16 @@ _MANY_TEXTS = 2000  # from which a term that only one of them has is left out
 
 
 @dataclass(frozen=True)
-class Vocabulary:
-    terms: NDArray[np.object_]
-    options: dict[str, Any]  # CountVectorizer's
+class Vocabulary(Saved, name="Vocabulary"):
+    terms: Annotated[NDArray[np.object_], Field("terms", Dense(np.object_, "features"))]
+    options: Annotated[dict[str, Any], Field("options", dict)]  # CountVectorizer's
 
     @cached_property
     def counter(self) -> CountVectorizer:
         return CountVectorizer(vocabulary=self.terms.tolist(), dtype=np.float32, **self.options)
 
 
-class TextTagger(BaseEstimator):
+class TextTagger(TaggerHolder, name="TextTagger"):
     """Text in, tags out: scikit-learn's `CountVectorizer` and a tagger, which save as one file.
 
     Parameters
@@ -65,6 +68,11 @@ class TextTagger(BaseEstimator):
     'cod'
     """
 
+    _vocabulary_: Annotated[Vocabulary, Field("vocabulary")]
+    # The command line notes the options with which it read the training file.
+    _reading_: Annotated[tuple[str | None, ...], Field("reading", tuple, optional=True)]
+    _migrations = {1: without_underscores("_vocabulary_", "_reading_")}
+
     def __init__(self, tagger: Any = None, *, terms: str = "words", ngrams: int = 1):
         self.tagger = tagger
         self.terms = terms
@@ -86,9 +94,10 @@ class TextTagger(BaseEstimator):
         counts = np.bincount(X.indices)
         kept = counts >= (2 if len(texts) >= _MANY_TEXTS and counts.max() > 1 else 1)
         tagger = Tagger(random_state=0) if self.tagger is None else clone(self.tagger)
+        weighs = isinstance(tagger, WeighingTagger)
         with unchanged_on_error(self):
             self._vocabulary_ = Vocabulary(counter.get_feature_names_out()[kept], options)
-            self.idf_ = None if weighs_features(tagger) else idf_weights(counts[kept], len(texts))
+            self.idf_ = None if weighs else idf_weights(counts[kept], len(texts))
             self.tagger_ = tagger.fit(with_idf(X[:, kept], self.idf_), y)
             self._label_counts_ = encode_labels(y, None)[2].sum(axis=0, dtype=np.int64)
             self._n_rows_ = len(texts)

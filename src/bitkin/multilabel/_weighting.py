@@ -3,28 +3,31 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import Annotated
 
 import numpy as np
 import scipy.sparse
 
 from .._util.estimators import Matrix
+from ..io._fields import Dense, Field
+from ..io._state import Saved
 from ._products import Floats, Sparse
 
 _FARTHEST = 1e4  # a value's limit, where a training row's length is about 1
 
 
 @dataclass(frozen=True)
-class Weighting:
+class Weighting(Saved, name="Weighting"):
     """x becomes (sign(x) |x|^power - centre) * factors, and then perhaps of unit length.
 
     The result is sparse unless there is a centre, in whichever form X comes.
     """
 
-    name: str
-    power: float
-    centre: Floats | None
-    factors: Floats
-    unit: bool
+    name: Annotated[str, Field("name")]
+    power: Annotated[float, Field("power")]
+    centre: Annotated[Floats | None, Field("centre", Dense(np.floating, "features"), None)]
+    factors: Annotated[Floats, Field("factors", Dense(np.float32, "features"))]
+    unit: Annotated[bool, Field("unit")]
 
     def __call__(self, X: Matrix) -> Matrix:
         if self.centre is not None:

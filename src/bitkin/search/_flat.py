@@ -3,7 +3,7 @@
 from ._index import Index
 
 
-class FlatIndex(Index):
+class FlatIndex(Index, name="FlatIndex"):
     """Exact Hamming search, by a scan of every code.
 
     Wherever it takes codes, it takes the uint64 words of `pack_bits`, the uint8 rows of

@@ -2,12 +2,14 @@
 
 import threading
 from collections.abc import Set
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._util.validation import as_real_matrix, check_int, check_magnitude
+from ..io._fields import Dense, Field
+from ..io._state import Saved, State
 from ._codes import Codes, as_codes, check_n_bits, n_words
 from ._ids import Ids, as_ids
 from ._range import Finder, scan_within, within
@@ -40,7 +42,13 @@ def check_radius(radius: Any, n_bits: int) -> int:
     return min(check_int(radius, "radius", 0), n_bits)
 
 
-class Index:
+class Index(Saved):
+    # What is saved. `_contents` reads the last three from the store.
+    _n_bits: Annotated[int, Field("n_bits")]
+    _codes: Annotated[Codes, Field("codes", Dense(np.uint64, "rows", "words"))]
+    _ids: Annotated[Ids | None, Field("ids", Dense(np.int64, "rows"), None)]
+    _next_id: Annotated[int, Field("next_id")]
+
     def __init__(self, n_bits: int) -> None:
         self._n_bits = check_n_bits(n_bits)
         self._store = Store.of(np.empty((0, n_words(self._n_bits)), np.uint64), None, 0)
@@ -248,21 +256,16 @@ class Index:
         """How to search these rows by radius, and the form in which that takes them."""
         return scan_within, view
 
-    def _state_of(self, store: Store) -> dict[str, Any]:
-        return {
-            "n_bits": self.n_bits,
-            "codes": store.codes,
-            "ids": store.saved_ids(),
-            "next_id": store.next_id,
-        }
+    def _contents_of(self, store: Store) -> State:
+        ids = {"_ids": store.saved_ids(), "_next_id": store.next_id}
+        return {"_n_bits": self.n_bits, "_codes": store.codes, **ids}
 
-    def __getstate__(self) -> dict[str, Any]:
-        return self._state_of(self._prepared(self._store.compacted()))
+    def _contents(self) -> State:
+        return self._contents_of(self._prepared(self._store.compacted()))
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        Index.__init__(self, state["n_bits"])
-        codes = as_codes(state["codes"], self.n_bits, "codes")
-        ids = state["ids"]
-        if ids is not None and (ids.dtype != np.int64 or ids.shape != (len(codes),)):
-            raise ValueError("The ids do not match the codes.")
-        self._store = Store.of(codes, ids, check_int(state["next_id"], "next_id", 0))
+    def _adopt(self, contents: State) -> None:
+        Index.__init__(self, contents["_n_bits"])
+        codes = as_codes(contents["_codes"], self.n_bits, "codes")
+        self._store = Store.of(
+            codes, contents["_ids"], check_int(contents["_next_id"], "next_id", 0)
+        )

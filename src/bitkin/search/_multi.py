@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from .._util.threads import checkpoint, for_each_chunk
+from ..io._fields import Dense, Field
+from ..io._state import State
 from ._codes import Codes
 from ._ids import Ids
 from ._index import Distances, Index
@@ -17,9 +19,13 @@ from ._topk import hamming_method, lowest, no_neighbors, top_k
 from ._view import View
 
 MIN_SECONDS = 3e-4  # a quicker scan does not repay setting up the look-ups
+_SAVED_RUN = {
+    "offsets": Dense(np.uint32, "tables", "keys+1"),
+    "rows": Dense(np.uint32, "tables", "n"),
+}
 
 
-class MultiIndex(Index):
+class MultiIndex(Index, name="MultiIndex"):
     """Exact Hamming search, by multi-index hashing (Norouzi, Punjani and Fleet, 2012).
 
     It has the methods of `FlatIndex`, and gives the same answers. Where the answers lie within
@@ -39,6 +45,8 @@ class MultiIndex(Index):
     >>> index.range_search(codes[[7]] ^ np.uint8([1, 0, 0, 0, 0, 0, 0, 1]), radius=3)
     (array([0, 1]), array([2], dtype=int32), array([7]))
     """
+
+    _runs: Annotated[list[State], Field("tables", [_SAVED_RUN])]
 
     def _prepared(self, store: Store) -> Store:
         runs = covering(store.tables, store.codes, self.n_bits)
@@ -115,14 +123,14 @@ class MultiIndex(Index):
                     found.append(matches)
         return found
 
-    def _state_of(self, store: Store) -> dict[str, Any]:
+    def _contents_of(self, store: Store) -> State:
         tables = [{"offsets": run.offsets, "rows": run.rows} for run in store.tables]
-        return super()._state_of(store) | {"tables": tables}
+        return super()._contents_of(store) | {"_runs": tables}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+    def _adopt(self, contents: State) -> None:
+        super()._adopt(contents)
         runs: list[Tables] = []
-        for arrays in state["tables"]:
+        for arrays in contents["_runs"]:
             runs.append(Tables(runs[-1].stop if runs else 0, arrays["offsets"], arrays["rows"]))
             runs[-1].check(self.n_bits)
         if runs and runs[-1].stop > len(self):

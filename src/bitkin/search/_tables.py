@@ -36,14 +36,10 @@ class Tables:
 
     def check(self, n_bits: int) -> None:
         """Require shapes that keep the kernel inside its arrays."""
-        (n_tables, n_offsets), arrays = self.offsets.shape, (self.offsets, self.rows)
+        n_tables, n_offsets = self.offsets.shape
         width = (n_offsets - 1).bit_length() - 1
-        if not (
-            all(array.dtype == np.uint32 and array.ndim == 2 and array.size for array in arrays)
-            and len(self.rows) == n_tables
-            and 1 <= width <= min(30, n_bits // n_tables)
-            and n_offsets == 2**width + 1
-        ):
+        fits = self.rows.size and 1 <= width <= min(30, n_bits // n_tables)
+        if not fits or n_offsets != 2**width + 1:
             raise ValueError("The hash tables do not match the codes.")
 
     def scan_seconds(self, words: int, n_queries: int) -> float:
