@@ -21,9 +21,9 @@ from bitkin import (
     REMLClassifier,
     Tagger,
 )
-from bitkin._kernels.admm import admm_update
+from bitkin._kernels.tagging.admm import admm_update
+from bitkin._linalg.products import Operator
 from bitkin._util.simd import wide_vectors
-from bitkin.multilabel._products import Operator
 
 PLOT = Path(__file__).parents[1] / "build" / "rare-labels.png"
 

@@ -212,7 +212,7 @@ def write_missing(folder):
 if __name__ == "__main__":
     from tempfile import TemporaryDirectory
 
-    from bitkin.io._container import FORMAT_VERSION
+    from bitkin.io.format._container import FORMAT_VERSION
 
     np.random.seed(0)  # noqa: NPY002
     (target := FOLDER.resolve() / str(FORMAT_VERSION)).mkdir(exist_ok=True)

@@ -12,9 +12,14 @@ Names are imported on first use, so that `import bitkin` loads neither SciPy nor
 """
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
+from ._util.moved import MovedModules
+
 __version__ = "0.1.0"
+
+sys.meta_path.append(MovedModules())
 
 _PUBLIC = {
     "_util.config": ["show_config"],

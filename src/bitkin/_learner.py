@@ -6,8 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .io._fields import Dense, Field, Size
-from .io._state import Saved, State, name_of, without_underscores
+from .io.format import Dense, Field, Saved, Size, State, name_of, without_underscores
 
 
 class Learner(Saved, BaseEstimator):

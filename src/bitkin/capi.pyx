@@ -2,8 +2,8 @@
 
 from libc.stdlib cimport free, malloc
 
-from ._kernels.dispatch cimport Tier, get_tier
-from ._kernels.triplet cimport any_loss_codes, hinge_codes, table_size
+from ._kernels.simd.dispatch cimport Tier, get_tier
+from ._kernels.hashing.triplet cimport any_loss_codes, hinge_codes, table_size
 
 from ._util.simd import tier_number, wide_vectors
 

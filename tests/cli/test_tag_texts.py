@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import bitkin
-from bitkin.io._texts import read_texts
+from bitkin.io.tables._texts import read_texts
 
 TEXTS = ["Cod; with lemon, grilled", 'a "lemon"\ntart', "apple tart", "cod | chips", ""] * 6
 TAGS = [["007", "=crème"], ["NA", "=crème"], ["NA"], ["007"], []] * 6

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from bitkin._linalg.optimizers import Adam, Momentum
 from bitkin.hashing._maps import Perceptron, Standardised
 from bitkin.hashing._objectives import (
     smooth_triplet_loss,
@@ -11,7 +12,6 @@ from bitkin.hashing._objectives import (
     triplet_bound,
     triplet_loss,
 )
-from bitkin.hashing._optimizers import Adam, Momentum
 
 RNG = np.random.default_rng(0)
 TRIPLETS = RNG.integers(12, size=(30, 3))

@@ -8,7 +8,7 @@ import safetensors.numpy
 from numpy.testing import assert_array_equal
 
 from bitkin import FileFormatError, FlatIndex, load, save
-from bitkin.io import _container
+from bitkin.io.format import _container
 
 CODES = np.random.default_rng(0).integers(0, 2**64, (5, 2), np.uint64)
 

@@ -11,10 +11,10 @@ import scipy.sparse
 
 from bitkin import FileFormatError
 from bitkin.io import read_multilabel, read_vectors
-from bitkin.io._ids import read_ids
-from bitkin.io._supervision import read_label_sets, read_labels, read_triplets
-from bitkin.io._tables import read_grouped
-from bitkin.io._texts import read_texts
+from bitkin.io.tables._grouped import read_grouped
+from bitkin.io.tables._ids import read_ids
+from bitkin.io.tables._supervision import read_label_sets, read_labels, read_triplets
+from bitkin.io.tables._texts import read_texts
 
 
 def saved(write, array):

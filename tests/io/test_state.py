@@ -15,9 +15,9 @@ import safetensors
 from numpy.testing import assert_allclose, assert_array_equal
 
 import bitkin
-from bitkin.io import _container, _state
-from bitkin.io._fields import Dense, Field
-from bitkin.io._state import Saved
+from bitkin.io.format import _container, _state
+from bitkin.io.format._fields import Dense, Field
+from bitkin.io.format._state import Saved
 
 FILES = sorted(releases.FOLDER.glob("1/*.bitkin"))
 
@@ -33,7 +33,7 @@ def test_an_old_file_and_pickle_load_after_an_attribute_is_renamed(monkeypatch, 
     module = inspect.getmodule(bitkin.Tagger)
     renamed = {"__name__": module.__name__, "__package__": module.__package__}
     exec(re.sub(r'(?<!")\b_sources_', "_witnesses", inspect.getsource(module)), renamed)
-    monkeypatch.setattr(module, "Tagger", renamed["Tagger"])
+    monkeypatch.setattr("bitkin.multilabel._tagger.Tagger", renamed["Tagger"])  # as pickles say
     path = releases.FOLDER / "1/Tagger-classes.bitkin"
     expected = json.loads(path.with_suffix(".json").read_text())["predict_proba"]
     for model in bitkin.load(path), pickle.loads(path.with_suffix(".pickle").read_bytes()):

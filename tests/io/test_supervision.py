@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bitkin import FileFormatError
-from bitkin.io._supervision import read_label_sets, read_labels, read_triplets
+from bitkin.io.tables._supervision import read_label_sets, read_labels, read_triplets
 
 LABELS = ["007", "NA", "7", "é, ü", "007", "NA"]
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 
 from bitkin import FileFormatError
 from bitkin.io import read_vectors
-from bitkin.io._vectors import vector_blocks
+from bitkin.io.tables._vectors import vector_blocks
 
 X = np.random.default_rng(0).integers(-999, 999, (70, 5)) / 64
 FRAME = pd.DataFrame(X)

@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from bitkin._kernels import linear
-from bitkin._kernels.admm import admm_update
-from bitkin._kernels.scoring import score_and_select
+from bitkin._kernels.linalg import linear
+from bitkin._kernels.linalg.scoring import score_and_select
+from bitkin._kernels.tagging.admm import admm_update
+from bitkin._linalg.products import Operator, csr_parts
 from bitkin._util.simd import wide_vectors
-from bitkin.multilabel._products import Operator, csr_parts
 
 
 @given(st.integers(1, 200) | st.just(40_001), st.sampled_from([0, 0.3, 10]))

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from bitkin._kernels.mining import add_rows, mine_triplets
+from bitkin._kernels.hashing.mining import add_rows, mine_triplets
 
 
 @given(st.integers(1, 70), st.sampled_from([3, 65_537]), st.sampled_from([1, 100]))

@@ -3,9 +3,9 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose
 
-from bitkin._kernels.votes import count_votes
-from bitkin.multilabel._associations import Associations
-from bitkin.multilabel._products import csr_parts
+from bitkin._kernels.tagging.votes import count_votes
+from bitkin._linalg.products import csr_parts
+from bitkin.multilabel.tagger._associations import Associations
 
 RNG = np.random.default_rng(0)
 Y = np.float32(RNG.random((60, 9)) < 0.3)

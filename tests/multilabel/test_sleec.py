@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.preprocessing import normalize
 
 from bitkin import SLEECClassifier
-from bitkin.multilabel._local import cluster, embed_labels, nearest_centre
+from bitkin.multilabel.sleec._local import cluster, embed_labels, nearest_centre
 
 
 def test_the_embedding_keeps_near_cosines_better_than_the_best_global_one(topics):

@@ -7,10 +7,10 @@ from sklearn.datasets import make_circles
 
 import bitkin
 from bitkin import REMLClassifier, Tagger, metrics
-from bitkin.multilabel._landmarks import LandmarkFit
-from bitkin.multilabel._linear import Problem
-from bitkin.multilabel._reranker import fit_reranker, sigmoid
-from bitkin.multilabel._ridge import Ridge, left_out_scores
+from bitkin.multilabel.core import Problem, left_out_scores
+from bitkin.multilabel.tagger._landmarks import LandmarkFit
+from bitkin.multilabel.tagger._reranker import fit_reranker, sigmoid
+from bitkin.multilabel.tagger._ridge import Ridge
 
 
 def documents(n_rows, seed):

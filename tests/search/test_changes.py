@@ -75,7 +75,7 @@ def test_a_mapped_index_is_not_copied_and_never_writes_to_its_file(index_class, 
 
 def test_a_search_sees_the_index_wholly_before_or_after_a_change(index_class, monkeypatch):
     """Each batch of 50 has one code and ids in a row, so a batch seen in part would show."""
-    monkeypatch.setattr("bitkin.search._buffer.REMAP_BYTES", 4000)
+    monkeypatch.setattr("bitkin.search.storage._buffer.REMAP_BYTES", 4000)
     index, query, done = index_class(64), np.zeros((1, 1), np.uint64), threading.Event()
 
     def read():

@@ -10,7 +10,7 @@ from bitkin import FlatIndex, MultiIndex, pack_bits
 
 def forbid_scans(monkeypatch):
     monkeypatch.setattr("bitkin.search._multi.top_k", None)
-    monkeypatch.setattr("bitkin.search._range.RangeScan", None)
+    monkeypatch.setattr("bitkin.search.scan._range.RangeScan", None)
 
 
 @given(

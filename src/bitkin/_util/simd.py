@@ -2,7 +2,7 @@
 
 import os
 
-from .._kernels.dispatch import supported_tiers
+from .._kernels.simd.dispatch import supported_tiers
 
 TIERS = supported_tiers()
 

@@ -8,6 +8,7 @@ from ._encoder import MTATargetEncoder
 from ._estimator import MultiTaskAveraging
 from ._shrinkage import multi_task_average, two_task_similarity
 from ._similarity import neighbor_similarity, parent_similarity
+from ._summary import Summary
 
 __all__ = [
     "MTATargetEncoder",

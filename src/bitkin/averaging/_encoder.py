@@ -15,8 +15,7 @@ from .._util.estimators import unchanged_on_error
 from .._util.labels import check_same_rows, encode_classes
 from .._util.memory import allocate
 from .._util.validation import check_choice, check_int, check_real, is_auto
-from ..io._fields import Dense, Field
-from ..io._state import without_underscores
+from ..io.format import Dense, Field, without_underscores
 from ._groups import Numbered, Places, number_groups, places_among, sorted_names
 from ._moments import Doubles, Moments, as_values, as_weights
 from ._shrinkage import Shrinkage

@@ -11,8 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._learner import Learner
 from .._util.estimators import unchanged_on_error
 from .._util.validation import check_choice, check_real
-from ..io._fields import Dense, Field
-from ..io._state import State, blank, restore, without_underscores
+from ..io.format import Dense, Field, State, blank, restore, without_underscores
 from ._groups import number_groups, places_among
 from ._moments import PER_CELL, PER_GROUP, Doubles, Moments
 from ._shrinkage import Shrinkage

@@ -6,12 +6,11 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._kernels.groups import add_moments
+from .._kernels.averaging.groups import add_moments
 from .._util.memory import require_memory
 from .._util.threads import chunks
 from .._util.validation import check_finite
-from ..io._fields import Dense, Field
-from ..io._state import Saved
+from ..io.format import Dense, Field, Saved
 from ._groups import Places
 
 Doubles = NDArray[np.float64]

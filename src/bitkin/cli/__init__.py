@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .. import __version__
-from ..io._text import MAX_LINE_CHARACTERS
+from ..io.tables import MAX_LINE_CHARACTERS
 from . import _average, _demo, _hash, _index, _info, _tag
 
 __all__ = ["main"]

@@ -9,8 +9,8 @@ import numpy as np
 
 import bitkin
 
-from ..io._atomic import atomic_write
-from ..io._tables import read_grouped
+from ..io.files import atomic_write
+from ..io.tables import read_grouped
 from ._common import Args, add_command, as_text, check_output, write_table
 
 _MOST_PLOTTED = 100

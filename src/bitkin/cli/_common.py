@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..io import load
-from ..io._atomic import check_writable
+from ..io.files import check_writable
+from ..io.format import load
 
 Args = argparse.Namespace
 

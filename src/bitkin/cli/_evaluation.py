@@ -9,7 +9,7 @@ from sklearn.neighbors import NearestNeighbors
 from .._util.progress import track
 from .._util.threads import chunks
 from ..metrics import mean_average_precision, neighbor_precision, neighbor_recall
-from ..search import hamming_distances, unpack_bits
+from ..search.codes import hamming_distances, unpack_bits
 
 
 def true_neighbor_recall(X: Any, queries: Any, ids: Any, n_true: int, metric: str) -> float:

@@ -10,10 +10,17 @@ import bitkin
 
 from .._util.progress import counter
 from .._util.validation import counting_from
-from ..io._arrays import is_array_file, write_blocks
-from ..io._bytes import is_gzipped
-from ..io._supervision import read_label_sets, read_labels, read_triplets
-from ..io._vectors import feature_names, read_vectors, vector_blocks
+from ..io.files import is_gzipped
+from ..io.tables import (
+    feature_names,
+    is_array_file,
+    read_label_sets,
+    read_labels,
+    read_triplets,
+    read_vectors,
+    vector_blocks,
+    write_blocks,
+)
 from ._common import (
     Args,
     add_command,

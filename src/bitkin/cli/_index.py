@@ -7,10 +7,10 @@ import numpy as np
 from .._util.progress import track
 from .._util.threads import chunks
 from .._util.validation import check_magnitude
-from ..io import read_vectors, save
-from ..io._ids import read_ids
+from ..io.format import save
+from ..io.tables import read_ids, read_vectors
 from ..search import FlatIndex, MultiIndex
-from ..search._codes import as_codes, n_words, width_in_bits
+from ..search.codes import as_codes, n_words, width_in_bits
 from ._common import (
     Args,
     add_command,

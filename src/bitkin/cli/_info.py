@@ -3,8 +3,7 @@
 from typing import Any
 
 from .._util.config import show_config
-from ..io import load
-from ..io._container import read_container
+from ..io.format import load, read_container
 from ._common import Args, add_command
 
 

@@ -10,7 +10,7 @@ import bitkin
 from .._util.memory import require_memory
 from .._util.progress import track
 from .._util.threads import chunks
-from ..io._texts import Texts, holds_texts, read_texts
+from ..io.tables import Texts, holds_texts, read_texts
 from ._common import (
     Args,
     add_command,
@@ -184,8 +184,7 @@ def predict(args: Args) -> None:
 
 def evaluate(args: Args) -> None:
     """Print a tagger's figures on labelled rows, overall and by label frequency, as CSV."""
-    from ..metrics._frequency import by_frequency
-    from ..metrics._ranking import MEASURES, propensities_of_counts
+    from ..metrics import MEASURES, by_frequency, propensities_of_counts
 
     model, items, Y = _load(args, labelled=True)
     if not Y.nnz:

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..multilabel._design import Design, Labels
-from ..multilabel._products import Floats, Places
+from .._linalg.products import Floats, Places
+from ..multilabel.core import Design, Labels
 from ._chunks import stacked
 from ._spread import Spread
 

@@ -15,11 +15,18 @@ from threadpoolctl import threadpool_limits
 from .._util.estimators import check_features, generator_from, unchanged_on_error
 from .._util.labels import encode_labels
 from .._util.threads import resolve_threads
-from ..averaging import MultiTaskAveraging
-from ..averaging._summary import Summary
-from ..multilabel._base import check_any_label
-from ..multilabel._design import Design, Labels, check_range, largest_magnitude, layout_of, survey
-from ..multilabel._linear import LinearTagger, Problem
+from ..averaging import MultiTaskAveraging, Summary
+from ..multilabel.core import (
+    Design,
+    Labels,
+    Problem,
+    check_any_label,
+    check_range,
+    largest_magnitude,
+    layout_of,
+    survey,
+)
+from ..multilabel.linear import LinearTagger
 from ._chunks import lined_up, on_each
 from ._design import RemoteDesign, RemoteLabels
 from ._spread import Spread, check_client, naming_losses

@@ -6,9 +6,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from ..io import FileFormatError
-from ..io._atomic import atomic_write
-from ..io._container import FORMAT_VERSION, canonical, check_version, damaged
+from ..io.files import FileFormatError, atomic_write
+from ..io.format import FORMAT_VERSION, canonical, check_version, damaged
 from ._shard import Facts
 
 _NAME = "manifest.json"

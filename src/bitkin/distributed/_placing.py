@@ -8,8 +8,8 @@ from distributed import Client, Future
 
 from .._util.threads import even_parts
 from .._util.validation import counting_from
-from ..search._codes import as_codes, n_words
-from ..search._ids import as_ids, check_room, new_ids
+from ..search.codes import as_codes, n_words
+from ..search.storage import as_ids, check_room, new_ids
 from ._chunks import is_chunked, lined_up
 from ._shard import Shard
 from ._shards import Calls, Held, hold, least_loaded

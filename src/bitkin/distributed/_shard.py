@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..io import load, save
+from ..io.format import load, save
 from ..search import FlatIndex
-from ..search._codes import Codes, as_codes
-from ..search._ids import Ids, as_ids, new_ids
-from ..search._store import Store
+from ..search.codes import Codes, as_codes
+from ..search.storage import Ids, Store, as_ids, new_ids
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 from distributed import Client, Future
 
-from ..search._ids import Ids
+from ..search.storage import Ids
 from ._shard import Facts, SourceChanged, call
 from ._spread import DataLostError, naming_losses
 

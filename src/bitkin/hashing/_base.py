@@ -13,11 +13,10 @@ from .._learner import FeatureLearner
 from .._util.estimators import check_features, row_blocks
 from .._util.memory import allocate
 from .._util.progress import track
-from ..io._fields import Field
-from ..io._state import State, blank, restore, without_underscores
-from ..search import pack_bits
-from ..search._codes import Codes, n_words
-from ._reduction import Floats, Reduction
+from ..io.format import Field, State, blank, restore, without_underscores
+from ..search.codes import Codes, n_words, pack_bits
+from ._reduction import Reduction
+from ._subspace import Floats
 
 
 def _is_dask_array(X: Any) -> bool:

@@ -10,9 +10,10 @@ from .._util.memory import allocate
 from .._util.progress import track
 from .._util.threads import chunks
 from .._util.validation import check_int
-from ..search._codes import check_n_bits
+from ..search.codes import check_n_bits
 from ._base import Hasher
-from ._reduction import Floats, fit_reduction
+from ._reduction import fit_reduction
+from ._subspace import Floats
 
 ITQ_ROWS = 20_000
 

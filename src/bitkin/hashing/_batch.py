@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels.mining import mine_triplets
+from .._kernels.hashing.mining import mine_triplets
 from ..metrics import mean_average_precision
-from ..search import hamming_distances, pack_bits
+from ..search.codes import hamming_distances, pack_bits
 
 Rows = NDArray[np.int64]
 

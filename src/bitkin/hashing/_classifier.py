@@ -13,8 +13,7 @@ from .._util.labels import encode_classes
 from .._util.memory import allocate
 from .._util.threads import chunks
 from .._util.validation import check_int
-from ..io._fields import Dense, Field
-from ..io._state import without_underscores
+from ..io.format import Dense, Field, without_underscores
 from ..search import FlatIndex
 
 

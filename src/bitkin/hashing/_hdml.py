@@ -21,17 +21,16 @@ from .._util.estimators import (
 from .._util.labels import as_indicator, encode_classes, is_label_matrix
 from .._util.threads import chunks, resolve_threads
 from .._util.validation import check_choice, check_int, check_real, is_auto
-from ..io._fields import Field
-from ..io._state import without_underscores
-from ..search._codes import check_n_bits
+from ..io.format import Field, without_underscores
+from ..search.codes import check_n_bits
 from ._base import Hasher
 from ._baselines import ITQ_ROWS, itq_rotation
 from ._batch import Rows
 from ._maps import Array, Map, Perceptron, Standardised
-from ._reduction import Floats, Reduction, fit_reduction
+from ._reduction import Reduction, fit_reduction
 from ._settings import Supervision, resolve_settings
 from ._sources import ClassSource, LabelSetSource, NeighborSource, Source, TripletSource
-from ._subspace import WIDE
+from ._subspace import WIDE, Floats
 from ._training import Trainer, diverged
 
 Auto = Literal["auto"]

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._kernels.inference import infer_any_loss, infer_hinge
+from .._kernels.hashing.inference import infer_any_loss, infer_hinge
 from .._util.memory import allocate
 from .._util.threads import for_each_chunk
 from .._util.validation import (
@@ -17,7 +17,7 @@ from .._util.validation import (
     check_magnitude,
     check_real,
 )
-from ..search._codes import MAX_BITS
+from ..search.codes import MAX_BITS
 
 MAX_PROGRAMME_BITS = 4096  # the programme's table holds q * q numbers: 128 MiB here
 

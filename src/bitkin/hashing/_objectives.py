@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels.inference import infer_hinge
-from .._kernels.mining import add_rows
+from .._kernels.hashing.inference import infer_hinge
+from .._kernels.hashing.mining import add_rows
 from ._batch import Batch, RelatedBatch, Rows, distance_gaps
 
 Array = NDArray[Any]

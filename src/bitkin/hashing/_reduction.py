@@ -13,10 +13,8 @@ from numpy.typing import NDArray
 
 from .._util.estimators import Matrix, row_blocks, sample_rows
 from .._util.memory import allocate
-from ..io._fields import Dense, Field
-from ..io._state import Saved
-from ._subspace import WIDE, Sample, find_axes
-from ._subspace import Floats as Floats
+from ..io.format import Dense, Field, Saved
+from ._subspace import WIDE, Floats, Sample, find_axes
 
 Doubles = NDArray[np.float64]
 

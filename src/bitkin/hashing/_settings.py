@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from .._kernels.mining import MAX_BATCH
+from .._kernels.hashing.mining import MAX_BATCH
+from .._linalg.optimizers import OPTIMIZERS
 from .._util.validation import check_choice, check_int, check_real, is_auto
 from ._objectives import OBJECTIVES
-from ._optimizers import OPTIMIZERS
 
 Supervision = Literal["labels", "triplets", "neighbors"]
 

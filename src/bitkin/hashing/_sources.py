@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._util.progress import track
 from .._util.threads import chunks
-from ..search import FlatIndex, pack_bits
+from ..search import FlatIndex
+from ..search.codes import pack_bits
 from ._batch import Batch, RelatedBatch, Rows, TripletBatch
-from ._reduction import Floats
+from ._subspace import Floats
 
 _GROUP = 4  # rows drawn from one label at a time
 

@@ -4,15 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .._linalg.optimizers import OPTIMIZERS
 from .._util.progress import track
 from .._util.threads import chunks
 from ._batch import Batch, Rows
 from ._maps import Array, Standardised
 from ._objectives import OBJECTIVES, triplet_bound, triplet_loss
-from ._optimizers import OPTIMIZERS
-from ._reduction import Floats
 from ._settings import Settings
 from ._sources import Source
+from ._subspace import Floats
 
 _HISTORY_STEPS = 20  # steps between entries of the history
 _N_VALIDATIONS = 25  # in a run of full length

@@ -17,14 +17,16 @@ candidate labels, and `_reranker` makes probabilities of that.
 SLEEC embeds the labels cluster by cluster (`_local`).
 """
 
-from ._divide import DivideAndConquerREML
-from ._explanation import Explanation
-from ._lsdr import CPLSTClassifier, LEMLClassifier, PLSTClassifier
-from ._pipeline import TagPipeline
-from ._reml import REMLClassifier
-from ._sleec import SLEECClassifier
-from ._tagger import Tagger
-from ._text import TextTagger
+from .linear import (
+    CPLSTClassifier,
+    DivideAndConquerREML,
+    LEMLClassifier,
+    PLSTClassifier,
+    REMLClassifier,
+)
+from .sleec import SLEECClassifier
+from .tagger import Explanation, Tagger
+from .text import TagPipeline, TextTagger
 
 __all__ = [
     "CPLSTClassifier",

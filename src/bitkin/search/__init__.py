@@ -11,10 +11,10 @@ An index holds a `Store`, which no change alters, and a search takes a `View` of
 `MultiIndex` adds hash tables to the store, and scans for the queries that they do not suit.
 """
 
-from ._codes import pack_bits, unpack_bits
-from ._distances import hamming_distances
 from ._flat import FlatIndex
+from ._index import MAX_K, Allowed, Distances, as_allowed, as_weights, check_radius
 from ._multi import MultiIndex
 from ._rescore import rescore
+from .codes import hamming_distances, pack_bits, unpack_bits
 
 __all__ = ["FlatIndex", "MultiIndex", "hamming_distances", "pack_bits", "rescore", "unpack_bits"]

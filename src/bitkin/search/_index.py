@@ -8,14 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._util.validation import as_real_matrix, check_int, check_magnitude
-from ..io._fields import Dense, Field
-from ..io._state import Saved, State
-from ._codes import Codes, as_codes, check_n_bits, n_words
-from ._ids import Ids, as_ids
-from ._range import Finder, scan_within, within
-from ._store import Store
-from ._topk import asymmetric_method, hamming_method, top_k
-from ._view import View, take
+from ..io.format import Dense, Field, Saved, State
+from .codes import Codes, as_codes, check_n_bits, n_words
+from .scan import Finder, asymmetric_method, hamming_method, scan_within, top_k, within
+from .storage import Ids, Store, View, as_ids, take
 
 MAX_K = 2**31 - 1
 

@@ -7,16 +7,22 @@ from typing import Annotated, Any
 import numpy as np
 
 from .._util.threads import checkpoint, for_each_chunk
-from ..io._fields import Dense, Field
-from ..io._state import State
-from ._codes import Codes
-from ._ids import Ids
+from ..io.format import Dense, Field, State
 from ._index import Distances, Index
-from ._range import QUERY_SHIFT, Budget, Finder, Matches, scan_within
-from ._store import Store
 from ._tables import Tables, covering
-from ._topk import hamming_method, lowest, no_neighbors, top_k
-from ._view import View
+from .codes import Codes
+from .scan import (
+    QUERY_SHIFT,
+    Budget,
+    Finder,
+    Matches,
+    hamming_method,
+    lowest,
+    no_neighbors,
+    scan_within,
+    top_k,
+)
+from .storage import Ids, Store, View
 
 MIN_SECONDS = 3e-4  # a quicker scan does not repay setting up the look-ups
 _SAVED_RUN = {

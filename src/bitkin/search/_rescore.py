@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._kernels.vectors import compare
+from .._kernels.linalg.vectors import compare
 from .._util.memory import require_memory
 from .._util.simd import wide_vectors
 from .._util.threads import for_each_chunk
 from .._util.validation import as_real_matrix, check_choice, check_finite, check_int, not_finite
-from ._ids import Ids
 from ._index import MAX_K
+from .storage import Ids
 
 _METRICS = {
     "cosine": "cosine",

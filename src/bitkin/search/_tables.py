@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels.multi_index import Prober, count_keys, place_rows
+from .._kernels.search.multi_index import Prober, count_keys, place_rows
 from .._util.memory import allocate
 from .._util.simd import tier_number
 from .._util.threads import chunks
-from ._codes import Codes
-from ._topk import hamming_method
-from ._view import View
+from .codes import Codes
+from .scan import hamming_method
+from .storage import View
 
 MIN_ROWS = 2**14  # fewer are scanned in about the time of one look-up
 MAX_ROWS = 2**30  # so that a row's number fits 32 bits

@@ -1,0 +1,57 @@
+"""From ids to rows and back: a hash table for ids of the user's own, and a bitmap for ours."""
+
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+
+from ..simd.dispatch cimport lowest_bit, prefetch
+from .rows cimport Marks, as_marks, marked
+
+
+cdef inline uint64_t home(uint64_t x, uint64_t mask) noexcept nogil:
+    x = (x ^ x >> 32) * 0x9E3779B97F4A7C15ULL
+    x = (x ^ x >> 29) * 0xBF58476D1CE4E5B9ULL
+    return (x ^ x >> 32) & mask
+
+
+def insert_rows(int64_t[::1] slots, const int64_t[::1] ids, Py_ssize_t first):
+    """Enter the rows from `first` on. Slots hold a row or -1, and are a power of two in number."""
+    cdef uint64_t place, mask = slots.shape[0] - 1
+    cdef Py_ssize_t row, n = ids.shape[0]
+    with nogil:
+        for row in range(first, n):
+            prefetch(&slots[home(ids[min(row + 16, n - 1)], mask)], 1, 3)
+            place = home(ids[row], mask)
+            while slots[place] >= 0 and slots[place] != row:
+                place = (place + 1) & mask
+            slots[place] = row
+
+
+def find_rows(
+    const int64_t[::1] slots, const int64_t[::1] ids, const uint8_t[::1] removed,
+    const int64_t[:] wanted, int64_t[::1] out,
+):
+    """The row of each wanted id, or -1. Removed rows, and rows past `ids`, do not count."""
+    cdef uint64_t place, mask = slots.shape[0] - 1
+    cdef Py_ssize_t i, n = wanted.shape[0]
+    cdef Marks marks = as_marks(removed)
+    cdef int64_t row
+    with nogil:
+        for i in range(n):
+            prefetch(&slots[home(wanted[min(i + 16, n - 1)], mask)], 0, 3)
+            place = home(wanted[i], mask)
+            row = slots[place]
+            while row >= 0 and (row >= ids.shape[0] or ids[row] != wanted[i] or marked(marks, row)):
+                place = (place + 1) & mask
+                row = slots[place]
+            out[i] = row
+
+
+def find_set_bits(const uint64_t[::1] words, const int64_t[::1] ranks, int64_t[::1] out):
+    """The place in each word of its set bit of this rank, counted from 0 and from the lowest."""
+    cdef Py_ssize_t i, _
+    cdef uint64_t word
+    with nogil:
+        for i in range(words.shape[0]):
+            word = words[i]
+            for _ in range(ranks[i]):
+                word &= word - 1
+            out[i] = lowest_bit(word)

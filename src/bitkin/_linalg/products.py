@@ -1,0 +1,102 @@
+"""Products of sparse and dense float32 matrices, through the kernels."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import NDArray
+
+from .._kernels.linalg.linear import sparse_product
+from .._kernels.linalg.scoring import score_and_select
+from .._util.estimators import Matrix
+from .._util.simd import wide_vectors
+from .._util.threads import checkpoint, even_parts
+
+Floats = NDArray[np.float32]
+Places = NDArray[np.int64]
+Sparse = Any  # a SciPy sparse array
+Parts = tuple[Places, NDArray[np.int32], Floats]
+
+_STEP = 2**27  # multiplications between looks for Ctrl-C
+
+
+def aligned(shape: tuple[int, ...]) -> Floats:
+    """An empty array that starts on a cache line, so that fetching a row takes the fewest."""
+    size = shape[0] * shape[1]
+    buffer = np.empty(size + 16, np.float32)
+    first = -buffer.__array_interface__["data"][0] % 64 // 4
+    return buffer[first : first + size].reshape(shape)
+
+
+class Operator:
+    """A dense or sparse matrix that multiplies dense float32 columns, without the GIL."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        self.matrix, self.sparse = matrix, scipy.sparse.issparse(matrix)
+        self._parts = csr_parts(matrix) if self.sparse else None
+
+    def __matmul__(self, columns: NDArray[Any]) -> Floats:
+        columns = np.ascontiguousarray(columns, np.float32)
+        if self._parts is None and columns.shape[1] == 1:
+            # With one column, BLAS would round a row differently by its place in the matrix.
+            return np.einsum("ij,jk->ik", self.matrix, columns)
+        if self._parts is None:
+            return self.matrix @ columns
+        out = aligned((self.matrix.shape[0], columns.shape[1]))
+        indptr, indices, data = self._parts
+        for rows in even_parts(len(out), len(data) * columns.shape[1] // _STEP + 1):
+            checkpoint()
+            part = indptr[rows.start : rows.stop + 1]
+            sparse_product(wide_vectors(), part, indices, data, columns, out[rows])
+        return out
+
+    @cached_property
+    def T(self) -> "Operator":
+        return Operator(self.matrix.T)
+
+
+def dense(matrix: Matrix) -> NDArray[Any]:
+    return matrix.toarray() if scipy.sparse.issparse(matrix) else matrix
+
+
+def csr_parts(matrix: Matrix) -> Parts:
+    """The arrays of a CSR form, in the types that the kernels take."""
+    if getattr(matrix, "format", None) != "csr":
+        matrix = scipy.sparse.csr_array(matrix)
+    return (
+        np.ascontiguousarray(matrix.indptr, np.int64),
+        np.ascontiguousarray(matrix.indices, np.int32),
+        np.ascontiguousarray(matrix.data, np.float32),
+    )
+
+
+def as_parts(values: NDArray[Any], columns: Places) -> Parts:
+    """The CSR matrix that has these values in these columns of each row, where -1 is none."""
+    return (
+        np.arange(len(values) + 1) * values.shape[1],
+        np.maximum(columns, 0).astype(np.int32).ravel(),
+        np.where(columns < 0, 0, values).astype(np.float32, copy=False).ravel(),
+    )
+
+
+def add_and_select(
+    scores: Floats, k: int, product: tuple[Parts, Parts] | None = None
+) -> tuple[Floats, Places]:
+    """Add a product of two CSR matrices to `scores`. Give each row's k best, or for k = 0 all."""
+    if product is None:
+        nothing = (
+            np.zeros(len(scores) + 1, np.int64),
+            np.empty(0, np.int32),
+            np.empty(0, np.float32),
+        )
+        product = nothing, nothing
+    best, places = np.empty((len(scores), k), np.float32), np.empty((len(scores), k), np.int64)
+    score_and_select(*product[0], *product[1], scores, best, places)
+    return best if k else scores, places
+
+
+def sparse_columns(dense: Floats) -> Sparse:
+    places = np.flatnonzero(dense != 0)
+    rows, columns = np.divmod(places.astype(np.int32), dense.shape[1])
+    return scipy.sparse.csc_array((dense.ravel()[places], (rows, columns)), dense.shape)

@@ -1,0 +1,3 @@
+"""To do."""
+
+from ._multilabel import Layout, MultilabelData, read_multilabel

@@ -1,0 +1,217 @@
+"""Multi-label data sets, and how one file's columns are matched to another's."""
+
+import re
+import warnings
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..files import FileFormatError, PathLike
+from ..format import Dense, Field, Saved
+from ..tables import read_lines
+
+
+@dataclass(frozen=True)
+class Layout(Saved, name="Layout"):
+    """What the columns of a data set mean: enough to read another file into the same ones."""
+
+    label_names: Annotated[list[str], Field("label_names", [str])]
+    label_ids: Annotated[list[str], Field("label_ids", [str])]  # the labels as the file writes them
+    # The rows that have each feature.
+    feature_counts: Annotated[
+        NDArray[np.int64], Field("feature_counts", Dense(np.integer, "features"))
+    ]
+    feature_names: Annotated[list[str] | None, Field("feature_names", [str], None)]  # ARFF only
+    index_base: Annotated[int, Field("index_base")]
+    # Whether the format gave the base, as opposed to the caller or a guess.
+    base_declared: Annotated[bool, Field("base_declared")]
+
+    @cached_property
+    def name_array(self) -> NDArray[np.object_]:
+        return np.array(self.label_names, object)
+
+
+@dataclass(frozen=True)
+class MultilabelData:
+    """What `read_multilabel` returns."""
+
+    X: Any
+    """float32 CSR array of shape (n, n_features)."""
+    Y: Any
+    """0/1 CSR array of shape (n, n_labels)."""
+    _layout: Layout
+
+    @property
+    def label_names(self) -> list[str]:
+        """The name of each column of Y."""
+        return self._layout.label_names
+
+    @property
+    def feature_names(self) -> list[str] | None:
+        """The name of each column of X, where the file has them."""
+        return self._layout.feature_names
+
+
+def read_multilabel(
+    path: PathLike,
+    *,
+    labels: PathLike | None = None,
+    like: Any = None,
+    index_base: int | None = None,
+) -> MultilabelData:
+    """Read a multi-label data set, which is gzipped if its name ends in `.gz`.
+
+    The format is found from the content: the Extreme Classification Repository's, LIBSVM's, or
+    dense or sparse ARFF in Mulan's or MEKA's form.
+
+    Parameters
+    ----------
+    path : str or Path
+    labels : str or Path, optional
+        For Mulan's ARFF, the XML file that lists the labels. For numbered labels, a text file
+        with the name of each on its own line.
+    like : MultilabelData or TagPipeline, optional
+        Give this for a test file: the training set, or a model fitted on it. The result then has
+        the same columns, followed by any labels that are new.
+    index_base : {0, 1}, optional
+        The number of the first feature in a LIBSVM file, which does not say. The default is that
+        of `like`, or else 1 if the lowest index is 1, with a warning where that is in doubt.
+
+    Raises
+    ------
+    FileFormatError
+        With the line, for a malformed file, or one whose columns do not match `like`.
+    """
+    # These load SciPy and scikit-learn, which saving an index must not.
+    from ._arff import read_arff
+    from ._svmlight import read_svmlight
+
+    if index_base not in (None, 0, 1):
+        raise ValueError(f"index_base must be 0 or 1, not {index_base!r}.")
+    if like is not None and not hasattr(like, "_layout"):
+        raise TypeError(f"like must come from read_multilabel, but is a {type(like).__name__}.")
+    wanted: Layout | None = None if like is None else like._layout
+    lines = enumerate(read_lines(path), 1)
+    head = []
+    for number, line in lines:
+        head.append((number, line))
+        if line.strip() and not line.lstrip().startswith(("%", "#")):
+            break
+    else:
+        raise FileFormatError(f"{path} holds no data.")
+
+    if re.match(r"\s*@", line):
+        known = wanted.label_ids if wanted and wanted.feature_names is not None else None
+        X, Y, features, ids = read_arff(path, chain(head, lines), labels, known)
+        data = MultilabelData(X, Y, Layout(ids, ids, _counts(X), features, 0, True))
+    else:
+        X, Y, numbers, declared = read_svmlight(path, chain(head[-1:], lines))
+        if declared and index_base:
+            raise FileFormatError(f"{path} has a header, so it counts its features from 0.")
+        base = 0 if declared else _choose_base(path, _counts(X), index_base, wanted)
+        X, ids = X[:, base:] if base else X, [str(number) for number in numbers]
+        names = ids if labels is None else _names_of(labels, numbers, declared)
+        data = MultilabelData(X, Y, Layout(names, ids, _counts(X), None, base, declared))
+    return data if wanted is None else _aligned(path, data, wanted)
+
+
+def _counts(X: Any) -> NDArray[np.int64]:
+    return np.bincount(X.indices, minlength=X.shape[1])
+
+
+def _choose_base(
+    path: PathLike, counts: NDArray[np.int64], given: int | None, wanted: Layout | None
+) -> int:
+    """`counts` has the rows with each index, as the file writes it."""
+    used = np.flatnonzero(counts)
+    cure = "Say which with index_base, or --index-base."
+    if given is not None or not len(used):
+        if given and len(used) and not used[0]:
+            raise FileFormatError(f"{path} has the feature 0, so it does not count from 1.")
+        return given or 0
+    if not used[0]:
+        return 0
+    if wanted is None:
+        base = int(used[0] == 1)
+        if len(used) < used[-1]:
+            warnings.warn(
+                f"{path} has no feature 0, so it may count from 0 or from 1; {base} is assumed. "
+                f"{cure} For a test file, pass like=the training set.",
+                stacklevel=3,
+            )
+        return base
+    # A shift by one puts the file's common features where the training set has rare ones.
+    chances = np.log(np.pad(wanted.feature_counts, (0, len(counts))) + 0.1)
+    base = wanted.index_base
+    evidence = counts[used] @ (chances[used - base] - chances[used - (1 - base)])
+    if evidence < -5:
+        raise FileFormatError(
+            f"The training set counted features from {base}, but {path} looks as if it counts "
+            f"from {1 - base}. {cure}"
+        )
+    if evidence < 5 and (evidence < 0 or wanted.base_declared):
+        warnings.warn(
+            f"{path} is assumed to count features from {base}, like the training set. {cure}",
+            stacklevel=3,
+        )
+    return base
+
+
+def _names_of(path: PathLike, numbers: NDArray[np.int64], declared: bool) -> list[str]:
+    names = [line.strip() for line in read_lines(path) if line.strip()]
+    first = int(not declared and len(numbers) > 0 and numbers[0] > 0 and numbers[-1] == len(names))
+    if (declared and len(names) != len(numbers)) or numbers.max(initial=-1) - first >= len(names):
+        raise FileFormatError(
+            f"{path} has {len(names):,} names, but the labels go up to {numbers.max(initial=-1)}."
+        )
+    if not declared and len(numbers) and numbers[0] > 0 and not first:
+        raise FileFormatError(
+            f"Neither the first nor the last name in {path} is used, so the labels may count "
+            "from 0 or from 1. Read the file without the names."
+        )
+    return [names[number - first] for number in numbers]
+
+
+def _aligned(path: PathLike, data: MultilabelData, wanted: Layout) -> MultilabelData:
+    X, found, n_features = data.X, data._layout, len(wanted.feature_counts)
+    if (found.feature_names is None) != (wanted.feature_names is None):
+        raise FileFormatError(
+            f"Only one of {path} and the training set is ARFF, so their columns cannot be matched."
+        )
+    if found.feature_names is not None and wanted.feature_names is not None:
+        places = {name: place for place, name in enumerate(found.feature_names)}
+        if missing := [name for name in wanted.feature_names if name not in places]:
+            raise FileFormatError(f"{path} lacks the training set's feature {missing[0]!r}.")
+        X = X[:, [places[name] for name in wanted.feature_names]]
+    elif found.base_declared and wanted.base_declared and X.shape[1] > n_features:
+        raise FileFormatError(
+            f"{path} declares {X.shape[1]:,} features, but the training set has {n_features:,}."
+        )
+    else:
+        X.resize((X.shape[0], n_features))
+    if (
+        n_dropped := len(data._layout.feature_counts) > n_features
+        and found.feature_counts.sum() - X.nnz
+    ):
+        warnings.warn(
+            f"{path}: {n_dropped:,} values are of features that the training set lacks, "
+            "and are left out.",
+            stacklevel=3,
+        )
+    columns = {label: place for place, label in enumerate(wanted.label_ids)}
+    new = [
+        name
+        for name, id_ in zip(found.label_names, found.label_ids, strict=True)
+        if id_ not in columns
+    ]
+    moves = np.array([columns.setdefault(label, len(columns)) for label in found.label_ids], int)
+    Y = type(data.Y)(
+        (data.Y.data, moves[data.Y.indices], data.Y.indptr), (X.shape[0], len(columns))
+    )
+    Y.sort_indices()
+    layout = replace(wanted, label_names=[*wanted.label_names, *new], label_ids=list(columns))
+    return MultilabelData(X, Y, layout)

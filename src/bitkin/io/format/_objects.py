@@ -1,0 +1,156 @@
+"""Indexes and learners, to and from a JSON tree and named arrays. Nothing is unpickled."""
+
+import json
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ... import __version__
+from ..files import FileFormatError, PathLike
+from ._container import DTYPES, Arrays, damaged, read_container, write_container
+from ._state import Saved, blank, name_of, restore, state_of
+
+
+def save(obj: object, path: PathLike) -> None:
+    """Save an index or a fitted learner as a `.bitkin` file.
+
+    The write is atomic: after any failure, a file already at `path` is still whole.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from bitkin import FlatIndex
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(FlatIndex(64), pathlib.Path(folder, "index.bitkin"))
+    ...     load(pathlib.Path(folder, "index.bitkin"))
+    <FlatIndex of 0 codes of 64 bits>
+    """
+    if not isinstance(obj, Saved) or not (name := name_of(obj)):
+        raise TypeError(
+            f"save(obj, path) takes an index or a learner of bitkin's, not a {type(obj).__name__}."
+        )
+    if hasattr(obj, "get_params"):
+        from sklearn.utils.validation import check_is_fitted  # loaded with the learner
+
+        check_is_fitted(obj)
+    arrays: Arrays = {}
+    state = json.dumps(_encode(state_of(obj), "", arrays))
+    description = {"class": name, "state": state, "written_by": f"bitkin {__version__}"}
+    write_container(path, description, arrays)
+
+
+def load(path: PathLike, *, mmap: bool = False, verify: bool = True) -> Any:
+    """Load what `save` wrote.
+
+    Parameters
+    ----------
+    path : str or Path
+    mmap : bool
+        Use the arrays in place, read-only, instead of copying them into memory.
+    verify : bool
+        Check each array's checksum, which reads the whole file. The header's is always checked.
+
+    Raises
+    ------
+    FileFormatError
+        If the file is damaged, is not a `.bitkin` file, or needs a newer bitkin.
+    """
+    metadata, arrays = read_container(path, mmap=mmap, verify=verify)
+    try:
+        tree = {"class": metadata["class"], "state": json.loads(metadata["state"])}
+        return _decode(tree, arrays, int(metadata["format_version"]))
+    except FileFormatError as error:
+        raise FileFormatError(f"{path} {error}") from None
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        raise damaged(path, f"its contents do not fit together ({error!r})") from error
+
+
+def _encode(value: Any, name: str, arrays: Arrays) -> Any:
+    """JSON for `value`, with its arrays moved into `arrays` under dotted names."""
+
+    def child(item: Any, key: object) -> Any:
+        return _encode(item, f"{name}.{key}" if name else str(key), arrays)
+
+    if isinstance(value, np.generic) and value.dtype.kind in "biufU":
+        value = value.item()
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, list) and len(value) > 100 and all(type(item) is str for item in value):
+        return {"list": _encode_array(np.array(value, object), name, arrays)}
+    if isinstance(value, list):
+        return [child(item, i) for i, item in enumerate(value)]
+    if isinstance(value, tuple):
+        return {"tuple": [child(item, i) for i, item in enumerate(value)]}
+    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+        return {"dict": {key: child(item, key) for key, item in value.items()}}
+    if isinstance(value, np.ndarray):
+        return _encode_array(value, name, arrays)
+    if (
+        isinstance(value, np.random.RandomState)
+        and value.get_state(False)["bit_generator"] == "MT19937"
+    ):
+        return {"random_state": child(value.get_state(), "state")}
+    if hasattr(value, "tocsr"):
+        value = value.tocsr()
+        return {
+            "csr": child((value.data, value.indices, value.indptr), "csr"),
+            "shape": [int(n) for n in value.shape],
+        }
+    if name_of(value):
+        return {"class": name_of(value), "state": _encode(state_of(value), name, arrays)}
+    raise TypeError(
+        f"{name} is a {type(value).__name__}, which a .bitkin file cannot hold, because loading "
+        "one never runs code from elsewhere. Use pickle for this object."
+    )
+
+
+def _encode_array(array: NDArray[Any], name: str, arrays: Arrays) -> Any:
+    if array.dtype.newbyteorder("<") in DTYPES.values():
+        name = next((known for known, other in arrays.items() if other is array), name)
+        arrays[name] = array
+        return {"array": name}
+    if array.dtype.kind in "mM":
+        return {
+            "times": _encode_array(array.astype(np.int64), name, arrays),
+            "dtype": array.dtype.str,
+        }
+    # Text has no safetensors type, and could outgrow the header, so it is an array of JSON.
+    items = _encode(array.tolist(), name, arrays)
+    arrays[name] = np.frombuffer(json.dumps(items).encode(), np.uint8)
+    return {"json_array": name, "dtype": array.dtype.str if array.dtype.kind == "U" else "O"}
+
+
+def _decode(node: Any, arrays: Arrays, version: int) -> Any:
+    decode = partial(_decode, arrays=arrays, version=version)
+    match node:
+        case list():
+            return [decode(item) for item in node]
+        case {"tuple": items}:
+            return tuple(decode(items))
+        case {"list": array}:
+            return decode(array).tolist()
+        case {"dict": items}:
+            return {key: decode(item) for key, item in items.items()}
+        case {"array": name}:
+            return arrays[name]
+        case {"json_array": name, "dtype": str(dtype)} if np.dtype(dtype).kind in "UO":
+            return np.array(json.loads(arrays[name].tobytes()), dtype)
+        case {"times": counts, "dtype": str(dtype)} if np.dtype(dtype).kind in "mM":
+            return decode(counts).astype(dtype)
+        case {"csr": parts, "shape": shape}:
+            from scipy.sparse import csr_array
+
+            matrix = csr_array(decode(parts), tuple(shape))
+            matrix.check_format()  # the kernels trust these indices
+            return matrix
+        case {"random_state": state}:
+            generator = np.random.RandomState()
+            generator.set_state(decode(state))
+            return generator
+        case {"class": name, "state": state} | {"part": name, "fields": state}:
+            return restore(blank(name), decode(state), version)
+        case dict():
+            raise ValueError(f"unknown entry {sorted(node)}")
+    return node

@@ -1,0 +1,142 @@
+"""Vectors, one a row, in any of the files in which people keep them."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._util.memory import require_memory
+from ..._util.threads import chunks
+from ..files import FileFormatError, PathLike, open_unpacked, starts_with, suffix_of
+from ._arrays import NPY, is_array_file, read_array, read_header
+from ._parquet import is_parquet, open_parquet
+from ._vector_tables import BLOCK_VALUES, is_feature, parquet_blocks, text_blocks, text_table
+
+MAX_DIMENSIONS = 2**24
+_VECS = {".fvecs": "<f4", ".bvecs": "u1", ".ivecs": "<i4"}
+
+
+def read_vectors(path: PathLike, *, columns: list[str] | None = None) -> Any:
+    """Read vectors from `.npy`, `.fvecs`, `.bvecs`, `.ivecs`, CSV, Parquet or a sparse `.npz`.
+
+    The first four are memory-mapped. A file is gzipped if its name ends in `.gz`. In a table,
+    a column of ids or row numbers is left out, with a warning.
+
+    Parameters
+    ----------
+    path : str or Path
+    columns : list of str, optional
+        If a table's features have just these names, they are put in this order.
+
+    Returns
+    -------
+    vectors : array or CSR matrix of shape (n, n_features)
+
+    Raises
+    ------
+    FileFormatError
+        With the line or row, for a file that is malformed or ambiguous.
+    """
+    if suffix_of(path) in _VECS:
+        with open_unpacked(path) as file:
+            record, n_rows = _vecs_layout(path, file)
+            records = np.memmap(file, record, "r", shape=n_rows)
+        for rows in chunks(n_rows, BLOCK_VALUES // record.itemsize):
+            _vecs_values(path, records[rows], rows.start)
+        return records["values"]
+    if is_array_file(path):
+        array = read_array(path)
+        _check_layout(path, array.shape, array.dtype)
+        return array
+    blocks, n_bytes = [], 0
+    for block in vector_blocks(path, columns):
+        blocks.append(block)
+        require_memory(2 * (n_bytes := n_bytes + block.nbytes), f"Reading {path} whole")
+    return np.concatenate(blocks)
+
+
+def vector_blocks(path: PathLike, columns: list[str] | None = None) -> Iterator[Any]:
+    """The same rows, a few megabytes at a time, in at least one block."""
+    if suffix_of(path) in _VECS:
+        with open_unpacked(path) as file:
+            record, n_rows = _vecs_layout(path, file)
+            for rows in chunks(n_rows, 4 * BLOCK_VALUES // record.itemsize):
+                yield _vecs_values(path, _next(file, record, rows.stop - rows.start), rows.start)
+    elif starts_with(path, NPY):
+        with open_unpacked(path) as file:
+            yield from _npy_blocks(path, file)
+    elif is_array_file(path):
+        yield read_vectors(path)
+    elif is_parquet(path):
+        with open_parquet(path) as table:
+            yield from parquet_blocks(path, table, columns)
+    elif suffix_of(path) in (".npy", ".npz", ".parquet"):
+        raise FileFormatError(f"{path} is not a {suffix_of(path)} file, or its start is damaged.")
+    else:
+        yield from text_blocks(path, columns)
+
+
+def feature_names(path: PathLike) -> list[str]:
+    """Those of a file that has been read, if it names them."""
+    if suffix_of(path) in _VECS or is_array_file(path):
+        return []
+    if not is_parquet(path):
+        return list(filter(is_feature, text_table(path)[0]))
+    with open_parquet(path) as table:
+        return list(filter(is_feature, table.schema_arrow.names))
+
+
+def _next(file: Any, dtype: np.dtype[Any], count: int) -> NDArray[Any]:
+    return np.frombuffer(file.read(count * dtype.itemsize), dtype, count)
+
+
+def _check_layout(path: PathLike, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+    if len(shape) != 2 or not shape[1]:
+        raise FileFormatError(f"{path} must hold a 2-D array, but has shape {shape}.")
+    if dtype.kind not in "biuf":
+        raise FileFormatError(f"{path} must hold real numbers, but has dtype {dtype}.")
+
+
+def _npy_blocks(path: PathLike, file: Any) -> Iterator[NDArray[Any]]:
+    shape, fortran, dtype = read_header(path, file)
+    _check_layout(path, shape, dtype)
+    (n_rows, width), start = shape, file.tell()
+    if not n_rows:
+        yield np.empty(shape, dtype)
+    for rows in chunks(n_rows, BLOCK_VALUES // width):
+        count = rows.stop - rows.start
+        if not fortran:
+            yield _next(file, dtype, count * width).reshape(count, width)
+            continue
+        block = np.empty((width, count), dtype)
+        for column in range(width):
+            file.seek(start + (column * n_rows + rows.start) * dtype.itemsize)
+            block[column] = _next(file, dtype, count)
+        yield block.T
+
+
+def _vecs_layout(path: PathLike, file: Any) -> tuple[np.dtype[Any], int]:
+    """Each record is its number of values, as a little-endian int32, and then those values."""
+    width, size = int.from_bytes(file.read(4), "little"), os.fstat(file.fileno()).st_size
+    file.seek(0)
+    if not 0 < width <= MAX_DIMENSIONS:
+        raise FileFormatError(
+            f"{path} claims {width:,} dimensions, and may have 1 to {MAX_DIMENSIONS:,}. "
+            f"Is it a {suffix_of(path)} file?"
+        )
+    record = np.dtype([("width", "<i4"), ("values", _VECS[suffix_of(path)], (width,))])
+    if size % record.itemsize:
+        raise FileFormatError(
+            f"{path} ends inside row {size // record.itemsize}, if each has {width:,} dimensions."
+        )
+    return record, size // record.itemsize
+
+
+def _vecs_values(path: PathLike, records: NDArray[Any], first_row: int) -> NDArray[Any]:
+    width = records["values"].shape[1]
+    if (wrong := records["width"] != width).any():
+        row = first_row + wrong.argmax()
+        raise FileFormatError(f"{path}: row {row} does not have the first's {width:,} dimensions.")
+    return records["values"]

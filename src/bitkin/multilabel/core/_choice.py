@@ -1,0 +1,44 @@
+"""Chooses how to weight the features."""
+
+import numpy as np
+
+from ..._linalg.products import Places, Sparse, add_and_select, as_parts, csr_parts
+from ..._util.estimators import Matrix, sample_rows
+from ..._util.threads import checkpoint, chunks
+from ._design import Design, Labels
+from ._rows import Rows
+from ._tuning import BUDGET, choose_alpha
+from ._weighting import Weighting, ways_for
+
+_MAX_ROWS = 20_000  # on which the ways are compared
+_MAX_QUERIES = 1000
+
+
+def choose_weighting(X: Matrix, Y: Sparse, n_threads: int, rng: np.random.Generator) -> Weighting:
+    """The way with which held-out rows are best predicted, by ridge regression and, at half the
+    weight, by their neighbours. Each way is tried on the same rows, and an earlier one is kept
+    unless a later is clearly better."""
+    rows, seed = sample_rows(X.shape[0], _MAX_ROWS, rng), rng.integers(2**62)
+    sample, labels, queries = X[rows], Labels(Y[rows]), sample_rows(len(rows), _MAX_QUERIES, rng)
+    ways, errors = ways_for(X, sample), []
+    for way in ways:
+        weighted, same = way(sample), np.random.default_rng(seed)
+        ridge = choose_alpha(Design.with_intercept(weighted), labels, BUDGET, n_threads, same)[1]
+        errors.append((ridge + 1) * _vote_error(weighted, way.unit, labels.matrix, queries) ** 0.5)
+    good = min(errors) * (1 + 0.02 / np.sqrt(len(rows)))
+    return next(way for way, error in zip(ways, errors, strict=True) if error <= good)
+
+
+def _vote_error(X: Matrix, unit: bool, Y: Sparse, queries: Places) -> float:
+    """The squared error of the mean labels of each query's nearest other rows, plus 1."""
+    rows, labels, error = Rows.of(X, unit), csr_parts(Y), 1.0
+    k = int(np.clip(X.shape[0] ** 0.5 / 2, 1, 20))
+    for part in chunks(len(queries), 2**21 // max(Y.shape)):
+        checkpoint()
+        similarities = rows.similarities(X[own := queries[part]])
+        similarities[np.arange(len(own)), own] = -np.inf
+        nearest = add_and_select(similarities, k)[1]
+        votes = as_parts(np.full(nearest.shape, 1 / k), nearest)
+        gaps = add_and_select(-Y[own].toarray(), 0, (votes, labels))[0].ravel()
+        error += float(gaps @ gaps)
+    return error

@@ -1,0 +1,125 @@
+"""Solvers of (X'X + shift) W = B, which is every linear system that these models have."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..._kernels.linalg.linear import add_shifts, step_direction, step_residual
+from ..._linalg.products import Floats, aligned
+from ..._util.memory import require_memory
+from ..._util.threads import checkpoint, chunks, run_tasks
+from ._design import Design
+
+SOLVERS = ("auto", "eigen", "cg")
+
+_MAX_ITERATIONS = 500
+
+
+class Solver(ABC):
+    width: int  # how many columns it best takes at a time
+    exact: bool
+
+    def __init__(self, X: Design, n_threads: int) -> None:
+        self.X, self.n_threads = X, n_threads
+        self.converged = True
+
+    @abstractmethod
+    def solve_block(self, B: Floats, shifts: Floats, tol: float, start: Floats | None) -> Floats:
+        """On one thread. `tol` is relative to the residual at the start; nothing is changed."""
+
+    def solve(
+        self, B: Floats, shifts: ArrayLike, tol: float, start: Floats | None = None
+    ) -> Floats:
+        """Any number of columns, each with its own shift, on threads."""
+        each = np.broadcast_to(shifts, B.shape[1]).astype(np.float32)
+        out = np.empty(B.shape, np.float32)
+
+        def solve_part(part: slice) -> None:
+            begin = None if start is None else start[:, part]
+            out[:, part] = self.solve_block(B[:, part], each[part], tol, begin)
+
+        run_tasks(solve_part, list(chunks(B.shape[1], self.width)), self.n_threads)
+        return out
+
+
+class EigenSolver(Solver):
+    """One eigendecomposition, of X'X or of XX' where that is smaller, serves every shift."""
+
+    width, exact = 128, True
+
+    def __init__(self, X: Design, n_threads: int) -> None:
+        super().__init__(X, n_threads)
+        self._of_rows = X.in_memory and X.shape[0] < X.shape[1]
+        require_memory(32 * X.shape[0 if self._of_rows else 1] ** 2, 'solver="eigen"')
+        values, self._vectors = np.linalg.eigh(X.gram(self._of_rows))
+        self._values = np.maximum(values, 0)[:, None]
+        # The form with XX' subtracts nearly equal numbers, so it needs X in float64.
+        self._rows: Any = X.matrix.astype(np.float64) if self._of_rows else None
+
+    def solve_block(self, B: Floats, shifts: Floats, tol: float, start: Floats | None) -> Floats:
+        inner = self._rows @ B if self._of_rows else B
+        solved = self._vectors @ (self._vectors.T @ inner / (self._values + shifts))
+        if self._of_rows:
+            solved = (B - self._rows.T @ solved) / shifts
+        return solved.astype(np.float32, order="C")
+
+
+class ConjugateGradientSolver(Solver):
+    """Jacobi-preconditioned conjugate gradients, on a block of columns in step."""
+
+    width, exact = 32, False
+
+    def solve_block(self, B: Floats, shifts: Floats, tol: float, start: Floats | None) -> Floats:
+        X, n = self.X, B.shape[1]
+        residual = np.array(B, np.float32, order="C")
+        if start is None:
+            solution = np.multiply(residual, 0, out=aligned(B.shape))
+        else:
+            solution = np.positive(start, out=aligned(B.shape))
+            residual -= X.gram_times(solution) + shifts * solution
+        direction = np.divide(residual, X.diagonal[:, None] + shifts, out=aligned(B.shape))
+        size = np.einsum("ij,ij->j", residual, direction)
+        first_size = size
+        for _ in range(_MAX_ITERATIONS):
+            left = _ratio(size, first_size, True)
+            active = left > tol**2 / 100
+            if left.mean() <= tol**2 and left.max() <= 4 * tol**2:
+                return solution
+            checkpoint()
+            image, curvature = X.gram_times(direction), np.zeros(n, np.float32)
+            add_shifts(image, direction, shifts, curvature)
+            steps, new_size = _ratio(size, curvature, active), np.zeros(n, np.float32)
+            step_residual(residual, image, steps, X.diagonal, shifts, new_size)
+            ratios, size = _ratio(new_size, size, active), new_size
+            step_direction(solution, direction, residual, steps, ratios, X.diagonal, shifts)
+        self.converged = False
+        return solution
+
+
+class PreciseGradientSolver(ConjugateGradientSolver):
+    """Stands in for the eigendecomposition of XX', which needs all the rows in one place."""
+
+    width, exact = EigenSolver.width, True
+
+    def solve_block(self, B: Floats, shifts: Floats, tol: float, start: Floats | None) -> Floats:
+        return super().solve_block(B, shifts, 1e-5, start)
+
+
+def _ratio(top: Floats, bottom: Floats, active: Any) -> Floats:
+    return np.divide(top, bottom, out=np.zeros_like(top), where=active & (bottom > 0))
+
+
+def make_solver(X: Design, kind: str, n_columns: int, budget: int, n_threads: int) -> Solver:
+    """`"auto"` takes the eigendecomposition where it fits the budget and is the cheaper for
+    solving about `n_columns` columns, counted in multiply-adds."""
+    if kind == "auto":
+        side = min(X.shape)
+        eigen = 8 * side**3 + 4 * n_columns * side**2 + (0 if X.sparse else side * X.n_values)
+        iterations = 5 * n_columns * (8 * X.n_values if X.sparse else 4 * X.n_values)
+        fits = 32 * side**2 <= budget
+        kind = "eigen" if fits and (side <= 600 or eigen < iterations) else "cg"
+    if kind == "eigen" and not X.in_memory and X.shape[1] > max(X.shape[0], (budget / 32) ** 0.5):
+        return PreciseGradientSolver(X, n_threads)
+    return (EigenSolver if kind == "eigen" else ConjugateGradientSolver)(X, n_threads)

@@ -1,0 +1,111 @@
+"""What the linear taggers share."""
+
+from typing import Annotated, Any
+
+import numpy as np
+import scipy.sparse
+
+from ..._linalg.products import Floats, Operator, Places, Sparse, add_and_select, csr_parts
+from ..._util.estimators import Matrix, generator_from
+from ..._util.validation import check_choice, check_int, check_real, is_auto
+from ...io.format import Csr, Dense, Field, Size, State, without_underscores
+from ..core import (
+    SOLVERS,
+    BaseTagger,
+    Problem,
+    Scorer,
+    Solver,
+    Weights,
+    choose_threshold,
+    warn_unconverged,
+)
+
+
+def _from_version_1(state: State) -> State:
+    weights = "rank_", "encoder_", "decoder_", "tail_weights_"
+    intercepts = "encoder_intercept_", "tail_intercept_", "intercept_", "intercept_scale_"
+    record = "alpha_", "beta_", "gamma_", "objective_history_", "n_iter_"
+    return without_underscores(*weights, *intercepts, *record)(state)
+
+
+class LinearTagger(BaseTagger):
+    """Scores are X @ encoder_ @ decoder_ + X @ tail_weights_ + intercept_ - threshold_.
+
+    A subclass finds the weights in `_solve`.
+    """
+
+    rank: Any
+    solver: str
+    memory_mb: float
+    random_state: Any
+    rank_: Annotated[int, Field("rank", Size("rank"))]
+    encoder_: Annotated[Floats, Field("encoder", Dense(np.float32, "features", "rank"))]
+    decoder_: Annotated[Floats, Field("decoder", Dense(np.float32, "rank", "labels"))]
+    tail_weights_: Annotated[Sparse, Field("tail_weights", Csr(np.float32, "features", "labels"))]
+    encoder_intercept_: Annotated[Floats, Field("encoder_intercept", Dense(np.float32, "rank"))]
+    tail_intercept_: Annotated[Floats, Field("tail_intercept", Dense(np.float32, "labels"))]
+    intercept_: Annotated[Floats, Field("intercept", Dense(np.float32, "labels"))]
+    intercept_scale_: Annotated[float, Field("intercept_scale")]
+    # Each model has some of these.
+    alpha_: Annotated[float, Field("alpha", optional=True)]
+    beta_: Annotated[float, Field("beta", optional=True)]
+    gamma_: Annotated[float, Field("gamma", optional=True)]
+    objective_history_: Annotated[Any, Field("objective_history", np.ndarray, optional=True)]
+    n_iter_: Annotated[int, Field("n_iter", optional=True)]
+    _migrations = {1: _from_version_1}
+
+    def _check_params(self) -> None:
+        if not is_auto(self.rank):
+            check_int(self.rank, "rank", 1)
+        check_choice(self.solver, "solver", SOLVERS)
+        check_real(self.memory_mb, "memory_mb", above=True)
+
+    def _fit(self, X: Matrix, Y: Sparse, n_threads: int) -> None:
+        budget, rng = int(2**20 * self.memory_mb), generator_from(self.random_state)
+        self._fit_problem(Problem.of(X, Y, self.solver, budget, n_threads, rng))
+
+    def _fit_problem(self, problem: Problem) -> None:
+        weights, solver = self._solve(problem)
+        self._keep(weights.U, weights.V, weights.H, problem.X.intercept)
+        self.threshold_ = choose_threshold(solver, problem.Y, weights, problem.rng)
+        if not solver.converged:
+            warn_unconverged(
+                'The solver did not converge. Scale the features, or use solver="eigen".'
+            )
+
+    def _solve(self, problem: Problem) -> tuple[Weights, Solver]:
+        raise NotImplementedError
+
+    def _keep(self, U: Floats, V: Floats, H: Sparse, intercept: float) -> None:
+        H = scipy.sparse.csr_array(H)
+        self.encoder_, self.decoder_ = np.ascontiguousarray(U[:-1]), np.ascontiguousarray(V)
+        self.tail_weights_, self.rank_ = H[:-1], V.shape[0]
+        self.encoder_intercept_, self.tail_intercept_ = (
+            intercept * U[-1],
+            intercept * H[-1:].toarray()[0],
+        )
+        self.intercept_ = self.encoder_intercept_ @ V + self.tail_intercept_
+        self.intercept_scale_ = intercept
+
+    def _scorer(self, X: Matrix) -> Scorer:
+        offsets = self.intercept_ - np.float32(self.threshold_)
+        tail, dense_tail = csr_parts(self.tail_weights_), None
+        if not scipy.sparse.issparse(X) and len(X) > 32 and self._tail_is_dense(X):
+            dense_tail = self.tail_weights_.toarray()
+
+        def score(block: Matrix, k: int) -> tuple[Floats, Places]:
+            block = block.astype(np.float32)
+            scores = (Operator(block) @ self.encoder_) @ self.decoder_
+            scores += offsets
+            if dense_tail is not None:
+                scores += block @ dense_tail
+            elif self.tail_weights_.nnz:
+                return add_and_select(scores, k, (csr_parts(block), tail))
+            return add_and_select(scores, k)
+
+        return Scorer(score, len(offsets), len(offsets) * (self.rank_ + 50) * 2e-11)
+
+    def _tail_is_dense(self, X: Matrix) -> bool:
+        """Whether BLAS, which is some 30 times as fast for each weight, beats skipping zeros."""
+        share = self.tail_weights_.nnz / np.prod(self.tail_weights_.shape)
+        return bool(share * np.count_nonzero(X[:32]) / X[:32].size > 1 / 30)

@@ -1,0 +1,240 @@
+"""Robust extreme multi-label learning."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from ..._linalg.products import Floats, Sparse
+from ..._util.progress import track
+from ..._util.threads import chunks
+from ..._util.validation import check_int, check_real, is_auto
+from ..core import Problem, Solver, Weights, check_penalty, warn_unconverged
+from ._linear import LinearTagger
+from ._lowrank import (
+    Target,
+    alternate,
+    alternate_beside_ridge,
+    best_decoder,
+    cost,
+    ridge_directions,
+    strengths,
+)
+from ._tail import Tail
+
+Auto = Literal["auto"]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """REMLClassifier's parameters, with no "auto" left."""
+
+    rank: int
+    alpha: float
+    beta: float
+    gamma: float
+    prune: float
+    tol: float
+    max_iter: int
+
+
+@dataclass(frozen=True)
+class Solution:
+    U: Floats
+    V: Floats
+    H: Sparse
+    history: list[float]
+    converged: bool
+
+
+class REMLClassifier(LinearTagger, name="REMLClassifier"):
+    """A low-rank model for the common labels, plus a sparse one for the rare labels.
+
+    This is robust extreme multi-label learning (Xu, Tao and Xu, 2016). It minimises
+
+        |Y - XUV - XH|^2 + alpha |H|^2 + beta (|U|^2 + |V|^2) + gamma |XH|_1
+
+    where X has one more column, for the intercept, that holds `intercept_scale_`.
+
+    Parameters
+    ----------
+    rank : int or "auto"
+        Of UV. "auto" is a tenth of the labels, and at most 32.
+    alpha : float or "auto"
+        "auto" comes from validating ridge regression on held-out training rows.
+    beta : float or "auto"
+        "auto" admits the components of ridge regression that are at least 3/4 as strong as the
+        first. Weaker ones are mostly noise, which the low-rank part would shrink too little.
+    gamma : float or "auto"
+        A larger value makes XH sparser. "auto" is half the share of Y that is 1, at most 0.02.
+    prune : float
+        A weight of H is dropped if a row's score would move less than this even were all of its
+        weights that small. 0 keeps them all.
+    tol : float or "auto"
+        Stop once a round lowers the objective by less than this share. "auto" rises with the cost
+        of a round, from 1e-6 to 5e-3.
+    max_iter : int
+        The most rounds. Reaching it gives a `ConvergenceWarning`.
+    solver : {"auto", "eigen", "cg"}
+        An eigendecomposition, or conjugate gradients. "auto" takes the cheaper that fits.
+    memory_mb : float
+        The budget for blocks of labels and for an eigendecomposition, beside the data and model.
+    n_threads : int, optional
+        The default is every CPU that the process may use. The result does not depend on it.
+    random_state : int, RandomState or None
+    verbose : bool
+        Show progress bars.
+
+    Attributes
+    ----------
+    encoder_ : array of shape (n_features, rank_)
+    decoder_ : array of shape (rank_, n_labels)
+        U and V, the low-rank part.
+    tail_weights_ : CSR array of shape (n_features, n_labels)
+        H, the sparse part.
+    intercept_ : array of shape (n_labels,)
+        That of both parts together: `encoder_intercept_ @ decoder_ + tail_intercept_`.
+    objective_history_ : array
+        The objective with H = 0, and then after each round.
+    rank_, alpha_, beta_, gamma_, n_iter_ : the values used
+    threshold_ : float
+        `predict` gives the labels whose estimate is above it. Scores have it subtracted.
+    classes_ : array of shape (n_labels,)
+
+    Examples
+    --------
+    >>> X = [[1, 0], [0, 1], [1, 1]] * 10
+    >>> tags = [["red"], ["round"], ["red", "round"]] * 10
+    >>> REMLClassifier(random_state=0).fit(X, tags).predict([[0, 1], [1, 1]])
+    [['round'], ['red', 'round']]
+    """
+
+    def __init__(
+        self,
+        rank: int | Auto = "auto",
+        *,
+        alpha: float | Auto = "auto",
+        beta: float | Auto = "auto",
+        gamma: float | Auto = "auto",
+        prune: float = 0.02,
+        tol: float | Auto = "auto",
+        max_iter: int = 500,
+        solver: Literal["auto", "eigen", "cg"] = "auto",
+        memory_mb: float = 512,
+        n_threads: int | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ):
+        self.rank = rank
+        self.alpha = alpha
+        self.beta = beta
+        self.gamma = gamma
+        self.prune = prune
+        self.tol = tol
+        self.max_iter = max_iter
+        self.solver = solver
+        self.memory_mb = memory_mb
+        self.n_threads = n_threads
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        check_penalty(self.alpha, "alpha")
+        check_penalty(self.beta, "beta")
+        check_penalty(self.gamma, "gamma", above=False)
+        check_real(self.prune, "prune")
+        check_penalty(self.tol, "tol", above=False)
+        check_int(self.max_iter, "max_iter", 1)
+
+    def _solve(self, problem: Problem) -> tuple[Weights, Solver]:
+        solver = problem.solver(3 * problem.n_labels + 1500)
+        settings, U = self._start(problem, solver)
+        solution = solve_reml(problem, solver, settings, U, self.verbose)
+        return self._finish(settings, solution), solver
+
+    def _start(self, problem: Problem, solver: Solver) -> tuple[Settings, Floats]:
+        """Resolve the settings. The leading directions of ridge regression also give a first U."""
+        rank = problem.rank(self.rank, min(32, -(-problem.n_labels // 10)))
+        alpha = problem.ridge_alpha() if is_auto(self.alpha) else float(self.alpha)
+        U, V = ridge_directions(solver, Target(problem.X, problem.Y), alpha, rank, problem.rng)
+        # A component pays for itself where its singular value in H would pass beta / alpha.
+        singular = strengths(V)
+        beta = alpha * max(singular[-1], 0.75 * singular[0], 1e-6 / problem.X.intercept)
+        density = problem.Y.counts.mean() / problem.Y.shape[0]
+        settings = Settings(
+            rank,
+            alpha,
+            float(beta if is_auto(self.beta) else self.beta),
+            float(min(0.02, density / 2) if is_auto(self.gamma) else self.gamma),
+            self.prune,
+            float(np.clip(2e-11 * problem.X.n_values * problem.n_labels, 1e-6, 5e-3))
+            if is_auto(self.tol)
+            else float(self.tol),
+            self.max_iter,
+        )
+        return settings, U
+
+    def _finish(self, settings: Settings, solution: Solution) -> Weights:
+        self.alpha_, self.beta_, self.gamma_ = settings.alpha, settings.beta, settings.gamma
+        self.objective_history_, self.n_iter_ = (
+            np.array(solution.history),
+            len(solution.history) - 1,
+        )
+        if not solution.converged:
+            warn_unconverged(
+                f"REML did not reach tol={settings.tol:g} in max_iter={self.max_iter} rounds. "
+                "Raise one of the two."
+            )
+        return Weights(solution.U, solution.V, solution.H, settings.alpha, low_rank=False)
+
+
+def solve_reml(
+    problem: Problem,
+    solver: Solver,
+    settings: Settings,
+    U: Floats,
+    verbose: bool,
+    fixed_encoder: bool = False,
+) -> Solution:
+    """Alternate over H, V and U, from the solution for gamma = 0."""
+    X, Y, s = problem.X, problem.Y, settings
+    target = Target(X, Y)
+    if fixed_encoder:
+        V = best_decoder(target, U, s.beta)
+    else:
+        value = np.inf
+        for _ in track(chunks(30, 1), 30, "low-rank part", verbose, "rounds"):
+            previous, (U, V, value) = (
+                value,
+                alternate_beside_ridge(solver, target, U, s.alpha, s.beta),
+            )
+            if previous - value <= s.tol * Y.counts.sum() / 3:
+                break
+    tail = Tail(
+        solver,
+        Y,
+        alpha=s.alpha,
+        gamma=s.gamma,
+        prune=s.prune,
+        tol=s.tol,
+        budget=problem.budget,
+    )
+    history = [tail.cost + cost(target, U, V, s.beta)]
+    for round_number in range(1, s.max_iter + 1):
+        tail.update(U, V, f"sparse part, round {round_number}", verbose)
+        target = Target(X, Y, H := tail.weights)
+        before = cost(target, U, V, s.beta)
+        if fixed_encoder:
+            new = U, best_decoder(target, U, s.beta)
+        else:
+            new = alternate(solver, target, U, s.beta)
+        # Rounding, or an inexact solve, can leave a step that has nothing to gain just short.
+        after = min(before, cost(target, *new, s.beta))
+        U, V = new if after < before else (U, V)
+        history.append(tail.cost + after)
+        # Solving for H again can gain no more than U and V just did.
+        gain = before - after if tail.converged else history[-2] - history[-1]
+        if gain <= s.tol * history[-1]:
+            return Solution(U, V, H, history, True)
+    return Solution(U, V, H, history, False)

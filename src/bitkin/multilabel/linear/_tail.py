@@ -1,0 +1,118 @@
+"""REML's sparse weights H, by ADMM on blocks of labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import NDArray
+
+from ..._kernels.linalg.linear import add_column_norms
+from ..._linalg.products import Floats, Sparse, sparse_columns
+from ..._util.progress import counter
+from ..._util.threads import chunks, run_tasks
+from ..core import Labels, Solver, admm, summed
+
+
+@dataclass
+class _Block:
+    labels: slice
+    weights: Sparse
+    costs: NDArray[np.float64]  # each label's |y - Xh|^2 + alpha |h|^2 + gamma |Xh|_1
+    state: Floats | None = None  # ADMM's Z + D, where there is room to keep it
+    started: bool = False
+    converged: bool = False
+
+
+class Tail:
+    """Minimises |Y - XUV - XH|^2 + alpha |H|^2 + gamma |XH|_1 over H, which separates by label."""
+
+    def __init__(
+        self,
+        solver: Solver,
+        Y: Labels,
+        *,
+        alpha: float,
+        gamma: float,
+        prune: float,
+        tol: float,
+        budget: int,
+    ) -> None:
+        self.solver, self.X, self.Y = solver, solver.X, Y
+        self.alpha, self.gamma, self.tol = alpha, gamma, tol
+        (n_rows, n_features), n_labels = self.X.shape, Y.shape[1]
+        self.thresholds = self.X.negligible(prune)
+        label_bytes = 4 * (4 * n_rows + 10 * n_features)
+        width = max(1, min(solver.width, budget // label_bytes))
+        self.n_threads = max(1, min(solver.n_threads, budget // (width * label_bytes)))
+        self.keep_states = 4 * n_rows * n_labels <= budget // 8
+        self.blocks = [
+            _Block(
+                s,
+                scipy.sparse.csc_array((n_features, s.stop - s.start), dtype=np.float32),
+                Y.counts[s],
+            )
+            for s in chunks(n_labels, width)
+        ]
+
+    @property
+    def weights(self) -> Sparse:
+        return scipy.sparse.hstack([block.weights for block in self.blocks], format="csc")
+
+    @property
+    def cost(self) -> float:
+        """|Y - XH|^2 + alpha |H|^2 + gamma |XH|_1."""
+        return float(sum(block.costs.sum() for block in self.blocks))
+
+    @property
+    def converged(self) -> bool:
+        return all(block.converged for block in self.blocks)
+
+    def update(self, U: Floats, V: Floats, what: str, verbose: bool) -> None:
+        """Solve for H. A label keeps its old weights unless the new ones, pruned, are better,
+        so the objective cannot rise."""
+        GU = self.X.gram_times(U)
+        with counter(V.shape[1], what, verbose, "labels") as advance:
+
+            def update_block(block: _Block) -> None:
+                self._update_block(block, GU @ V[:, block.labels])
+                advance(len(block.costs))
+
+            run_tasks(update_block, self.blocks, self.n_threads)
+
+    def _update_block(self, block: _Block, explained: Floats) -> None:
+        """`explained` is X'XUV, for these labels."""
+        XtY = self.X.T @ self.Y.block(block.labels)
+        old = block.weights.toarray(order="C")
+        new = self._admm(block, XtY - explained, old)
+        new *= np.abs(new) > self.thresholds
+        absolute, squared = summed(_column_norms, self.X @ new)
+        counts = self.Y.counts[block.labels]
+        costs = counts + squared + self.gamma * absolute + _dots(new, self.alpha * new - 2 * XtY)
+        better = costs + 2 * _dots(explained, new - old) < block.costs
+        block.weights = sparse_columns(np.where(better, new, old))
+        block.costs = np.where(better, costs, block.costs)
+
+    def _admm(self, block: _Block, XtR: Floats, H: Floats) -> Floats:
+        shifts = np.full(H.shape[1], self.alpha, np.float32)
+        tol = float(np.clip(self.tol**0.5, 1e-4, 0.04))
+        if not block.started or not self.gamma:  # ridge regression is the answer for gamma = 0
+            H = self.solver.solve_block(XtR, shifts, tol, H if block.started else None)
+        block.started = block.converged = True
+        if not self.gamma:
+            return H
+        enough = max(self.tol, 1e-10) * block.costs.sum()
+        H, state, block.converged = admm(
+            self.solver, XtR, H, block.state, self.alpha, self.gamma, enough
+        )
+        block.state = state if self.keep_states else None
+        return H
+
+
+def _column_norms(product: Floats) -> NDArray[np.float64]:
+    norms = np.zeros((2, product.shape[1]))
+    add_column_norms(product, *norms)
+    return norms
+
+
+def _dots(a: Floats, b: Floats) -> NDArray[np.float64]:
+    return np.einsum("ij,ij->j", a, b, dtype=float)

@@ -1,0 +1,3 @@
+"""To do."""
+
+from ._sleec import SLEECClassifier

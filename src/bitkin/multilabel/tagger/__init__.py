@@ -1,0 +1,4 @@
+"""To do."""
+
+from ._explanation import Explanation
+from ._tagger import Tagger

@@ -1,0 +1,106 @@
+"""Kernel ridge regression on a sample of landmark rows (the Nystrom method)."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+import scipy.linalg
+from numpy.typing import NDArray
+
+from ..._linalg.products import Floats, Operator, Places, Sparse
+from ..._util.estimators import Matrix, sample_rows
+from ..._util.threads import checkpoint, chunks
+from ...io.format import Dense, Field, Saved
+from ..core import Rows
+
+_MAX_LANDMARKS = 3072
+_MAX_WEIGHTS = 2**23
+_SKETCH = 32
+
+
+@dataclass(frozen=True)
+class Landmarks(Saved, name="Landmarks"):
+    rows: Annotated[Places, Field("rows", Dense(np.int64, "landmarks"))]
+    weights: Annotated[Floats, Field("weights", Dense(np.float32, "landmarks", "labels"))]
+    intercept: Annotated[Floats, Field("intercept", Dense(np.float32, "labels"))]
+
+    def scores(self, similarities: Floats) -> Floats:
+        """From the similarities to the landmarks."""
+        return _kernel(similarities) @ self.weights + self.intercept
+
+
+def _kernel(similarities: Floats) -> Floats:
+    """Gaussian in the distance, since a similarity is 1 less half its square."""
+    return np.exp(2 * np.maximum(similarities - 1, -30))
+
+
+def n_landmarks(n_rows: int, n_features: int, n_labels: int) -> int:
+    """0 where those that can be afforded would say less than the features themselves."""
+    n = min(n_rows, _MAX_LANDMARKS, _MAX_WEIGHTS // n_labels)
+    return n if n >= min(n_rows, 1.5 * n_features) else 0
+
+
+class LandmarkFit:
+    """Minimises |Y - mean - KW|^2 + alpha W'CW, where K has the kernel between the rows and the
+    landmarks, and C that among the landmarks. Alpha has the least leave-one-out error."""
+
+    def __init__(self, X: Matrix, unit: bool, Y: Sparse, n: int, rng: np.random.Generator) -> None:
+        self._X, self._Y, chosen = X, Y, sample_rows(X.shape[0], n, rng)
+        self._landmarks, mean = Rows.of(X[chosen], unit), Y.mean(axis=0).astype(np.float32)
+        gram, moments, totals = np.zeros((n, n), order="F"), np.zeros((Y.shape[1], n)), np.zeros(n)
+        for rows in chunks(X.shape[0], 768):
+            checkpoint()
+            K = self._kernel_of(rows)
+            gram = scipy.linalg.blas.dsyrk(1, K.T, 1, gram, lower=True, overwrite_c=True)
+            moments += Y[rows].T @ K
+            totals += K.sum(axis=0)
+        moments -= np.outer(mean, totals)
+        among = self._kernel_of(chosen) + 1e-4 * np.eye(n)  # repeated rows make it singular
+        factor = self._best_factor(gram, among, moments.T, mean, rng)
+        weights = scipy.linalg.cho_solve((factor, True), moments.T, check_finite=False)
+        self._whitener = scipy.linalg.lapack.dtrtri(factor, lower=True)[0].astype(np.float32)
+        self.model = Landmarks(chosen, weights.astype(np.float32, order="C"), mean)
+
+    def _kernel_of(self, rows: slice | Places) -> NDArray[np.float64]:
+        return _kernel(self._landmarks.similarities(self._X[rows])).astype(np.float64)
+
+    def _best_factor(
+        self, gram: Matrix, among: Matrix, moments: Matrix, mean: Floats, rng: np.random.Generator
+    ) -> Matrix:
+        mixtures = rng.choice([-1.0, 1.0], (len(mean), _SKETCH))
+        rows = sample_rows(self._X.shape[0], 512, rng)
+        K, sketch = self._kernel_of(rows), moments @ mixtures
+        truth = Operator(self._Y[rows]) @ mixtures - mean @ mixtures
+
+        def attempt(power: int) -> tuple[float, Matrix]:
+            checkpoint()
+            system = gram + 3.0**power * among.T  # in LAPACK's order; only the lower half counts
+            factor = scipy.linalg.cholesky(system, True, overwrite_a=True, check_finite=False)
+            whitened = _whitened(factor, K.T)
+            residuals = truth - whitened.T @ _whitened(factor, sketch)
+            return float(np.square(residuals / _slack(whitened)).sum()), factor
+
+        power, best = 0, attempt(0)
+        for step in -1, 1:
+            while abs(power + step) < 6 and (new := attempt(power + step))[0] < best[0]:
+                power, best = power + step, new
+            if power:
+                break
+        return best[1]
+
+    def scores(self, rows: slice) -> Floats:
+        return self.model.scores(self._landmarks.similarities(self._X[rows]))
+
+    def left_out_scores(self, rows: Places) -> Floats:
+        K, truth = _kernel(self._landmarks.similarities(self._X[rows])), self._Y[rows].toarray()
+        residuals = truth - self.model.intercept - K @ self.model.weights
+        return truth - residuals / _slack(self._whitener @ K.T)
+
+
+def _whitened(factor: Matrix, columns: Matrix) -> Matrix:
+    return scipy.linalg.solve_triangular(factor, columns, lower=True, check_finite=False)
+
+
+def _slack(whitened: Matrix) -> Matrix:
+    """1 less each row's leverage, as a column."""
+    return np.maximum(1 - np.einsum("ij,ij->j", whitened, whitened), 1e-3)[:, None]

@@ -1,0 +1,79 @@
+"""A row's nearest training rows, by their features and by their predicted labels."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._kernels.linalg.linear import sparse_product
+from ..._linalg.products import Floats, Places, Sparse, add_and_select, as_parts
+from ..._util.simd import wide_vectors
+from ...io.format import Dense, Field, Saved
+from ...search import FlatIndex, rescore
+from ...search.codes import Codes, pack_bits, unpack_bits
+from ..core import idf_weights
+
+N_BITS = 512
+_SHORTLIST = 200  # found by Hamming distance, and then rescored
+_TOP_LABELS = 64  # that make up a row's place in the learned space
+
+Neighbors = tuple[Floats, Places]  # similarities and rows, nearest first; -1 is no row
+
+
+@dataclass(frozen=True)
+class Projection(Saved, name="Projection"):
+    """Maps label scores to the learned space: each label has a random corner of a cube, which
+    counts for more if the label is rare."""
+
+    corners: Annotated[Codes, Field("corners", Dense(np.uint64, "labels", N_BITS // 64))]
+    label_weights: Annotated[Floats, Field("label_weights", Dense(np.float32, "labels"))]
+    frequencies: Annotated[Floats, Field("frequencies", Dense(np.float32, "labels"))]
+
+    @classmethod
+    def of(cls, Y: Sparse, rng: np.random.Generator) -> Self:
+        counts = Y.sum(axis=0, dtype=np.float64)
+        corners = rng.integers(2**64, size=(len(counts), N_BITS // 64), dtype=np.uint64)
+        idf = idf_weights(counts, Y.shape[0])
+        return cls(corners, idf.astype(np.float32), (counts / Y.shape[0]).astype(np.float32))
+
+    @cached_property
+    def _matrix(self) -> Floats:
+        signs = 2 * unpack_bits(self.corners, N_BITS).astype(np.float32) - 1
+        return signs * self.label_weights[:, None]
+
+    def __call__(self, scores: Floats) -> Floats:
+        excess = scores - self.frequencies
+        if scores.shape[1] <= 4 * _TOP_LABELS:
+            return excess @ self._matrix
+        best, labels = add_and_select(excess, _TOP_LABELS)
+        out = np.empty((len(scores), N_BITS), np.float32)
+        sparse_product(wide_vectors(), *as_parts(best, labels), self._matrix, out)
+        return out
+
+
+@dataclass(frozen=True)
+class Space(Saved, name="Space"):
+    """The training rows in the learned space."""
+
+    index: Annotated[FlatIndex, Field("index")]
+    vectors: Annotated[NDArray[np.int8], Field("vectors", Dense(np.int8, "rows", N_BITS))]
+
+    @classmethod
+    def of(cls, vectors: NDArray[np.int8]) -> Self:
+        index = FlatIndex(N_BITS)
+        index.add(pack_bits(vectors))
+        return cls(index, vectors)
+
+    def nearest(self, queries: Floats, k: int, without: Places | None) -> Neighbors:
+        shortlist = self.index.search(pack_bits(queries), _SHORTLIST, n_threads=1)[1]
+        if without is not None:
+            shortlist[shortlist == without[:, None]] = -1
+        distances, rows = rescore(queries, self.vectors, shortlist, k, n_threads=1)
+        return 1 - distances, rows
+
+
+def quantised(vectors: Floats) -> NDArray[np.int8]:
+    largest = np.maximum(np.abs(vectors).max(axis=1, keepdims=True), 1e-30)
+    return np.rint(vectors / largest * 127).astype(np.int8)

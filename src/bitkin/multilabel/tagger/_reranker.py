@@ -1,0 +1,125 @@
+"""From the clues about a candidate label to the log-odds that it is right."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._linalg.products import Floats
+from ..._util.threads import checkpoint
+from ...io.format import Dense, Field, Saved
+
+_HIDDEN = 32
+_BATCH = 512
+_EPOCHS = 15
+_MAX_STEPS = 5000
+_RATE = 0.01
+_DECAY = 0.05
+_MIN_HITS = 100  # the rows, and right and wrong candidates, that it takes to weigh the clues
+_PRIOR = 20.0
+
+
+@dataclass(frozen=True)
+class Reranker(Saved, name="Reranker"):
+    """A logistic regression on the standardised clues, plus perhaps one hidden layer."""
+
+    mean: Annotated[Floats, Field("mean", Dense(np.float32, "clues"))]
+    scale: Annotated[Floats, Field("scale", Dense(np.float32, "clues"))]
+    linear: Annotated[Floats, Field("linear", Dense(np.float32, "clues+1"))]
+    hidden: Annotated[Floats, Field("hidden", Dense(np.float32, "clues+1", "units"))]
+    output: Annotated[Floats, Field("output", Dense(np.float32, "units"))]
+
+    def __call__(self, clues: Floats) -> Floats:
+        x = _inputs(clues.reshape(-1, clues.shape[2]), self.mean, self.scale)
+        return _forward(x, self.linear, self.hidden, self.output)[0].reshape(clues.shape[:2])
+
+
+def sigmoid(x: Floats) -> Floats:
+    return 1 / (1 + np.exp(-x.clip(-60, 60)))
+
+
+def _inputs(clues: Floats, mean: Floats, scale: Floats) -> Floats:
+    """With a last column of ones."""
+    x = np.ones((len(clues), len(mean) + 1), np.float32)
+    x[:, :-1] = ((clues - mean) / scale).clip(-12, 12)
+    return x
+
+
+def _forward(x: Floats, linear: Floats, hidden: Floats, output: Floats) -> tuple[Floats, Floats]:
+    units = np.maximum(x @ hidden, 0)
+    return x @ linear + units @ output, units
+
+
+def _loss(logits: NDArray[Any], truth: Floats) -> float:
+    return float((np.logaddexp(0, logits) - truth * logits).sum(dtype=float))
+
+
+def fit_reranker(clues: Floats, truth: Floats, rng: np.random.Generator) -> Reranker:
+    """`clues` is rows by candidates by clues. With few rows, the first clue alone is calibrated.
+    The hidden layer is kept where it lowers the loss on a fifth of the rows, held out."""
+    flat, hits = clues.reshape(-1, clues.shape[2]), truth.ravel()
+    mean = flat.mean(axis=0, dtype=float).astype(np.float32)
+    # Leaving a row out shifts some clues a little, against its labels. The floor keeps such a
+    # shift from being blown up into a clue.
+    scale = np.maximum(flat.std(axis=0, dtype=float), 0.15).astype(np.float32)
+    x = _inputs(flat, mean, scale)
+    # Without data, the log-odds are 8 times the blend, less 4.
+    prior = np.zeros(x.shape[1])
+    prior[0], prior[-1] = 8 * scale[0], 8 * mean[0] - 4
+    rarer = min(hits.sum(), len(hits) - hits.sum())
+    if rarer < _MIN_HITS or len(clues) < _MIN_HITS:
+        x[:, 1:-1] = 0
+    empty = np.empty((x.shape[1], 0), np.float32)
+    plain = Reranker(mean, scale, _logistic(x, hits, prior), empty, empty[0])
+    if rarer < 5 * _MIN_HITS or len(clues) < 5 * _MIN_HITS:
+        return plain
+    held = np.repeat(rng.permutation(len(clues)) < len(clues) / 5, clues.shape[1])
+    start = _logistic(x[~held], hits[~held], prior)
+    trial = _train(x[~held], hits[~held], start, rng)
+    if _loss(_forward(x[held], *trial)[0], hits[held]) >= _loss(x[held] @ start, hits[held]):
+        return plain
+    linear, hidden, output = _train(x, hits, plain.linear, rng)
+    return replace(plain, linear=linear, hidden=hidden, output=output)
+
+
+def _logistic(x: Floats, truth: Floats, prior: NDArray[np.float64]) -> Floats:
+    """Newton's method, with a penalty on the distance from the prior."""
+    penalty = np.append(np.full(len(prior) - 1, _PRIOR), 0.5)
+
+    def cost(weights: NDArray[np.float64]) -> float:
+        return _loss(x @ weights.astype(np.float32), truth) + penalty @ (weights - prior) ** 2 / 2
+
+    weights, value = prior, cost(prior)
+    for _ in range(30):
+        checkpoint()
+        p = sigmoid(x @ weights.astype(np.float32))
+        gradient = (p - truth) @ x + penalty * (weights - prior)
+        step = np.linalg.solve((x.T * (p * (1 - p))) @ x + np.diag(penalty), gradient)
+        while (new := cost(weights - step)) > value and gradient @ step > 1e-3:
+            step /= 2
+        weights, gain, value = weights - step, value - new, new
+        if gain < 1e-4 * value:
+            break
+    return weights.astype(np.float32)
+
+
+def _train(x: Floats, truth: Floats, linear: Floats, rng: np.random.Generator) -> list[Floats]:
+    """Adam, at a rate that falls to zero, on a hidden layer that starts with no effect."""
+    hidden = rng.standard_normal((x.shape[1], _HIDDEN), np.float32) / np.float32(x.shape[1] ** 0.5)
+    weights = [linear.copy(), hidden, np.zeros(_HIDDEN, np.float32)]
+    moments = [np.zeros((2, *each.shape), np.float32) for each in weights]
+    n_steps = min(_MAX_STEPS, max(100, _EPOCHS * len(x) // _BATCH))
+    for step in range(1, n_steps + 1):
+        rows = rng.integers(len(x), size=_BATCH)
+        batch = x.take(rows, axis=0)
+        logits, units = _forward(batch, *weights)
+        error = sigmoid(logits) - truth[rows]
+        through = (batch.T * error) @ (units > 0).astype(np.float32) * weights[2]
+        gradients = error @ batch, through, error @ units
+        rate = _RATE * (1 - step / n_steps) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
+        for each, (first, second), gradient in zip(weights, moments, gradients, strict=True):
+            first += 0.1 * (gradient - first)
+            second += 0.01 * (gradient**2 + 1e-12 - second)
+            each -= rate * (first / np.sqrt(second) + _DECAY * each * (each is not weights[0]))
+    return weights

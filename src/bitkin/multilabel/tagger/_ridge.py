@@ -1,0 +1,53 @@
+"""One ridge regression a label, which is REML with no low-rank part and gamma = 0."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Self
+
+import numpy as np
+import scipy.sparse
+
+from ..._linalg.products import Floats, Parts, add_and_select, csr_parts, sparse_columns
+from ..._util.estimators import Matrix
+from ..._util.progress import counter
+from ..._util.threads import chunks, run_tasks
+from ...io.format import Dense, Field, Saved, dense_or_csr
+from ..core import RIDGE_TOL, Labels, Solver
+
+_PRUNE = 0.02
+
+
+@dataclass(frozen=True)
+class Ridge(Saved, name="Ridge"):
+    weights: Annotated[Matrix, Field("weights", *dense_or_csr("features", "labels"))]
+    intercept: Annotated[Floats, Field("intercept", Dense(np.float32, "labels"))]
+
+    @classmethod
+    def fit(cls, solver: Solver, Y: Labels, alpha: float, sparse: bool, verbose: bool) -> Self:
+        X, negligible = solver.X, solver.X.negligible(_PRUNE)
+        blocks = {}
+        with counter(Y.shape[1], "linear model", verbose, "labels") as advance:
+
+            def solve(labels: slice) -> None:
+                B = X.T @ Y.block(labels)
+                W = solver.solve_block(B, np.full(B.shape[1], alpha, np.float32), RIDGE_TOL, None)
+                blocks[labels.start] = sparse_columns(W * (abs(W) > negligible)) if sparse else W
+                advance(B.shape[1])
+
+            run_tasks(solve, list(chunks(Y.shape[1], solver.width)), solver.n_threads)
+        ordered = [blocks.pop(first) for first in sorted(blocks)]
+        if not sparse:
+            W = np.hstack(ordered)
+            return cls(W[:-1], X.intercept * W[-1])
+        W = scipy.sparse.hstack(ordered, format="csc").tocsr()
+        return cls(W[:-1], X.intercept * W[-1:].toarray()[0])
+
+    @cached_property
+    def _parts(self) -> Parts:
+        return csr_parts(self.weights)
+
+    def scores(self, X: Matrix) -> Floats:
+        if isinstance(self.weights, np.ndarray):
+            return X @ self.weights + self.intercept
+        scores = np.tile(self.intercept, (X.shape[0], 1))
+        return add_and_select(scores, 0, (csr_parts(X), self._parts))[0]

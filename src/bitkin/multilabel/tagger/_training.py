@@ -1,0 +1,103 @@
+"""Trains a Tagger's sources, and gathers the evidence from which its reranker learns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse
+
+from ..._linalg.products import Floats, Places
+from ..._util.estimators import Matrix, sample_rows
+from ..._util.progress import counter
+from ..._util.threads import chunks, run_tasks
+from ..core import Problem, Rows, left_out_scores, squared_lengths, warn_unconverged
+from ._associations import Associations
+from ._evidence import Sources, averaged
+from ._landmarks import LandmarkFit, n_landmarks
+from ._neighbors import N_BITS, Projection, Space, quantised
+from ._ridge import Ridge
+
+_MAX_TRIALS = 5000
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Some training rows, each judged by sources that had not seen it."""
+
+    candidates: Places
+    clues: Floats
+    truth: Floats  # whether each candidate is right
+    n_true: int  # the rows' labels, candidates or not
+
+
+class Training:
+    def __init__(
+        self, X: Matrix, unit: bool, problem: Problem, alpha: float, verbose: bool
+    ) -> None:
+        """`X` is the weighted features, and `unit` whether its rows have unit length."""
+        self.X, self.Y, self.problem = X, problem.Y.matrix, problem
+        self.alpha, self.verbose = alpha, verbose
+        Y, rng, sparse = self.Y, problem.rng, scipy.sparse.issparse(X)
+        filled = np.flatnonzero(~is_empty(X))
+        self.sample = filled[sample_rows(len(filled), _MAX_TRIALS, rng)]
+        self.solver = problem.solver(Y.shape[1] + len(self.sample))
+        ridge = Ridge.fit(self.solver, problem.Y, alpha, sparse, verbose)
+        if not self.solver.converged:
+            warn_unconverged("The linear model did not converge. Raise alpha.")
+        rows = Rows.of(X, unit)
+        n_used = np.count_nonzero(np.diff(rows.columns.indptr)) if sparse else X.shape[1]
+        n = n_landmarks(X.shape[0], int(n_used), Y.shape[1])
+        self.kernel = LandmarkFit(X, unit, Y, n, rng) if n else None
+        projection = Projection.of(Y, rng)
+        self.sources = Sources(
+            ridge,
+            self.kernel.model if self.kernel else None,
+            rows,
+            Y,
+            projection,
+            self._space(ridge, projection),
+            Associations.of(rows.columns, Y) if sparse else None,
+            min(Y.shape[1], int(np.clip(24 + 2 * Y.nnz / Y.shape[0], 32, 128))),
+        )
+
+    def _space(self, ridge: Ridge, projection: Projection) -> Space:
+        vectors = np.empty((self.X.shape[0], N_BITS), np.int8)
+        with counter(len(vectors), "learned space", self.verbose, "rows") as advance:
+
+            def place(rows: slice) -> None:
+                scores = [ridge.scores(self.X[rows])]
+                if self.kernel:
+                    scores.append(self.kernel.scores(rows))
+                vectors[rows] = quantised(projection(averaged(scores)))
+                advance(len(scores[0]))
+
+            blocks = chunks(len(vectors), min(256, 2**21 // self.Y.shape[1]))
+            run_tasks(place, list(blocks), self.problem.n_threads)
+        return Space.of(vectors)
+
+    def trials(self) -> Trials | None:
+        """None where no row has a feature."""
+        found = {}
+        with counter(len(self.sample), "reranking", self.verbose, "rows") as advance:
+
+            def judge(part: slice) -> None:
+                own = self.sample[part]
+                scores = [left_out_scores(self.solver, self.problem.Y, self.alpha, own)]
+                if self.kernel:
+                    scores.append(self.kernel.left_out_scores(own))
+                seen = self.sources.evidence_without(own, self.X[own], scores)
+                truth = np.take_along_axis(self.Y[own].toarray(), seen.candidates, 1)
+                found[part.start] = seen.candidates, seen.clues, truth
+                advance(len(own))
+
+            size = min(256, 2**22 // max(self.Y.shape))
+            run_tasks(judge, list(chunks(len(self.sample), size)), self.problem.n_threads)
+        if not found:
+            return None
+        columns = zip(*(found[first] for first in sorted(found)), strict=True)
+        candidates, clues, truth = map(np.concatenate, columns)
+        return Trials(candidates, clues, truth, self.Y[self.sample].nnz)
+
+
+def is_empty(X: Matrix) -> Matrix:
+    """Which weighted rows have no feature that was seen in training."""
+    return squared_lengths(X) == 0 if scipy.sparse.issparse(X) else np.zeros(len(X), bool)

@@ -1,0 +1,4 @@
+"""To do."""
+
+from ._pipeline import TagPipeline
+from ._text_tagger import TextTagger

@@ -1,0 +1,107 @@
+"""A tagger with what it takes to apply it to another file."""
+
+from typing import Annotated, Any, Self
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.preprocessing import normalize
+from sklearn.utils.validation import check_is_fitted
+
+from ..._learner import FeatureLearner, Learner
+from ..._linalg.products import Floats
+from ..._util.estimators import check_features, unchanged_on_error
+from ..._util.validation import check_choice
+from ...io.datasets import Layout, MultilabelData
+from ...io.format import Dense, Field, State, blank, restore, without_underscores
+from ..core import WeighingTagger, idf_weights
+
+
+def with_idf(X: Any, idf: NDArray[np.float64] | None) -> Any:
+    if idf is None or not X.shape[0]:
+        return X
+    return normalize(scipy.sparse.csr_array(X) @ scipy.sparse.diags_array(idf))
+
+
+class TaggerHolder(Learner):
+    """Holds a fitted tagger, any tf-idf weights before it, and its labels' training counts."""
+
+    tagger_: Annotated[Any, Field("tagger", object, apart=True)]
+    idf_: Annotated[Any, Field("idf", Dense(np.floating, "features"), None)]
+    _label_counts_: Annotated[Any, Field("label_counts", Dense(np.int64, "labels"))]
+    _n_rows_: Annotated[int, Field("n_rows")]
+    _migrations = {1: without_underscores("tagger_", "idf_", "_label_counts_", "_n_rows_")}
+
+
+def _from_version_1(state: State) -> State:
+    if old := state.pop("_layout_", None):  # it was a dictionary, with arrays for its lists
+        lists = {n: v.tolist() for n, v in old.items() if getattr(v, "dtype", None) == "O"}
+        state["layout"] = restore(blank("Layout"), old | lists, 1)
+    return state
+
+
+class TagPipeline(TaggerHolder, FeatureLearner, name="TagPipeline"):
+    """What `bitkin tag fit` saves: a tagger, its tf-idf weights, and the training file's columns.
+
+    Parameters
+    ----------
+    tagger : one of bitkin's taggers
+        `fit` fits a clone of it.
+    weighting : {"auto", "tfidf", "none"}
+        "auto" applies tf-idf where the features are counts: whole, not negative, and mostly zero.
+        It leaves them alone for a tagger that weights its own. The weights are those of
+        scikit-learn's `TfidfTransformer`.
+
+    Attributes
+    ----------
+    tagger_ : the fitted tagger, whose labels are columns of Y
+    idf_ : array of shape (n_features,), or None
+    label_names_ : array of str
+    """
+
+    _layout_: Annotated[Layout, Field("layout")]
+    _migrations = {1: _from_version_1}
+
+    def __init__(self, tagger: Any, *, weighting: str = "auto"):
+        self.tagger = tagger
+        self.weighting = weighting
+
+    def fit(self, data: MultilabelData) -> Self:
+        """Fit on what `bitkin.io.read_multilabel` returned."""
+        weighting = check_choice(self.weighting, "weighting", ("auto", "tfidf", "none"))
+        if not isinstance(data, MultilabelData):
+            raise TypeError(f"fit takes what read_multilabel returns, not a {type(data).__name__}.")
+        with unchanged_on_error(self):
+            X = check_features(self, data.X, reset=True, min_rows=1)
+            counts = (
+                (X.data >= 0).all() and (X.data % 1 == 0).all() and X.nnz < np.prod(X.shape) / 2
+            )
+            self.idf_ = None
+            wanted = counts and not isinstance(self.tagger, WeighingTagger)
+            if weighting == "tfidf" or (weighting == "auto" and wanted):
+                self.idf_ = idf_weights(data._layout.feature_counts, X.shape[0])
+            self._layout_ = data._layout
+            self._label_counts_, self._n_rows_ = data.Y.sum(axis=0, dtype=np.int64), X.shape[0]
+            self.tagger_ = clone(self.tagger).fit(self.transform(X), data.Y)
+        return self
+
+    @property
+    def label_names_(self) -> NDArray[np.object_]:
+        return self._layout_.name_array
+
+    @property
+    def _layout(self) -> Layout:
+        check_is_fitted(self)
+        return self._layout_
+
+    def transform(self, X: Any) -> Any:
+        """X as the tagger sees it."""
+        check_is_fitted(self)
+        return with_idf(check_features(self, X, reset=False), self.idf_)
+
+    def predict_topk(self, X: Any, k: int) -> tuple[Floats, NDArray[Any]]:
+        """Each row's k best scores, and the names of those labels."""
+        weighted = self.transform(X)
+        scores, columns = self.tagger_.predict_topk(weighted, k)
+        return scores, np.where(columns < 0, np.array(None), self.label_names_[columns])

@@ -1,0 +1,133 @@
+"""Shares a top-k scan among threads, in steps short enough to answer Ctrl-C."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._kernels.search.asymmetric import AsymmetricScan
+from ..._kernels.search.scan import Scan
+from ..._util.memory import require_memory
+from ..._util.simd import TIERS, tier_name
+from ..._util.threads import checkpoint, even_parts, in_one_piece, run_tasks, useful_threads
+from ..codes import Codes
+from ..storage import Ids, Marks, View
+
+_STATE_BYTES = 2**25  # the most that one batch of queries holds in candidates
+_SCALAR = "portable", "popcnt"
+
+
+class Scanner(Protocol):
+    """A kernel that is fed slices of the database in order, and then writes its best rows."""
+
+    def feed(self, codes: Codes, first_row: int, /) -> int: ...
+    def finish(self, values: NDArray[Any], rows: NDArray[np.int64], /) -> None: ...
+
+
+@dataclass(frozen=True)
+class Method:
+    """A kind of scan: how to start one, and what it costs."""
+
+    start: Callable[[Any, Marks, int], Scanner]  # (a batch of queries, the rows to skip, k)
+    dtype: type[np.generic]
+    missing: float  # the value at places past the end of the database
+    batch: int  # the most queries in one scan
+    seconds_a_word: float  # for each query
+    overhead: int  # reading the database once costs as much as this many more queries
+
+    def seconds(self, n_queries: int, n_words: int) -> float:
+        return (n_queries + self.overhead) * n_words * self.seconds_a_word
+
+
+def hamming_method(words: int) -> Method:
+    return _hamming_method(words, tier_name())
+
+
+@cache
+def _hamming_method(words: int, name: str) -> Method:
+    return Method(
+        start=partial(Scan, TIERS[name]),
+        dtype=np.int32,
+        missing=2**31 - 1,
+        batch=min(512, max(32, 4096 // words)),  # the queries' tables stay in the L2 cache
+        seconds_a_word=7e-10 if name in _SCALAR else 5e-11 if name == "avx512" else 1e-10,
+        overhead=0 if name in _SCALAR else 4,
+    )
+
+
+def asymmetric_method(words: int) -> Method:
+    """Its queries are rows of weights, and its values are minus the scores."""
+    name = tier_name()
+
+    def start(weights: NDArray[Any], skipped: Marks, k: int) -> Scanner:
+        padded = np.zeros((len(weights), 64 * words))
+        padded[:, : weights.shape[1]] = weights
+        return AsymmetricScan(TIERS[name], padded, skipped, k)
+
+    seconds = 5e-9 if name in _SCALAR else 2e-10
+    return Method(start, np.float32, np.inf, max(16, 512 // words), seconds, overhead=4)
+
+
+def no_neighbors(
+    method: Method, n_queries: int, k: int, copies: int = 1
+) -> tuple[NDArray[Any], Ids]:
+    """Results with every place missing, if there is room for this many copies of them."""
+    require_memory(12 * copies * n_queries * k, f"The result for k={k}")
+    shape = n_queries, k
+    return np.full(shape, method.missing, method.dtype), np.full(shape, -1, np.int64)
+
+
+def lowest(values: NDArray[Any], rows: Ids, k: int) -> tuple[NDArray[Any], Ids]:
+    """Merge results that lie side by side."""
+    order = in_one_piece(rows.size, lambda: np.lexsort((rows, values)))[:, :k]
+    return np.take_along_axis(values, order, 1), np.take_along_axis(rows, order, 1)
+
+
+def top_k(
+    method: Method, view: View, queries: NDArray[Any], k: int, n_threads: int | None
+) -> tuple[NDArray[Any], Ids]:
+    """The k lowest values for each query, and their rows. Ties go to the earlier row."""
+    n_threads = useful_threads(n_threads, method.seconds(len(queries), len(view) * view.words))
+    found = min(k, len(view))
+    batches, n_sharers = _split(method, len(queries), len(view), found, n_threads)
+
+    # The threads that share a batch write their best rows side by side, to be merged.
+    width = max(k, found * n_sharers)
+    values, places = no_neighbors(method, len(queries), width, 1 if n_sharers == 1 else 3)
+
+    def scan(task: tuple[slice, Iterator[slice], int]) -> None:
+        batch, steps, number = task
+        scanner = method.start(queries[batch], view.skipped, found)
+        for step in steps:
+            checkpoint()
+            scanner.feed(view.codes_at(step), step.start)
+        part = batch, slice(number * found, (number + 1) * found)
+        scanner.finish(values[part], places[part])
+
+    tasks = []
+    for batch in batches if found else ():
+        steps = view.steps(method.seconds(batch.stop - batch.start, view.words), n_sharers)
+        tasks += [(batch, steps, number) for number in range(n_sharers)]
+    run_tasks(scan, tasks, n_threads)
+    if n_sharers > 1:
+        values, places = lowest(values, places, k)
+    return values, view.rows_at(places)
+
+
+def _split(
+    method: Method, n_queries: int, n_rows: int, k: int, n_threads: int
+) -> tuple[list[slice], int]:
+    """Batches of queries, and how many threads share the database for each.
+
+    Each batch reads the whole database, so it should be large. Sharers take slices as they come
+    free, which evens out their speeds, but each repeats the work of selection.
+    """
+    largest = max(1, min(method.batch, _STATE_BYTES // (16 * k + 1)))
+    n_batches = -(-n_queries // largest)
+    enough_queries = n_queries >= n_threads * min(largest, max(1, 8 * method.overhead))
+    if n_batches >= 4 * n_threads or (enough_queries and n_rows < 5000 * k * n_threads):
+        return even_parts(n_queries, -(-n_batches // n_threads) * n_threads), 1
+    return even_parts(n_queries, n_batches), n_threads

@@ -1,0 +1,5 @@
+"""To do."""
+
+from ._ids import Ids, Marks, are_marked, as_ids, check_distinct, check_room, new_ids
+from ._store import Store
+from ._view import View, take

@@ -1,0 +1,68 @@
+"""The rows that one search looks at."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..._kernels.search.rows import gather
+from ..._util.memory import allocate
+from ..._util.threads import STEP_SECONDS, chunks
+from ..codes import Codes
+from ._ids import Ids, Marks, bitmap
+
+_GATHERED_WORDS = 2**15  # a copy of this many is still in the cache when it is scanned
+
+
+def take(codes: Codes, rows: Ids) -> Codes:
+    out = allocate((len(rows), codes.shape[1]), np.uint64, "A copy of the codes")
+    for part in chunks(len(rows), 2**21 // codes.shape[1]):
+        gather(codes, rows[part], out[part])
+    return out
+
+
+@dataclass(frozen=True)
+class View:
+    """Places `start` to `stop`, less any skipped. A place is a row, or an entry of `chosen`."""
+
+    codes: Codes
+    start: int
+    stop: int
+    skipped: Marks
+    chosen: Ids | None = None  # rising
+
+    def __len__(self) -> int:
+        return self.stop - self.start
+
+    @property
+    def words(self) -> int:
+        return self.codes.shape[1]
+
+    def between(self, start: int, stop: int) -> "View":
+        return replace(self, start=start, stop=stop)
+
+    def steps(self, seconds_a_row: float, n_sharers: int) -> Iterator[slice]:
+        """The places, in slices short enough to answer Ctrl-C. Several threads may draw on them."""
+        size = STEP_SECONDS / seconds_a_row
+        if n_sharers > 1:  # enough slices for the threads to finish together
+            size = min(size, len(self) / (8 * n_sharers))
+        if self.chosen is not None:
+            size = min(size, _GATHERED_WORDS / self.words)
+        parts = chunks(len(self), (size // 512 + 1) * 512)  # whole runs of the kernel
+        return iter([slice(self.start + part.start, self.start + part.stop) for part in parts])
+
+    def codes_at(self, places: slice) -> Codes:
+        return self.codes[places] if self.chosen is None else take(self.codes, self.chosen[places])
+
+    def rows_at(self, places: Ids) -> Ids:
+        """The row at each place; -1 stays -1."""
+        if self.chosen is None or not len(self.chosen):
+            return places
+        return np.where(places < 0, -1, self.chosen[places])
+
+    def by_skipping(self) -> "View":
+        """The same rows, as all rows less the others."""
+        if self.chosen is None:
+            return self
+        size = len(self.codes)
+        return View(self.codes, 0, size, ~bitmap(self.chosen, size).view(np.uint8))
