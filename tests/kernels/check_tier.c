@@ -17,7 +17,7 @@ static simde__m512i _mm512_maskz_loadu_epi64(__mmask8 mask, const uint64_t *p) {
     return simde_mm512_loadu_si512(lanes);
 }
 #define BK_AVX512 __attribute__((target("popcnt")))
-#define BK_IN_REGISTER(x)
+#define BK_KEEP_VECTOR(x)
 #include "avx512.h"
 #else
 #include "tiers.h"
@@ -129,9 +129,8 @@ int main(void) {
 #ifdef EMULATE_AVX512
     const bk_tier *tier = &bk_tier_avx512;
 #else
-    const bk_tier *tier = NULL;
-    for (int i = 0; i < BK_N_TIERS; i++)
-        if (bk_tiers[i]->supported()) tier = bk_tiers[i];
+    const bk_tier *tier = &BK_FASTEST;
+    while (!tier->supported()) tier = tier->slower;
 #endif
     for (size_t words = 1; words <= 34; words++) check_width(tier, words);
     check_width(tier, 1024);

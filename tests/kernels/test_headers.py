@@ -1,6 +1,7 @@
 """The C headers alone, so that tiers this CPU lacks can run under emulation."""
 
 import platform
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -65,3 +66,9 @@ def test_neon_on_an_emulated_cpu(tmp_path):
     assert (
         checked_tier("qemu-aarch64", build(tmp_path, "aarch64-linux-gnu-gcc", "-static")) == "neon"
     )
+
+
+def test_only_one_header_depends_on_the_compiler():
+    sources = [p for suffix in ("h", "pyx", "pxd") for p in HEADERS.parents[1].rglob(f"*.{suffix}")]
+    special = re.compile("__builtin|__attribute__|__asm__|#pragma|__x86_64__|__aarch64__")
+    assert [path.name for path in sources if special.search(path.read_text())] == ["compiler.h"]

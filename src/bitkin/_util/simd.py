@@ -1,10 +1,23 @@
 """The choice of SIMD tier."""
 
 import os
+from typing import NamedTuple
 
 from .._kernels.simd.dispatch import supported_tiers
 
-TIERS = supported_tiers()
+
+class Tier(NamedTuple):
+    """What a tier's header says of it. simd/tier.h explains each."""
+
+    name: str
+    number: int  # as the kernels take it
+    wide_floats: bool
+    tiled: bool
+    seconds_a_word: float
+    seconds_a_weighted_word: float
+
+
+TIERS = {facts[0]: Tier(*facts) for facts in supported_tiers()}
 
 
 def tier_name() -> str:
@@ -20,9 +33,9 @@ def tier_name() -> str:
 
 def wide_vectors() -> bool:
     """Whether the float kernels may use AVX2."""
-    return tier_name() in ("avx2", "avx512")
+    return TIERS[tier_name()].wide_floats
 
 
 def tier_number() -> int:
     """The tier in use, as the kernels take it."""
-    return TIERS[tier_name()]
+    return TIERS[tier_name()].number

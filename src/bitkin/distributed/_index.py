@@ -3,7 +3,6 @@
 import secrets
 import threading
 from collections.abc import Set
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
@@ -121,7 +120,7 @@ class ShardedIndex:
     ) -> tuple[NDArray[np.float32], Ids]:
         """As `FlatIndex.search_asymmetric`."""
         weights = as_weights(weights, self.n_bits)
-        method = replace(asymmetric_method(1), missing=-np.inf)
+        method = asymmetric_method(1)._replace(missing=-np.inf)
         return self._best("search_asymmetric", method, -1, weights, k, allowed, n_threads)
 
     def _best(

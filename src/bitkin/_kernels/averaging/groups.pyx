@@ -3,11 +3,9 @@
 from cython cimport floating
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
+from ..simd.dispatch cimport prefetch
+
 import numpy as np
-
-
-cdef extern from * nogil:
-    void prefetch "__builtin_prefetch"(const void *)
 
 
 cdef enum:
@@ -32,8 +30,8 @@ def add_moments(
     with nogil:
         for i in range(groups.shape[0]):
             if i + 24 < groups.shape[0]:  # the table outgrows the cache, and rows come in any order
-                prefetch(&table[groups[i + 24], 0])
-                prefetch(&table[groups[i + 24], table.shape[1] - 1])
+                prefetch(&table[groups[i + 24], 0], 0, 3)
+                prefetch(&table[groups[i + 24], table.shape[1] - 1], 0, 3)
             if weighted:
                 w = weights[i]
                 if w == 0:

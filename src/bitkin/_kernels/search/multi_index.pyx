@@ -11,15 +11,11 @@ Hints rule out most rows before their codes are fetched from memory.
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
-from ..simd.dispatch cimport Tier, get_tier, lowest_bit, prefetch
+from ..simd.dispatch cimport Tier, get_tier, lowest_bit, prefetch, swap_bytes
 from ..linalg.heap cimport replace_worst, sort_heap, worse
 from .rows cimport Marks, as_marks, as_match, marked
 
 import numpy as np
-
-
-cdef extern from * nogil:
-    uint64_t in_bit_order "__builtin_bswap64"(uint64_t)
 
 
 cdef enum:
@@ -27,10 +23,11 @@ cdef enum:
 
 
 cdef inline uint32_t key_of(const uint64_t *code, Py_ssize_t start, int width) noexcept nogil:
+    """`width` bits from bit `start`. Swapping its bytes makes a word's first bit its highest."""
     cdef int shift = start & 63
-    cdef uint64_t bits = in_bit_order(code[start >> 6]) << shift
+    cdef uint64_t bits = swap_bytes(code[start >> 6]) << shift
     if shift + width > 64:
-        bits |= in_bit_order(code[(start >> 6) + 1]) >> (64 - shift)
+        bits |= swap_bytes(code[(start >> 6) + 1]) >> (64 - shift)
     return bits >> (64 - width)
 
 

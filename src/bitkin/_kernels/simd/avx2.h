@@ -6,11 +6,11 @@
 
 #include "popcnt.h"
 
-#define BK_AVX2 __attribute__((target("avx2,popcnt")))
+#define BK_AVX2 BK_TARGET("avx2,popcnt")
 #define BK_NIBBLE_COUNTS 0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4
 
 static int bk_supported_avx2(void) {
-    return __builtin_cpu_supports("avx2") && bk_supported_popcnt();
+    return bk_cpu_has("avx2") && bk_supported_popcnt();
 }
 
 BK_AVX2 BK_INLINE __m256i bk_load_avx2(const void *p) { return _mm256_loadu_si256(p); }
@@ -80,7 +80,7 @@ BK_AVX2 BK_INLINE __m256i bk_eight_rows_avx2(const uint64_t *query, const uint64
         return _mm256_permutevar8x32_epi32(_mm256_hadd_epi32(a, _mm256_packus_epi32(v[2], v[3])),
                                            _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
     }
-#pragma GCC unroll 8
+    BK_UNROLL(8)
     for (size_t i = 0; i < 8; i++) v[i] = bk_row_lanes_avx2(query, rows + i * words, words);
     __m256i a = bk_fold_avx2(bk_zip_avx2(v[0], v[1]), bk_zip_avx2(v[2], v[3]));
     __m256i b = bk_fold_avx2(bk_zip_avx2(v[4], v[5]), bk_zip_avx2(v[6], v[7]));
@@ -93,7 +93,7 @@ BK_AVX2 BK_INLINE int32_t bk_rows_avx2(const uint64_t *restrict query, const uin
     size_t spare = words > 2 && words % 4; /* a ragged row is read past its end */
     __m256i least = _mm256_set1_epi32(INT32_MAX);
     size_t i = 0;
-#pragma GCC unroll 2
+    BK_UNROLL(2)
     for (; i + 8 + spare <= n; i += 8) {
         bk_prefetch_ahead(rows + i * words, 8 * words);
         __m256i d = bk_eight_rows_avx2(query, rows + i * words, words);
@@ -126,7 +126,7 @@ BK_AVX2 BK_INLINE int32_t bk_least_short_avx2(const uint64_t *query, const uint6
                                               size_t n_words, size_t words) {
     long long first = (long long)query[0], last = (long long)query[words - 1];
     __m256i q = _mm256_setr_epi64x(first, last, first, last), least = _mm256_set1_epi32(INT32_MAX);
-#pragma GCC unroll 4
+    BK_UNROLL(4)
     for (size_t i = 0; i < n_words; i += 8) {
         bk_prefetch_ahead(rows + i, 8);
         __m256i a = bk_lane_distances_avx2(q, bk_load_avx2(rows + i));
@@ -187,7 +187,7 @@ BK_AVX2 static void bk_prepare_group_avx2(const uint64_t *queries, size_t words,
         for (size_t first = 0; first < 16 * words; first += 8) {
             uint64_t bits = queries[i * words + first / 16] >> (first % 16 * 4);
             for (int j = 0, capped = 0; j < 8; j++, bits >>= 4) {
-                int q = bits & 15, odd_q = __builtin_popcount((unsigned)q) & 1;
+                int q = bits & 15, odd_q = bk_popcount((unsigned)q) & 1;
                 /* Prefer to cap an even q, for which only the complement of q has h = 2. */
                 int cap = (capped == 0) & (odd_q == 0 || j == 7);
                 __m128i d = _mm_shuffle_epi8(counts, _mm_xor_si128(values, _mm_set1_epi8((char)q)));
@@ -270,19 +270,19 @@ BK_AVX2 static void bk_prepare_block_avx2(const uint64_t *rows, size_t words, ui
 /* Adds h over some words to sums[query of the pair][32 codes]. */
 BK_AVX2 BK_INLINE void bk_look_up_avx2(const __m128i *tables, const __m256i (*planes)[2],
                                        size_t words, __m256i sums[2][2]) {
-    __asm__ volatile("" : "+r"(tables)); /* or GCC hoists the loads, and shuffles to broadcast */
+    BK_KEEP_POINTER(tables); /* or GCC hoists the loads, and shuffles to broadcast */
     for (size_t w = 0; w < words; w++, tables += 16, planes += 16) {
-#pragma GCC unroll 2
+        BK_UNROLL(2)
         for (size_t first = 0; first < 16; first += 8) {
             __m256i both[2];
-#pragma GCC unroll 8
+            BK_UNROLL(8)
             for (size_t j = first; j < first + 8; j++) {
                 __m256i table = _mm256_broadcastsi128_si256(tables[j]);
                 for (int half = 0; half < 2; half++) {
                     __m256i h = _mm256_shuffle_epi8(table, planes[j][half]);
                     both[half] = j > first ? _mm256_add_epi8(both[half], h) : h;
                     /* Left alone, GCC regroups the additions, and spills. */
-                    __asm__ volatile("" : "+x"(both[half]));
+                    BK_KEEP_VECTOR(both[half]);
                 }
             }
             for (int half = 0; half < 2; half++) {
@@ -339,7 +339,7 @@ BK_AVX2 BK_INLINE bk_hit *bk_pair_avx2(const bk_pair_tables_avx2 *pair, const in
         }
         __m256i any = _mm256_or_si256(_mm256_or_si256(near[0][0], near[0][1]),
                                       _mm256_or_si256(near[1][0], near[1][1]));
-        if (__builtin_expect(!_mm256_movemask_epi8(any), 1)) continue;
+        if (!BK_RARELY(_mm256_movemask_epi8(any))) continue;
         for (uint32_t i = 0; i < 2; i++) {
             uint64_t low = (uint32_t)_mm256_movemask_epi8(near[i][0]);
             uint64_t high = (uint32_t)_mm256_movemask_epi8(near[i][1]);
@@ -389,13 +389,13 @@ BK_AVX2 static bk_hit *bk_filter_weighted_avx2(const uint8_t *tables, const int3
         __m256i wide[4][2] = {0};
         for (size_t w = 0; w < words; w++) {
             __m256i sums[4]; /* [query, 32 codes] */
-#pragma GCC unroll 16
+            BK_UNROLL(16)
             for (int j = 0; j < 16; j++, table += 2, planes += 2)
-#pragma GCC unroll 4
+                BK_UNROLL(4)
                 for (int n = 0; n < 4; n++) {
                     __m256i cost = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(table[n / 2]), planes[n % 2]);
                     sums[n] = j ? _mm256_adds_epu8(sums[n], cost) : cost;
-                    __asm__ volatile("" : "+x"(sums[n])); /* or GCC makes all look-ups first, and spills */
+                    BK_KEEP_VECTOR(sums[n]); /* or GCC makes all look-ups first, and spills */
                 }
             for (int n = 0; n < 4; n++) bk_widen_avx2(wide[n], sums[n]);
         }
@@ -414,8 +414,8 @@ BK_AVX2 static bk_hit *bk_filter_weighted_avx2(const uint8_t *tables, const int3
 }
 
 static const bk_tier bk_tier_avx2 = {
-    .name = "avx2",
-    .supported = bk_supported_avx2,
+    .name = "avx2", .slower = &BK_FASTEST, .supported = bk_supported_avx2, .wide_floats = 1,
+    .seconds_a_word = 1e-10, .seconds_a_weighted_word = 2e-10,
     .distance = bk_distance_popcnt,
     .distances = bk_distances_avx2,
     .least = bk_least_avx2,
@@ -428,5 +428,7 @@ static const bk_tier bk_tier_avx2 = {
     .split_nibbles = bk_split_nibbles_avx2,
     .filter_weighted = bk_filter_weighted_avx2,
 };
+#undef BK_FASTEST
+#define BK_FASTEST bk_tier_avx2
 
 #endif

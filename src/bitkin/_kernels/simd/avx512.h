@@ -7,15 +7,13 @@
 /* The tests define BK_AVX512 themselves, to run this file on emulated intrinsics. */
 #ifndef BK_AVX512
 #include <immintrin.h>
-#define BK_AVX512 \
-    __attribute__((target("avx512f,avx512bw,avx512vbmi,avx512bitalg,avx512vpopcntdq,gfni,popcnt")))
-#define BK_IN_REGISTER(x) __asm__ volatile("" : "+v"(x))
+#define BK_AVX512 BK_TARGET("avx512f,avx512bw,avx512vbmi,avx512bitalg,avx512vpopcntdq,gfni,popcnt")
 #endif
 
 static int bk_supported_avx512(void) {
-    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-           __builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512bitalg") &&
-           __builtin_cpu_supports("avx512vpopcntdq") && __builtin_cpu_supports("gfni") &&
+    return bk_cpu_has("avx512f") && bk_cpu_has("avx512bw") &&
+           bk_cpu_has("avx512vbmi") && bk_cpu_has("avx512bitalg") &&
+           bk_cpu_has("avx512vpopcntdq") && bk_cpu_has("gfni") &&
            bk_supported_popcnt();
 }
 
@@ -56,7 +54,7 @@ BK_AVX512 BK_INLINE int32_t bk_rows_avx512(const uint64_t *query, const uint64_t
         const uint64_t *first = rows + i * words;
         __m512i v[8], pair[2];
         bk_prefetch_ahead(first, 16 * words);
-#pragma GCC unroll 8
+        BK_UNROLL(8)
         for (size_t j = 0; j < lanes; j++) {
             for (size_t h = 0; h < 2; h++)
                 pair[h] = lanes < 8 ? _mm512_popcnt_epi64(_mm512_xor_si512(
@@ -157,7 +155,7 @@ BK_AVX512 static void bk_make_tables_avx512(const uint64_t *queries, size_t word
                 q[8 + j / 3] |= bytes[j] >> 6 << j % 3 * 2;
             }
             for (int j = 0; j < BK_FIELDS; j++) {
-                int odd_q = __builtin_popcount((unsigned)q[j]) & 1;
+                int odd_q = bk_popcount((unsigned)q[j]) & 1;
                 /* The last field has four bits, so its h is at most 2. Prefer to cap an even q. */
                 int cap = j >= 5 && j < 10 && to_cap && (!odd_q || j + to_cap == 10);
                 __m512i twice = _mm512_sub_epi8(
@@ -178,7 +176,7 @@ BK_AVX512 BK_INLINE void bk_byte_planes_avx512(const uint64_t *rows, size_t word
     __m512i by_byte = _mm512_set_epi64(first + 7 * step, first + 6 * step, first + 5 * step, first + 4 * step,
                                        first + 3 * step, first + 2 * step, first + step, first);
     __m512i even = _mm512_set_epi64(14, 12, 10, 8, 6, 4, 2, 0), odd = _mm512_set_epi64(15, 13, 11, 9, 7, 5, 3, 1);
-#pragma GCC unroll 8
+    BK_UNROLL(8)
     for (size_t i = 0; i < 8; i++)
         out[i] = _mm512_permutexvar_epi8(by_byte, bk_column_avx512(rows + 8 * i * words, words, w));
     for (int round = 0; round < 3; round++) { /* three unshuffles transpose 8 by 8 lanes */
@@ -203,7 +201,7 @@ BK_AVX512 BK_INLINE void bk_make_fields_avx512(const uint64_t *rows, size_t word
     for (size_t w = 0; w < words; w++) {
         __m512i fields[BK_FIELDS];
         bk_byte_planes_avx512(rows, words, w, fields); /* VPERMB ignores the two high bits */
-#pragma GCC unroll 8
+        BK_UNROLL(8)
         for (int j = 0; j < 8; j++)
             fields[8 + j / 3] = _mm512_or_si512(j % 3 ? fields[8 + j / 3] : zero,
                                                 bk_move_bits_avx512(fields[j], 6, j % 3 * 2, 2));
@@ -220,22 +218,22 @@ BK_AVX512 BK_INLINE void bk_make_fields_avx512(const uint64_t *rows, size_t word
 BK_AVX512 BK_INLINE void bk_look_up_avx512(const bk_tables_avx512 *group, const bk_fields_avx512 *blocks[2],
                                            size_t first, size_t count, __m512i sums[BK_GROUP][2]) {
     __m512i both[2][2];
-#pragma GCC unroll 6
+    BK_UNROLL(6)
     for (size_t j = 0; j < count; j++) {
         __m512i tables[2] = {group->tables[first + j][0], group->tables[first + j][1]};
         __m512i fields[2] = {blocks[0]->fields[first + j], blocks[1]->fields[first + j]};
         for (int n = 0; n < 2; n++) { /* or GCC loads each twice */
-            BK_IN_REGISTER(tables[n]);
-            BK_IN_REGISTER(fields[n]);
+            BK_KEEP_VECTOR(tables[n]);
+            BK_KEEP_VECTOR(fields[n]);
         }
-#pragma GCC unroll 4
+        BK_UNROLL(4)
         for (int n = 0; n < 4; n++) {
             __m512i h = _mm512_permutexvar_epi8(fields[n / 2], tables[n % 2]);
             both[n % 2][n / 2] = j ? _mm512_add_epi8(both[n % 2][n / 2], h) : h;
-            BK_IN_REGISTER(both[n % 2][n / 2]); /* or it regroups the additions, and spills */
+            BK_KEEP_VECTOR(both[n % 2][n / 2]); /* or it regroups the additions, and spills */
         }
     }
-#pragma GCC unroll 8
+    BK_UNROLL(8)
     for (int n = 0; n < 8; n++) {
         __m512i x = both[n / 4][n % 2];
         x = n / 2 % 2 ? bk_move_bits_avx512(x, 4, 0, 4) : _mm512_and_si512(x, _mm512_set1_epi8(15));
@@ -262,10 +260,10 @@ BK_AVX512 BK_INLINE bk_hit *bk_filter_short_avx512(const bk_tables_avx512 *group
             bk_look_up_avx512(group, blocks, w * BK_FIELDS, 5, sums);
             bk_look_up_avx512(group, blocks, w * BK_FIELDS + 5, 6, sums);
         }
-#pragma GCC unroll 4
+        BK_UNROLL(4)
         for (uint32_t i = 0; i < BK_GROUP; i++) {
             __m512i least = _mm512_min_epu8(sums[i][0], sums[i][1]);
-            if (__builtin_expect(!_mm512_cmpgt_epu8_mask(bound[i], least), 1)) continue;
+            if (!BK_RARELY(_mm512_cmpgt_epu8_mask(bound[i], least))) continue;
             hits = bk_emit(hits, _mm512_cmpgt_epu8_mask(bound[i], sums[i][0]), query + i, b);
             if (second) hits = bk_emit(hits, _mm512_cmpgt_epu8_mask(bound[i], sums[i][1]), query + i, b + 1);
         }
@@ -317,13 +315,13 @@ BK_AVX512 BK_INLINE __m512i bk_differ_avx512(int32_t query, __m512i codes) {
 BK_AVX512 BK_INLINE void bk_count_avx512(const int32_t *pair, const __m512i (*block)[4],
                                          size_t words, __m512i sums[2][4]) {
     __m512i parity[2][4], carries[2][4];
-#pragma GCC unroll 8
+    BK_UNROLL(8)
     for (int j = 0; j < 8; j++) {
         parity[j / 4][j % 4] = bk_differ_avx512(pair[j / 4], block[0][j % 4]);
         carries[j / 4][j % 4] = _mm512_setzero_si512();
     }
     for (size_t w = 1; w < 2 * words - 1; w += 2)
-#pragma GCC unroll 8
+        BK_UNROLL(8)
         for (int j = 0; j < 8; j++) {
             int i = j % 2, v = j / 2;
             __m512i b = bk_differ_avx512(pair[w * BK_GROUP + i], block[w][v]);
@@ -332,7 +330,7 @@ BK_AVX512 BK_INLINE void bk_count_avx512(const int32_t *pair, const __m512i (*bl
             carries[i][v] = _mm512_add_epi32(carries[i][v], _mm512_popcnt_epi32(carry));
             parity[i][v] = c;
         }
-#pragma GCC unroll 8
+    BK_UNROLL(8)
     for (int j = 0; j < 8; j++) {
         size_t i = j % 2, v = j / 2, w = 2 * words - 1;
         __m512i last = bk_differ_avx512(pair[w * BK_GROUP + i], block[w][v]);
@@ -349,14 +347,14 @@ BK_AVX512 BK_INLINE bk_hit *bk_filter_long_avx512(const int32_t *pair, const int
         __m512i sums[2][4];
         bk_count_avx512(pair, block, words, sums);
         /* Moving a mask to a scalar register is slow, so first test the least of four vectors. */
-#pragma GCC unroll 2
+        BK_UNROLL(2)
         for (uint32_t i = 0; i < 2; i++) {
             __m512i limit = _mm512_set1_epi32(limits[i]);
             __m512i least = _mm512_min_epi32(_mm512_min_epi32(sums[i][0], sums[i][1]),
                                              _mm512_min_epi32(sums[i][2], sums[i][3]));
-            if (__builtin_expect(!_mm512_cmpgt_epi32_mask(limit, least), 1)) continue;
+            if (!BK_RARELY(_mm512_cmpgt_epi32_mask(limit, least))) continue;
             uint64_t mask = 0;
-#pragma GCC unroll 4
+            BK_UNROLL(4)
             for (int v = 0; v < 4; v++)
                 mask |= (uint64_t)_mm512_cmpgt_epi32_mask(limit, sums[i][v]) << (16 * v);
             hits = bk_emit(hits, mask, query + i, b);
@@ -400,7 +398,7 @@ BK_AVX512 static void bk_split_nibbles_avx512(const uint64_t *rows, size_t words
         __m512i bytes[8];
         bk_prefetch_ahead(rows + BK_BLOCK * w, BK_BLOCK);
         bk_byte_planes_avx512(rows, words, w, bytes);
-#pragma GCC unroll 16
+        BK_UNROLL(16)
         for (size_t j = 0; j < 16; j++) *block++ = bk_move_bits_avx512(bytes[j / 2], j % 2 * 4, 0, 4);
     }
 }
@@ -415,13 +413,13 @@ BK_AVX512 BK_INLINE bk_hit *bk_weigh_blocks_avx512(const __m128i *table, const i
     planes += first * 16 * words;
     for (size_t w = 0; w < words; w++) {
         __m512i sums[8];
-#pragma GCC unroll 16
+        BK_UNROLL(16)
         for (int j = 0; j < 16; j++, table += 2, planes++)
-#pragma GCC unroll 8
+            BK_UNROLL(8)
             for (int n = 0; n < 2 * count; n++) {
                 __m512i cost = _mm512_shuffle_epi8(_mm512_broadcast_i32x4(table[n % 2]), planes[n / 2 * 16 * words]);
                 sums[n] = j ? _mm512_adds_epu8(sums[n], cost) : cost;
-                BK_IN_REGISTER(sums[n]);
+                BK_KEEP_VECTOR(sums[n]);
             }
         for (int n = 0; n < 2 * count; n++) {
             wide[n][0] = _mm512_add_epi16(wide[n][0], _mm512_unpacklo_epi8(sums[n], zero));
@@ -445,8 +443,8 @@ BK_AVX512 static bk_hit *bk_filter_weighted_avx512(const uint8_t *tables, const 
 }
 
 static const bk_tier bk_tier_avx512 = {
-    .name = "avx512",
-    .supported = bk_supported_avx512,
+    .name = "avx512", .slower = &BK_FASTEST, .supported = bk_supported_avx512, .wide_floats = 1,
+    .seconds_a_word = 5e-11, .seconds_a_weighted_word = 2e-10,
     .distance = bk_distance_popcnt,
     .distances = bk_distances_avx512,
     .min_queries = 6,
@@ -458,5 +456,7 @@ static const bk_tier bk_tier_avx512 = {
     .split_nibbles = bk_split_nibbles_avx512,
     .filter_weighted = bk_filter_weighted_avx512,
 };
+#undef BK_FASTEST
+#define BK_FASTEST bk_tier_avx512
 
 #endif

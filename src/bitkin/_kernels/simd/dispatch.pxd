@@ -13,7 +13,10 @@ cdef extern from "simd/tier.h" nogil:
 
     ctypedef struct Tier "bk_tier":
         const char *name
+        const Tier *slower
         int supported() noexcept nogil
+        bint wide_floats
+        double seconds_a_word, seconds_a_weighted_word
         int32_t distance(const uint64_t *, const uint64_t *, size_t) noexcept nogil
         int32_t distances(
             const uint64_t *, const uint64_t *, size_t, size_t, int32_t *
@@ -32,10 +35,9 @@ cdef extern from "simd/tier.h" nogil:
             const uint8_t *, const int32_t *, const uint8_t *, size_t, size_t, Hit *
         ) noexcept nogil
 
+    int lowest_bit "bk_lowest_bit"(uint64_t)
+    uint64_t swap_bytes "bk_swap_bytes"(uint64_t)
+    void prefetch "bk_prefetch"(const void *, int, int)
+
 
 cdef const Tier *get_tier(int number) noexcept nogil
-
-
-cdef extern from * nogil:
-    int lowest_bit "__builtin_ctzll"(uint64_t)
-    void prefetch "__builtin_prefetch"(const void *, int, int)

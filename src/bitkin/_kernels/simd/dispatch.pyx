@@ -1,19 +1,23 @@
-"""The SIMD tiers of this build, and which of them the CPU can run."""
+"""The SIMD tiers of this build, numbered from the fastest, and which of them the CPU can run."""
 
 cdef extern from "simd/tiers.h" nogil:
-    const Tier **bk_tiers
-    enum:
-        BK_N_TIERS
+    const Tier BK_FASTEST
 
 
 cdef const Tier *get_tier(int number) noexcept nogil:
-    return bk_tiers[number]
+    cdef const Tier *tier = &BK_FASTEST
+    for _ in range(number):
+        tier = tier.slower
+    return tier
 
 
 def supported_tiers():
-    """Map the name of each tier that runs here to its number, slowest first."""
-    return {
-        get_tier(number).name.decode(): number
-        for number in range(BK_N_TIERS)
-        if get_tier(number).supported()
-    }
+    """The name and the facts of each tier that runs here, slowest first."""
+    cdef const Tier *tier = &BK_FASTEST
+    number, found = 0, []
+    while tier:
+        if tier.supported():
+            costs = tier.seconds_a_word, tier.seconds_a_weighted_word
+            found.append((tier.name.decode(), number, tier.wide_floats, tier.filter != NULL, *costs))
+        tier, number = tier.slower, number + 1
+    return found[::-1]

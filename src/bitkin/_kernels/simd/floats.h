@@ -5,11 +5,7 @@
 
 #include "tier.h"
 
-#if defined(__x86_64__)
-#define BK_WIDE __attribute__((target("avx2")))
-#else
-#define BK_WIDE
-#endif
+#define BK_WIDE BK_TARGET("avx2")
 
 typedef struct {
     const int64_t *indptr;
@@ -20,8 +16,6 @@ typedef struct {
 
 /* ---- out = sparse @ dense, where rows of dense and out have `width` columns ---- */
 
-typedef float bk_float8 __attribute__((vector_size(32), aligned(4), may_alias));
-
 /* `n_vectors` is a constant, so a row's sums stay in registers. */
 BK_INLINE void bk_product_strip(bk_csr a, const float *dense, size_t width, int n_vectors,
                                 float *out) {
@@ -31,12 +25,12 @@ BK_INLINE void bk_product_strip(bk_csr a, const float *dense, size_t width, int 
         for (int64_t p = a.indptr[i]; p < a.indptr[i + 1]; p++) {
             /* Rows are short, and the CPU does not guess its way past their ends. */
             const float *ahead = dense + a.indices[p + 12 < last ? p + 12 : last] * width;
-            for (int v = 0; v < n_vectors; v += 2) __builtin_prefetch(ahead + 8 * v);
+            for (int v = 0; v < n_vectors; v += 2) bk_prefetch(ahead + 8 * v);
             const bk_float8 *row = (const bk_float8 *)(dense + a.indices[p] * width);
-#pragma GCC unroll 8
+            BK_UNROLL(8)
             for (int v = 0; v < n_vectors; v++) sums[v] += a.data[p] * row[v];
         }
-#pragma GCC unroll 8
+        BK_UNROLL(8)
         for (int v = 0; v < n_vectors; v++) ((bk_float8 *)(out + i * width))[v] = sums[v];
     }
 }
@@ -77,7 +71,7 @@ BK_INLINE float bk_clip(float x, float limit) {
 
 BK_INLINE void bk_admm_run(float *restrict product, float *restrict state, size_t n, float threshold,
                            float *restrict primal, float *restrict dual) {
-#pragma GCC unroll 2 /* unrolled whole, the loop would not be vectorised */
+    BK_UNROLL(2) /* unrolled whole, the loop would not be vectorised */
     for (size_t j = 0; j < n; j++) {
         float old_d = bk_clip(state[j], threshold), old_z = state[j] - old_d;
         float sum = product[j] + old_d, d = bk_clip(sum, threshold), z = sum - d;
@@ -95,8 +89,8 @@ BK_INLINE void bk_admm_body(float *product, float *state, size_t n, float thresh
         float primal[LANES] = {0}, dual[LANES] = {0};
         size_t i = first, end = n - first < SPAN ? n : first + SPAN;
         for (; i + LANES <= end; i += LANES) {
-            __builtin_prefetch((const void *)((uintptr_t)(product + i) + 2048));
-            __builtin_prefetch((const void *)((uintptr_t)(state + i) + 2048));
+            bk_prefetch((const void *)((uintptr_t)(product + i) + 2048));
+            bk_prefetch((const void *)((uintptr_t)(state + i) + 2048));
             bk_admm_run(product + i, state + i, LANES, threshold, primal, dual);
         }
         for (; i < end; i++) bk_admm_run(product + i, state + i, 1, threshold, primal, dual);

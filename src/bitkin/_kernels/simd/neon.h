@@ -4,7 +4,7 @@
 
 #include <arm_neon.h>
 
-#include "tier.h"
+#include "portable.h"
 
 static int bk_supported_neon(void) { return 1; }
 
@@ -97,7 +97,7 @@ BK_INLINE void bk_count_neon(const uint8_t *group, const uint8x16_t (*block)[4],
     for (int i = 0; i < BK_GROUP; i++)
         for (int v = 0; v < 4; v++) sums[i][v] = vdupq_n_u8(0);
     for (size_t j = 0; j < 8 * words; j++) {
-#pragma GCC unroll 4
+        BK_UNROLL(4)
         for (int i = 0; i < BK_GROUP; i++) {
             uint8x16_t q = vld1q_dup_u8(group + j * BK_GROUP + i);
             for (int v = 0; v < 4; v++)
@@ -188,8 +188,8 @@ static bk_hit *bk_filter_weighted_neon(const uint8_t *tables, const int32_t *lim
 }
 
 static const bk_tier bk_tier_neon = {
-    .name = "neon",
-    .supported = bk_supported_neon,
+    .name = "neon", .slower = &BK_FASTEST, .supported = bk_supported_neon,
+    .seconds_a_word = 1e-10, .seconds_a_weighted_word = 2e-10,
     .distance = bk_distance_neon,
     .distances = bk_distances_neon,
     .min_queries = 8,
@@ -201,5 +201,7 @@ static const bk_tier bk_tier_neon = {
     .split_nibbles = bk_split_nibbles_neon,
     .filter_weighted = bk_filter_weighted_neon,
 };
+#undef BK_FASTEST
+#define BK_FASTEST bk_tier_neon
 
 #endif

@@ -2,23 +2,23 @@
 #ifndef BITKIN_POPCNT_H
 #define BITKIN_POPCNT_H
 
-#include "tier.h"
+#include "portable.h"
 
-#define BK_POPCNT __attribute__((target("popcnt")))
+#define BK_POPCNT BK_TARGET("popcnt")
 
-static int bk_supported_popcnt(void) { return __builtin_cpu_supports("popcnt"); }
+static int bk_supported_popcnt(void) { return bk_cpu_has("popcnt"); }
 
 BK_POPCNT static inline int32_t bk_distance_popcnt(const uint64_t *a, const uint64_t *b,
                                                    size_t words) {
     int32_t total = 0;
-    for (size_t w = 0; w < words; w++) total += __builtin_popcountll(a[w] ^ b[w]);
+    for (size_t w = 0; w < words; w++) total += bk_popcount(a[w] ^ b[w]);
     return total;
 }
 
 BK_POPCNT BK_INLINE int32_t bk_rows_popcnt(const uint64_t *query, const uint64_t *rows, size_t n,
                                            size_t words, int32_t *restrict out) {
     int32_t least = INT32_MAX;
-#pragma GCC unroll 4
+    BK_UNROLL(4)
     for (size_t i = 0; i < n; i++) {
         out[i] = bk_distance_popcnt(query, rows + i * words, words);
         least = bk_min(least, out[i]);
@@ -39,10 +39,12 @@ BK_POPCNT static int32_t bk_distances_popcnt(const uint64_t *query, const uint64
 }
 
 static const bk_tier bk_tier_popcnt = {
-    .name = "popcnt",
-    .supported = bk_supported_popcnt,
+    .name = "popcnt", .slower = &BK_FASTEST, .supported = bk_supported_popcnt,
+    .seconds_a_word = 7e-10, .seconds_a_weighted_word = 5e-9,
     .distance = bk_distance_popcnt,
     .distances = bk_distances_popcnt,
 };
+#undef BK_FASTEST
+#define BK_FASTEST bk_tier_popcnt
 
 #endif

@@ -29,10 +29,11 @@ static int32_t bk_distances_portable(const uint64_t *query, const uint64_t *rows
 }
 
 static const bk_tier bk_tier_portable = {
-    .name = "portable",
-    .supported = bk_supported_portable,
+    .name = "portable", .supported = bk_supported_portable,
+    .seconds_a_word = 7e-10, .seconds_a_weighted_word = 5e-9,
     .distance = bk_distance_portable,
     .distances = bk_distances_portable,
 };
+#define BK_FASTEST bk_tier_portable
 
 #endif

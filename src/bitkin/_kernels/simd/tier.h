@@ -1,4 +1,4 @@
-/* What one instruction set provides to the Hamming kernels.
+/* What one instruction set provides to the kernels.
  *
  * Codes lie row by row, `words` 64-bit words each. Every tier has a row-major
  * path. The vector tiers add a tiled path for many queries, which transposes
@@ -6,11 +6,7 @@
 #ifndef BITKIN_TIER_H
 #define BITKIN_TIER_H
 
-#include <stddef.h>
-#include <stdint.h>
-#include <string.h>
-
-#define BK_INLINE static inline __attribute__((always_inline))
+#include "compiler.h"
 
 enum {
     BK_BLOCK = 64, /* codes that the tiled path takes at a time: one mask */
@@ -23,9 +19,15 @@ typedef struct {
     uint32_t query, first;
 } bk_hit;
 
-typedef struct {
+typedef struct bk_tier {
     const char *name;
+    const struct bk_tier *slower; /* the one before it in tiers.h */
     int (*supported)(void);
+    int wide_floats; /* whether floats.h may use its AVX2 build */
+    /* What a word of a row costs each of many queries, by plain and by weighted bits. Rough
+     * figures will do: they only decide how work is shared among threads. */
+    double seconds_a_word, seconds_a_weighted_word;
+
     int32_t (*distance)(const uint64_t *a, const uint64_t *b, size_t words);
     /* Writes the distance from `query` to each of n rows, and returns the least. */
     int32_t (*distances)(const uint64_t *query, const uint64_t *rows, size_t n, size_t words,
@@ -65,7 +67,7 @@ BK_INLINE bk_hit *bk_emit(bk_hit *hits, uint64_t mask, uint32_t query, size_t bl
  * A prefetch never faults, so the address may be past the array. */
 BK_INLINE void bk_prefetch_ahead(const uint64_t *rows, size_t words) {
     for (size_t w = 0; w < words && w < 512; w += 8)
-        __builtin_prefetch((const void *)((uintptr_t)(rows + w) + 4096));
+        bk_prefetch((const void *)((uintptr_t)(rows + w) + 4096));
 }
 
 BK_INLINE int32_t bk_min(int32_t a, int32_t b) { return a < b ? a : b; }

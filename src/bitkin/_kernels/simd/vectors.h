@@ -18,7 +18,7 @@ BK_INLINE float bk_from_half(uint16_t half) {
 
 BK_INLINE void bk_compare_run(const float *restrict query, const void *restrict vector, size_t first,
                               size_t n, int type, int gaps, float *restrict dots, float *restrict squares) {
-#pragma GCC unroll 1 /* unrolled whole, the loop would not be vectorised */
+    BK_UNROLL(1) /* unrolled whole, the loop would not be vectorised */
     for (size_t j = 0; j < n; j++) {
         float x = type == BK_FLOAT32   ? ((const float *)vector)[first + j]
                   : type == BK_FLOAT16 ? bk_from_half(((const uint16_t *)vector)[first + j])
@@ -36,7 +36,7 @@ BK_INLINE void bk_compare_as(const float *query, const void *vector, size_t n, i
     size_t i = 0;
     for (; i + LANES <= n; i += LANES) bk_compare_run(query, vector, i, LANES, type, gaps, dots, squares);
     bk_compare_run(query, vector, i, n - i, type, gaps, dots, squares);
-#pragma GCC unroll 5
+    BK_UNROLL(5)
     for (int half = LANES / 2; half; half /= 2)
         for (int j = 0; j < half; j++) dots[j] += dots[j + half], squares[j] += squares[j + half];
     out[0] = dots[0], out[1] = squares[0];
@@ -44,7 +44,7 @@ BK_INLINE void bk_compare_as(const float *query, const void *vector, size_t n, i
 
 BK_INLINE void bk_compare_body(const float *query, const void *vector, size_t n, int type, int gaps,
                                float out[2]) {
-#pragma GCC unroll 6
+    BK_UNROLL(6)
     for (int i = 0; i < 6; i++) /* each case is compiled with constants */
         if (i == 2 * type + gaps) bk_compare_as(query, vector, n, i / 2, i % 2, out);
 }

@@ -1,9 +1,8 @@
 """Shares a top-k scan among threads, in steps short enough to answer Ctrl-C."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cache, partial
-from typing import Any, Protocol
+from functools import partial
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +16,6 @@ from ..codes import Codes
 from ..storage import Ids, Marks, View
 
 _STATE_BYTES = 2**25  # the most that one batch of queries holds in candidates
-_SCALAR = "portable", "popcnt"
 
 
 class Scanner(Protocol):
@@ -27,8 +25,7 @@ class Scanner(Protocol):
     def finish(self, values: NDArray[Any], rows: NDArray[np.int64], /) -> None: ...
 
 
-@dataclass(frozen=True)
-class Method:
+class Method(NamedTuple):
     """A kind of scan: how to start one, and what it costs."""
 
     start: Callable[[Any, Marks, int], Scanner]  # (a batch of queries, the rows to skip, k)
@@ -43,31 +40,22 @@ class Method:
 
 
 def hamming_method(words: int) -> Method:
-    return _hamming_method(words, tier_name())
-
-
-@cache
-def _hamming_method(words: int, name: str) -> Method:
-    return Method(
-        start=partial(Scan, TIERS[name]),
-        dtype=np.int32,
-        missing=2**31 - 1,
-        batch=min(512, max(32, 4096 // words)),  # the queries' tables stay in the L2 cache
-        seconds_a_word=7e-10 if name in _SCALAR else 5e-11 if name == "avx512" else 1e-10,
-        overhead=0 if name in _SCALAR else 4,
-    )
+    tier = TIERS[tier_name()]
+    batch = min(512, max(32, 4096 // words))  # the queries' tables stay in the L2 cache
+    start = partial(Scan, tier.number)
+    return Method(start, np.int32, 2**31 - 1, batch, tier.seconds_a_word, overhead=4 * tier.tiled)
 
 
 def asymmetric_method(words: int) -> Method:
     """Its queries are rows of weights, and its values are minus the scores."""
-    name = tier_name()
+    tier = TIERS[tier_name()]
 
     def start(weights: NDArray[Any], skipped: Marks, k: int) -> Scanner:
         padded = np.zeros((len(weights), 64 * words))
         padded[:, : weights.shape[1]] = weights
-        return AsymmetricScan(TIERS[name], padded, skipped, k)
+        return AsymmetricScan(tier.number, padded, skipped, k)
 
-    seconds = 5e-9 if name in _SCALAR else 2e-10
+    seconds = tier.seconds_a_weighted_word
     return Method(start, np.float32, np.inf, max(16, 512 // words), seconds, overhead=4)
 
 
