@@ -1,21 +1,8 @@
-import numpy as np
-from numpy.typing import NDArray
+from ..arrays import Doubles, Reals, Signs
 
 def infer_hinge(
-    f: NDArray[np.floating],
-    pos: NDArray[np.floating],
-    neg: NDArray[np.floating],
-    margin: float,
-    g: NDArray[np.int8],
-    g_pos: NDArray[np.int8],
-    g_neg: NDArray[np.int8],
+    f: Reals, pos: Reals, neg: Reals, margin: float, g: Signs, g_pos: Signs, g_neg: Signs
 ) -> None: ...
 def infer_any_loss(
-    f: NDArray[np.floating],
-    pos: NDArray[np.floating],
-    neg: NDArray[np.floating],
-    loss: NDArray[np.float64],
-    g: NDArray[np.int8],
-    g_pos: NDArray[np.int8],
-    g_neg: NDArray[np.int8],
+    f: Reals, pos: Reals, neg: Reals, loss: Doubles, g: Signs, g_pos: Signs, g_neg: Signs
 ) -> None: ...

@@ -1,15 +1,8 @@
-import numpy as np
-from numpy.typing import NDArray
+from ..arrays import Ints, Longs, Reals, Signs, Unsigned
 
 MAX_BATCH: int
 
 def mine_triplets(
-    distances: NDArray[np.int32],
-    relation: NDArray[np.int8],
-    n_candidates: int,
-    random: NDArray[np.uint32],
-    out: NDArray[np.int64],
+    distances: Ints, relation: Signs, n_candidates: int, random: Unsigned, out: Longs
 ) -> int: ...
-def add_rows(
-    values: NDArray[np.floating], rows: NDArray[np.int64], out: NDArray[np.floating]
-) -> None: ...
+def add_rows(values: Reals, rows: Longs, out: Reals) -> None: ...

@@ -1,31 +1,13 @@
-from typing import TypeAlias
-
-import numpy as np
-from numpy.typing import NDArray
-
-_Floats: TypeAlias = NDArray[np.float32]
+from ..arrays import Doubles, Floats, Ints, Longs
 
 def sparse_product(
-    wide: bool,
-    indptr: NDArray[np.int64],
-    indices: NDArray[np.int32],
-    data: _Floats,
-    dense: _Floats,
-    out: _Floats,
+    wide: bool, indptr: Longs, indices: Ints, data: Floats, dense: Floats, out: Floats
 ) -> None: ...
-def add_shifts(q: _Floats, p: _Floats, shifts: _Floats, sums: _Floats) -> None: ...
+def add_shifts(q: Floats, p: Floats, shifts: Floats, sums: Floats) -> None: ...
 def step_residual(
-    r: _Floats, q: _Floats, steps: _Floats, diagonal: _Floats, shifts: _Floats, sums: _Floats
+    r: Floats, q: Floats, steps: Floats, diagonal: Floats, shifts: Floats, sums: Floats
 ) -> None: ...
 def step_direction(
-    x: _Floats,
-    p: _Floats,
-    r: _Floats,
-    steps: _Floats,
-    ratios: _Floats,
-    diagonal: _Floats,
-    shifts: _Floats,
+    x: Floats, p: Floats, r: Floats, steps: Floats, ratios: Floats, diagonal: Floats, shifts: Floats
 ) -> None: ...
-def add_column_norms(
-    x: _Floats, absolute: NDArray[np.float64], squared: NDArray[np.float64]
-) -> None: ...
+def add_column_norms(x: Floats, absolute: Doubles, squared: Doubles) -> None: ...

@@ -1,14 +1,13 @@
-import numpy as np
-from numpy.typing import NDArray
+from ..arrays import Floats, Ints, Longs
 
 def score_and_select(
-    indptr: NDArray[np.int64],
-    features: NDArray[np.int32],
-    values: NDArray[np.float32],
-    weight_indptr: NDArray[np.int64],
-    labels: NDArray[np.int32],
-    weights: NDArray[np.float32],
-    scores: NDArray[np.float32],
-    top_scores: NDArray[np.float32],
-    top_labels: NDArray[np.int64],
+    indptr: Longs,
+    features: Ints,
+    values: Floats,
+    weight_indptr: Longs,
+    labels: Ints,
+    weights: Floats,
+    scores: Floats,
+    top_scores: Floats,
+    top_labels: Longs,
 ) -> None: ...

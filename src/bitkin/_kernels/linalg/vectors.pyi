@@ -1,12 +1,11 @@
-import numpy as np
-from numpy.typing import NDArray
+from ..arrays import Bytes, Floats, Longs
 
 def compare(
     wide: bool,
-    queries: NDArray[np.float32],
-    vectors: NDArray[np.uint8],
+    queries: Floats,
+    vectors: Bytes,
     kind: int,
     gaps: bool,
-    candidates: NDArray[np.int64],
-    out: NDArray[np.float32],
+    candidates: Longs,
+    out: Floats,
 ) -> None: ...

@@ -1,8 +1,14 @@
 """Exact top-k by the inner product of real weights with codes read as -1 and +1.
 
-A cost is minus the score. Each nibble has a table of its 16 costs, and a copy of that in bytes,
-rounded down, which the vector tiers sum to a lower bound. Only a row whose bound could enter the
-result is summed exactly, in float64, and then rounded to float32.
+A cost is minus the score, so that lower is better, as with a distance. It is a sum over the code's
+nibbles (its runs of 4 bits), and a nibble has only 16 values. So each query has two sets of tables,
+with 16 entries for each nibble:
+
+- the exact costs, in float64;
+- the same as bytes: each less the least of its table, scaled, and rounded down. One vector
+  instruction looks these up for dozens of rows, and their sum is a lower bound on the cost.
+
+Only a row whose bound could enter the result is summed exactly, and then rounded to float32.
 """
 
 cimport cython
@@ -12,13 +18,13 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from ..simd.dispatch cimport BLOCK, Hit, Tier, get_tier, lowest_bit
 from ..linalg.heap cimport replace_worst, sort_heap
 from .rows cimport Marks, as_marks, marked
-from .sieve cimport TILE_BYTES, Scratch
+from .scratch cimport TILE_BYTES, zeros
 
 import numpy as np
 
 
 cdef enum:
-    NO_LIMIT = 32767
+    NO_LIMIT = 32767  # the tiers sum in signed 16-bit lanes
 
 
 cdef struct Query:
@@ -33,19 +39,25 @@ cdef void fill_costs(Query *query, const double *weights, Py_ssize_t words) noex
     cdef double *table
     for j in range(16 * words):
         table = query.costs + 16 * j
+        # The table doubles with each bit: the values that have it set gain the weight, and the
+        # others lose it.
         for bit in range(4):
-            weight = weights[8 * (j // 2) + 7 - 4 * (j % 2) - bit]  # a byte's highest bit is first
+            # Even nibbles are the low halves of bytes, and a byte's first bit is its highest.
+            weight = weights[8 * (j // 2) + 7 - 4 * (j % 2) - bit]
             word += fabs(weight)
             for value in range(1 << bit):
                 table[value + (1 << bit)] = table[value] - weight
                 table[value] += weight
         if j % 16 == 15:
             heaviest, total, word = max(heaviest, word), total + word, 0
-    # An average word sums to at most 230, so few that matter saturate, and no code passes 30,000.
+    # The tiers sum each word in a byte, which stops at 255, and the whole code in 16 bits. At this
+    # scale a random word sums to at most 230, so near rows seldom lose by that cap, and the worst
+    # code of all sums to at most 30,000.
     query.least, query.scale = -total, 1 / max(heaviest / 230, total / 15000, 1e-300)
 
 
 cdef void fill_bytes(const Query *query, Py_ssize_t words, uint8_t *out) noexcept nogil:
+    """The tables of two queries alternate, so this one's are 32 bytes apart."""
     cdef Py_ssize_t j, value
     cdef const double *table
     cdef double least
@@ -60,6 +72,7 @@ cdef void fill_bytes(const Query *query, Py_ssize_t words, uint8_t *out) noexcep
 cdef inline double exact_cost(
     const double *t, const uint8_t *code, Py_ssize_t words
 ) noexcept nogil:
+    """Four nibbles a turn, in two sums that the CPU can work on at once. `t` is the tables."""
     cdef double low = 0, high = 0
     cdef Py_ssize_t j
     for j in range(0, 8 * words, 2):
@@ -70,9 +83,10 @@ cdef inline double exact_cost(
 
 
 @cython.final
-cdef class AsymmetricScan(Scratch):
+cdef class AsymmetricScan:
     """A batch of queries, padded with zeros to whole words, and fed the database in order."""
 
+    cdef list memory
     cdef const Tier *tier
     cdef const uint8_t[::1] skipped
     cdef Marks marks
@@ -89,14 +103,15 @@ cdef class AsymmetricScan(Scratch):
         Py_ssize_t k,
     ):
         cdef Py_ssize_t i, n = weights.shape[0], words = weights.shape[1] // 64
-        cdef double *tables = <double *>self.zeros(n * words * 256 * 8)
+        self.memory = []
+        cdef double *tables = <double *>zeros(self.memory, n * words * 256 * 8)
         self.tier, self.skipped, self.marks = get_tier(tier_number), skipped, as_marks(skipped)
         self.n_queries, self.words, self.k = n, words, k
         self.tile_blocks = 4 * max(1, TILE_BYTES // (4096 * words))
-        self.queries = <Query *>self.zeros(n * sizeof(Query))
-        self.pairs = self.zeros((n + 1) // 2 * words * 512)
-        self.tile = self.zeros(self.tile_blocks * words * 1024)
-        self.hits = <Hit *>self.zeros(2 * self.tile_blocks * sizeof(Hit))
+        self.queries = <Query *>zeros(self.memory, n * sizeof(Query))
+        self.pairs = zeros(self.memory, (n + 1) // 2 * words * 512)
+        self.tile = zeros(self.memory, self.tile_blocks * words * 1024)
+        self.hits = <Hit *>zeros(self.memory, 2 * self.tile_blocks * sizeof(Hit))
         self.costs = np.full((n, k), INFINITY, np.float32)
         self.rows = np.full((n, k), -1, np.int64)
         with nogil:

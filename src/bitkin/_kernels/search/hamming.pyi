@@ -1,6 +1,3 @@
-import numpy as np
-from numpy.typing import NDArray
+from ..arrays import Ints, Words
 
-def fill_distances(
-    tier_number: int, a: NDArray[np.uint64], b: NDArray[np.uint64], out: NDArray[np.int32]
-) -> None: ...
+def fill_distances(tier_number: int, a: Words, b: Words, out: Ints) -> None: ...

@@ -1,19 +1,16 @@
 from typing import final
 
-import numpy as np
-from numpy.typing import NDArray
+from ..arrays import Bytes, Ints, Longs, Unsigned, Words
 
-def count_keys(
-    codes: NDArray[np.uint64], start: int, width: int, counts: NDArray[np.uint32]
-) -> None: ...
+def count_keys(codes: Words, start: int, width: int, counts: Unsigned) -> None: ...
 def place_rows(
-    codes: NDArray[np.uint64],
+    codes: Words,
     first_row: int,
     table: int,
     stride: int,
     width: int,
-    places: NDArray[np.uint32],
-    tables: NDArray[np.uint32],
+    places: Unsigned,
+    tables: Unsigned,
 ) -> None: ...
 
 @final
@@ -21,28 +18,18 @@ class Prober:
     def __init__(
         self,
         tier_number: int,
-        codes: NDArray[np.uint64],
+        codes: Words,
         first_row: int,
-        skipped: NDArray[np.uint8],
-        offsets: NDArray[np.uint32],
-        rows: NDArray[np.uint32],
+        skipped: Bytes,
+        offsets: Unsigned,
+        rows: Unsigned,
         stride: int,
         scan_cost: float,
         gamble: float,
     ) -> None: ...
     def nearest(
-        self,
-        queries: NDArray[np.uint64],
-        radii: NDArray[np.int32],
-        distances: NDArray[np.int32],
-        rows: NDArray[np.int64],
-        finished: NDArray[np.uint8],
+        self, queries: Words, radii: Ints, distances: Ints, rows: Longs, finished: Bytes
     ) -> None: ...
     def within(
-        self,
-        queries: NDArray[np.uint64],
-        first: int,
-        radius: int,
-        after: NDArray[np.int64],
-        finished: NDArray[np.uint8],
-    ) -> tuple[int, NDArray[np.uint64]]: ...
+        self, queries: Words, first: int, radius: int, after: Longs, finished: Bytes
+    ) -> tuple[int, Words]: ...

@@ -32,11 +32,12 @@ cdef inline uint32_t key_of(const uint64_t *code, Py_ssize_t start, int width) n
 
 
 cdef inline int count_byte(uint8_t bits) noexcept nogil:
+    """Its set bits. The constant's 16 digits are the counts for the values of a nibble."""
     cdef uint64_t nibble_counts = 0x4332322132212110ULL
     return (nibble_counts >> 4 * (bits & 15) & 15) + (nibble_counts >> 4 * (bits >> 4) & 15)
 
 
-cdef struct Entry:
+cdef struct Entry:  # how the 32 bits of a table's entry are shared
     int row_bits, hint_bits
 
 
@@ -86,7 +87,8 @@ cdef class Prober:
     """Searches the tables of a run of rows, and gives a query up once a scan would be cheaper.
 
     Costs are in reads from memory: one for a bucket, and one for a row. `scan_cost` is that of
-    scanning these rows for one query. A query may spend `gamble` of it with no end in sight.
+    scanning these rows for one query. Where finishing looks dearer than that, a query may still
+    spend the share `gamble` of it, in the hope of near rows that shrink its radius.
     """
 
     cdef const Tier *tier
@@ -102,6 +104,7 @@ cdef class Prober:
 
     # The query in hand
     cdef const uint64_t *query
+    cdef bint by_radius  # whether every row within the radius is wanted, or else the k nearest
     cdef Py_ssize_t number, step, k, n_pending, n_matches
     cdef int32_t radius
     cdef uint32_t hint
@@ -141,7 +144,7 @@ cdef class Prober:
     ):
         """Write the nearest rows within each query's radius, for the queries that it finishes."""
         cdef Py_ssize_t i, j
-        self.k, self.after = distances.shape[1], -1
+        self.by_radius, self.k, self.after = False, distances.shape[1], -1
         self.best, self.best_rows = np.empty(self.k, np.float32), np.empty(self.k, np.int64)
         with nogil:
             for i in range(queries.shape[0]):
@@ -164,9 +167,9 @@ cdef class Prober:
         cdef Py_ssize_t n_before
         cdef double total = 0
         cdef bint looks_ahead = radius <= self.n_tables + 1
-        if self.k >= 0:  # a query finds no more rows than it may read
+        if not self.by_radius:  # the first call makes room; a query finds no more than it reads
             room = min(self.codes.shape[0], int(self.scan_cost) + AHEAD)
-            self.k, self.matches = -1, np.empty(65536 + room + 1, np.uint64)
+            self.by_radius, self.matches = True, np.empty(65536 + room + 1, np.uint64)
         self.radius, self.number, self.n_matches = radius, first, 0
         with nogil:
             while self.number < queries.shape[0] and self.n_matches < 65536 and total < 2e6:
@@ -205,7 +208,7 @@ cdef class Prober:
             self.allowance = self.gamble * self.scan_cost
             if self.spent + 1.25 * to_finish < self.scan_cost:
                 self.allowance = max(self.allowance, self.spent + 1.25 * to_finish)
-            elif self.k < 0:
+            elif self.by_radius:  # a radius does not shrink, so there is nothing to hope for
                 return False
             next_cost = self.expected[self.step + 1] - self.expected[self.step]
             if self.spent + next_cost > self.allowance or not self.take_step():
@@ -241,7 +244,7 @@ cdef class Prober:
             for i in range(n):
                 if not self.read_bucket(rows, offsets[keys[i]], offsets[keys[i] + 1]):
                     return False
-        if self.k > 0:  # the next step depends on these rows, unlike that of a search by radius
+        if not self.by_radius:  # these rows may shrink the radius, and so spare the next step
             self.check_pending()
         return True
 
@@ -250,18 +253,20 @@ cdef class Prober:
     ) noexcept nogil:
         # Tables come from files too, so nothing in them is trusted to be in range.
         cdef Py_ssize_t i, row, differing, n_rows = self.codes.shape[0]
-        if self.k < 0 and self.spent + stop - start > self.allowance:
+        if self.by_radius and self.spent + stop - start > self.allowance:
             return False
         for i in range(start, min(stop, n_rows)):
             row = rows[i] & ((1U << self.entry.row_bits) - 1)
             row = min(row, n_rows - 1)
             # At the last step only a tie can still enter, and only from an earlier row.
-            if self.k > 0 and self.best[0] <= self.step:
+            if not self.by_radius and self.best[0] <= self.step:
                 if self.first_row + row > self.best_rows[0]:
                     break
             self.spent += 1
             if self.spent > self.allowance:
                 return False
+            # A new row differs in at least `step` bits, `known` of them in the next table's key.
+            # If its hint alone shows more there, the bound rises by the excess.
             differing = count_byte(rows[i] >> self.entry.row_bits ^ self.hint)
             if self.step + differing - self.known > self.radius:
                 continue
@@ -285,7 +290,7 @@ cdef class Prober:
                 continue
             if marked(self.marks, row) or self.seen_before(code, self.pending_steps[i]):
                 continue
-            if self.k < 0:
+            if self.by_radius:
                 self.matches[self.n_matches] = as_match(self.number, distance, row)
                 self.n_matches += self.n_matches + 1 < self.matches.shape[0]
             elif worse(self.best[0], self.best_rows[0], distance, row):

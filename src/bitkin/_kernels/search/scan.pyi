@@ -1,25 +1,22 @@
 from typing import final
 
-import numpy as np
-from numpy.typing import NDArray
+from typing_extensions import disjoint_base
 
-from .sieve import Sieve
+from ..arrays import Bytes, Ints, Longs, Words
+
+@disjoint_base
+class Sieve:
+    def __init__(self, tier_number: int, queries: Words, skipped: Bytes, limit: int) -> None: ...
+    def feed(self, codes: Words, first_row: int) -> int: ...
 
 @final
 class Scan(Sieve):
-    def __init__(
-        self, tier_number: int, queries: NDArray[np.uint64], skipped: NDArray[np.uint8], k: int
-    ) -> None: ...
-    def finish(self, distances: NDArray[np.int32], rows: NDArray[np.int64]) -> None: ...
+    def __init__(self, tier_number: int, queries: Words, skipped: Bytes, k: int) -> None: ...
+    def finish(self, distances: Ints, rows: Longs) -> None: ...
 
 @final
 class RangeScan(Sieve):
     def __init__(
-        self,
-        tier_number: int,
-        queries: NDArray[np.uint64],
-        skipped: NDArray[np.uint8],
-        radius: int,
-        after: NDArray[np.int64],
+        self, tier_number: int, queries: Words, skipped: Bytes, radius: int, after: Longs
     ) -> None: ...
-    def take(self) -> NDArray[np.uint64]: ...
+    def take(self) -> Words: ...

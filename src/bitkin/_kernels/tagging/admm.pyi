@@ -1,6 +1,5 @@
-import numpy as np
-from numpy.typing import NDArray
+from ..arrays import Floats
 
 def admm_update(
-    wide: bool, product: NDArray[np.float32], state: NDArray[np.float32], threshold: float
+    wide: bool, product: Floats, state: Floats, threshold: float
 ) -> tuple[float, float]: ...

@@ -1,0 +1,14 @@
+"""Short names for the types of the arrays that kernels take."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+Reals = NDArray[np.floating]
+Signs = NDArray[np.int8]
+Ints = NDArray[np.int32]
+Longs = NDArray[np.int64]
+Bytes = NDArray[np.uint8]
+Unsigned = NDArray[np.uint32]
+Words = NDArray[np.uint64]

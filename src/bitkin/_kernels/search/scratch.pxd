@@ -1,0 +1,15 @@
+# The working memory of a scan.
+
+from libc.stdint cimport uint8_t, uintptr_t
+
+
+cdef enum:
+    LINE = 64  # the bytes of a cache line
+    TILE_BYTES = 16384  # with one group of queries, a tile stays in a 32 KiB L1 cache
+
+
+cdef inline uint8_t *zeros(list owner, Py_ssize_t n_bytes) except NULL:
+    """Memory that starts on a cache line, and lives as long as the list."""
+    owner.append(bytearray(n_bytes + LINE))
+    cdef uint8_t *start = owner[len(owner) - 1]
+    return start + -<uintptr_t>start % LINE

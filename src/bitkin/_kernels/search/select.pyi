@@ -1,1 +1,0 @@
-# This module is used only from Cython, through select.pxd.
