@@ -14,10 +14,10 @@ from .._util.memory import require_memory
 from .._util.threads import resolve_threads
 from .._util.validation import check_int
 from ..io.files import FileFormatError, PathLike
-from ..search import MAX_K, Allowed, Distances, as_allowed, as_weights, check_radius
+from ..search import Distances, as_weights, check_radius
 from ..search.codes import Codes, as_codes, check_n_bits, n_words
 from ..search.scan import Method, asymmetric_method, hamming_method, no_neighbors
-from ..search.storage import Ids, as_ids, check_distinct
+from ..search.storage import MAX_K, Allowed, Ids, as_allowed, as_ids, check_distinct
 from ._folder import Manifest, has_manifest, read_manifest, write_manifest
 from ._placing import new_shards, with_few_shards
 from ._shard import Shard

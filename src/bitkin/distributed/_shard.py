@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..io.format import load, save
 from ..search import FlatIndex
 from ..search.codes import Codes, as_codes
-from ..search.storage import Ids, Store, as_ids, new_ids
+from ..search.storage import Ids, Store, as_ids, new_ids, store_of, with_store
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,12 @@ class Shard:
         checksum = zlib.crc32(words.reshape(-1).view(np.uint8).data)
         if ids is None:
             facts = Facts(len(words), first_id, first_id + len(words) - 1, checksum)
-            return cls(_index_of(n_bits, Store.of(words, None, len(words))), first_id, facts)
+            return cls(
+                with_store(FlatIndex(n_bits), Store.of(words, None, len(words))), first_id, facts
+            )
         ids = np.ascontiguousarray(new_ids(as_ids(ids, "ids"), len(words), 0))
         facts = Facts(len(ids), int(ids.min()), int(ids.max()), zlib.crc32(ids.data, checksum))
-        return cls(_index_of(n_bits, Store.of(words, ids, facts.high + 1)), 0, facts)
+        return cls(with_store(FlatIndex(n_bits), Store.of(words, ids, facts.high + 1)), 0, facts)
 
     def joined_with(self, later: "Shard") -> "Shard":
         codes, ids = map(np.concatenate, zip(self.contents(), later.contents(), strict=True))
@@ -47,8 +49,8 @@ class Shard:
 
     @classmethod
     def read(cls, path: str) -> "Shard":
-        index = load(path, mmap=True)
-        return cls.of(index._store.codes, index._store.saved_ids(), index.n_bits, 0)
+        store = store_of(index := load(path, mmap=True))
+        return cls.of(store.data, store.saved_ids(), index.n_bits, 0)
 
     def write(self, path: str) -> Facts:
         """As a `FlatIndex` with the true ids. Returns the facts that reading it will give."""
@@ -58,16 +60,16 @@ class Shard:
 
     def __sizeof__(self) -> int:
         """Dask weighs this against moving a task."""
-        return self.index._store.codes.nbytes
+        return store_of(self.index).data.nbytes
 
     def ids(self) -> Ids:
         return self.index.ids + self.offset
 
     def contents(self) -> tuple[Codes, Ids]:
-        return self.index._store.compacted().codes, self.ids()
+        return store_of(self.index).compacted().data, self.ids()
 
     def has(self, ids: Ids) -> NDArray[np.bool_]:
-        return self.index._store.find(ids - self.offset) >= 0
+        return store_of(self.index).find(ids - self.offset) >= 0
 
     def shared_with(self, other: "Shard") -> Ids:
         """At most one id that both have."""
@@ -78,9 +80,9 @@ class Shard:
         return (found := self.has(ids)), self.index.get(ids[found] - self.offset)
 
     def without(self, ids: Ids) -> "Shard":
-        store = self.index._store.without(ids - self.offset)
+        store = store_of(self.index).without(ids - self.offset)
         facts = replace(self.facts, size=len(store))
-        return Shard(_index_of(self.index.n_bits, store), self.offset, facts)
+        return Shard(with_store(FlatIndex(self.index.n_bits), store), self.offset, facts)
 
     def find(
         self, method: str, queries: Any, reach: int, allowed: Ids | None, n_threads: int
@@ -97,17 +99,11 @@ class Shard:
         first of each pair, its id, its partner's id, and their distance."""
         if earlier is None:
             a, b, distances = self.index.near_duplicates(radius, n_threads=n_threads)
-            return self.index._store.find(a), a + self.offset, b + self.offset, distances
+            return store_of(self.index).find(a), a + self.offset, b + self.offset, distances
         codes, ids = earlier.contents()
         offsets, distances, b = self.find("range_search", codes, radius, None, n_threads)
         a = ids.repeat(np.diff(offsets))
-        return earlier.index._store.find(a - earlier.offset), a, b, distances
-
-
-def _index_of(n_bits: int, store: Store) -> FlatIndex:
-    index = FlatIndex(n_bits)
-    index._store = store
-    return index
+        return store_of(earlier.index).find(a - earlier.offset), a, b, distances
 
 
 class SourceChanged(Exception):

@@ -11,8 +11,7 @@ An index holds a `Store`, which no change alters, and a search takes a `View` of
 `MultiIndex` adds hash tables to the store, and scans for the queries that they do not suit.
 """
 
-from ._flat import FlatIndex
-from ._index import MAX_K, Allowed, Distances, as_allowed, as_weights, check_radius
+from ._flat import Distances, FlatIndex, as_weights, check_radius
 from ._multi import MultiIndex
 from ._rescore import rescore
 from .codes import hamming_distances, pack_bits, unpack_bits

@@ -1,9 +1,220 @@
-"""The exact scan, as an index."""
+"""`FlatIndex`, and the searches of codes that `MultiIndex` shares with it."""
 
-from ._index import Index
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._util.validation import as_real_matrix, check_int, check_magnitude
+from ..io.format import Field, State
+from .codes import Codes, as_codes, check_n_bits, n_words
+from .scan import Finder, asymmetric_method, hamming_method, scan_within, top_k, within
+from .storage import MAX_K, Allowed, Ids, Index, Store, View, as_allowed, as_ids, take
+
+Distances = NDArray[np.int32]
 
 
-class FlatIndex(Index, name="FlatIndex"):
+def as_weights(weights: ArrayLike, n_bits: int) -> NDArray[Any]:
+    weights = as_real_matrix(weights, "weights")
+    if weights.shape[1] != n_bits or weights.dtype.kind in "bu":
+        raise ValueError(
+            f"weights must have a signed number for each of the {n_bits} bits, but has "
+            f"{weights.shape[1]} {weights.dtype} columns. Use hasher.query_weights(X)."
+        )
+    check_magnitude(weights, "weights")
+    return weights
+
+
+def check_radius(radius: Any, n_bits: int) -> int:
+    return min(check_int(radius, "radius", 0), n_bits)
+
+
+class HammingIndex(Index):
+    """Searches of packed codes, by the scan. A subclass may find the same answers more quickly."""
+
+    _n_bits: Annotated[int, Field("n_bits")]
+
+    def __init__(self, n_bits: int) -> None:
+        self._n_bits = check_n_bits(n_bits)
+        super().__init__(Store.of(np.empty((0, n_words(self._n_bits)), np.uint64), None, 0))
+
+    @property
+    def n_bits(self) -> int:
+        """The length of a code."""
+        return self._n_bits
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {len(self):,} codes of {self.n_bits} bits>"
+
+    def add(self, codes: ArrayLike, ids: ArrayLike | None = None) -> None:
+        """Copy codes into the index. After an error the index is as it was.
+
+        Parameters
+        ----------
+        codes : packed codes, one a row
+        ids : array-like of int, optional
+            Distinct, not negative, and not now in the index. The default counts up from the
+            largest id that the index has ever held, starting at 0.
+        """
+        self._add(as_codes(codes, self.n_bits, "codes"), ids)
+
+    def get(self, ids: ArrayLike) -> Codes:
+        """The codes with these ids, as uint64 words. An unknown id is an error."""
+        store = self._store
+        return take(store.data, store.rows_of(as_ids(ids, "ids")))
+
+    def search(
+        self, queries: ArrayLike, k: int, *, allowed: Allowed = None, n_threads: int | None = None
+    ) -> tuple[Distances, Ids]:
+        """Find the k nearest codes to each query.
+
+        Parameters
+        ----------
+        queries : packed codes, one a row
+        k : int
+        allowed : array-like of int, optional
+            Search only these ids. Any that are not in the index are passed over.
+        n_threads : int, optional
+            The default is every CPU that the process may use. The result does not depend on it.
+
+        Returns
+        -------
+        distances : int32 array of shape (len(queries), k)
+        ids : int64 array of shape (len(queries), k)
+            Nearest first, with ties going to the code added first. Where there are fewer
+            than k codes, the remaining places hold id -1 and distance 2**31 - 1.
+        """
+        words = as_codes(queries, self.n_bits, "queries")
+        k, store = check_int(k, "k", 1, MAX_K), self._store
+        distances, rows = self._nearest(store, store.view(as_allowed(allowed)), words, k, n_threads)
+        return distances, store.ids_at(rows)
+
+    def range_search(
+        self,
+        queries: ArrayLike,
+        radius: int,
+        *,
+        allowed: Allowed = None,
+        n_threads: int | None = None,
+    ) -> tuple[Ids, Distances, Ids]:
+        """Find every code that differs from a query in at most `radius` bits.
+
+        Parameters
+        ----------
+        queries : packed codes, one a row
+        radius : int
+        allowed, n_threads
+            As for `search`.
+
+        Returns
+        -------
+        offsets : int64 array of shape (len(queries) + 1,)
+        distances : int32 array
+        ids : int64 array
+            Query i has the places `offsets[i]:offsets[i + 1]` of these two, in the order of
+            `search`.
+
+        Raises
+        ------
+        MemoryError
+            If the result would not fit, before the memory runs out.
+
+        Examples
+        --------
+        >>> from bitkin import FlatIndex, pack_bits
+        >>> index = FlatIndex(3)
+        >>> index.add(pack_bits([[1, 1, 1], [0, 0, 1], [0, 0, 0]]))
+        >>> index.range_search(pack_bits([[0, 0, 0], [1, 1, 1]]), radius=1)
+        (array([0, 2, 3]), array([0, 1, 0], dtype=int32), array([2, 1, 0]))
+        """
+        words = as_codes(queries, self.n_bits, "queries")
+        radius, store = check_radius(radius, self.n_bits), self._store
+        find, view = self._finder(store, store.view(as_allowed(allowed)), len(words))
+        offsets, distances, rows = within(find, view, words, radius, None, n_threads)
+        return offsets, distances, store.ids_at(rows)
+
+    def near_duplicates(
+        self, radius: int, *, n_threads: int | None = None
+    ) -> tuple[Ids, Ids, Distances]:
+        """Find each pair of codes in the index that differ in at most `radius` bits, once.
+
+        Returns
+        -------
+        ids_a, ids_b : int64 arrays
+            `ids_a` has the one of each pair that was added first, in the order of adding. Its
+            partners are in the order of `search`.
+        distances : int32 array
+
+        Examples
+        --------
+        >>> from bitkin import FlatIndex, pack_bits
+        >>> index = FlatIndex(3)
+        >>> index.add(pack_bits([[1, 1, 1], [0, 0, 1], [0, 0, 0]]))
+        >>> index.near_duplicates(radius=1)
+        (array([1]), array([2]), array([1], dtype=int32))
+        """
+        radius, store = check_radius(radius, self.n_bits), self._store
+        find, view = self._finder(store, store.view(), len(store))
+        own = store.live_rows()
+        queries = take(view.codes, own) if store.n_removed else view.codes
+        offsets, distances, rows = within(find, view, queries, radius, own, n_threads)
+        return store.ids_at(own.repeat(np.diff(offsets))), store.ids_at(rows), distances
+
+    def search_asymmetric(
+        self, weights: ArrayLike, k: int, *, allowed: Allowed = None, n_threads: int | None = None
+    ) -> tuple[NDArray[np.float32], Ids]:
+        """Find, exactly, the k codes with the largest `weights @ (code as -1 and +1)`.
+
+        The query is not rounded to bits, so this finds better neighbours than `search`, from
+        the same index, in more time.
+
+        Parameters
+        ----------
+        weights : array-like of shape (n, n_bits)
+            Usually `hasher.query_weights(X)`.
+        k : int
+        allowed, n_threads
+            As for `search`.
+
+        Returns
+        -------
+        scores : float32 array of shape (n, k)
+        ids : int64 array of shape (n, k)
+            Largest first, with ties going to the code added first. Where the index has fewer
+            than k codes, the remaining places hold id -1 and score -inf.
+
+        Examples
+        --------
+        >>> from bitkin import FlatIndex, pack_bits
+        >>> index = FlatIndex(2)
+        >>> index.add(pack_bits([[1, 0], [0, 1]]))
+        >>> index.search_asymmetric([[0.25, 1.0]], k=2)
+        (array([[ 0.75, -0.75]], dtype=float32), array([[1, 0]]))
+        """
+        weights = as_weights(weights, self.n_bits)
+        k, store = check_int(k, "k", 1, MAX_K), self._store
+        view = store.view(as_allowed(allowed))
+        costs, rows = top_k(asymmetric_method(view.words), view, weights, k, n_threads)
+        return np.subtract(0, costs, out=costs), store.ids_at(rows)
+
+    def _nearest(
+        self, store: Store, view: View, queries: Codes, k: int, n_threads: int | None
+    ) -> tuple[Distances, Ids]:
+        return top_k(hamming_method(view.words), view, queries, k, n_threads)
+
+    def _finder(self, store: Store, view: View, n_queries: int) -> tuple[Finder, View]:
+        """How to search these rows by radius, and the form in which that takes them."""
+        return scan_within, view
+
+    def _contents_of(self, store: Store) -> State:
+        return super()._contents_of(store) | {"_n_bits": self.n_bits}
+
+    def _adopt(self, contents: State) -> None:
+        self._n_bits = check_n_bits(contents["_n_bits"])
+        super()._adopt(contents | {"_data": as_codes(contents["_data"], self.n_bits, "codes")})
+
+
+class FlatIndex(HammingIndex, name="FlatIndex"):
     """Exact Hamming search, by a scan of every code.
 
     Wherever it takes codes, it takes the uint64 words of `pack_bits`, the uint8 rows of

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._util.threads import checkpoint, for_each_chunk
 from ..io.format import Dense, Field, State
-from ._index import Distances, Index
+from ._flat import Distances, HammingIndex
 from ._tables import Tables, covering
 from .codes import Codes
 from .scan import (
@@ -31,7 +31,7 @@ _SAVED_RUN = {
 }
 
 
-class MultiIndex(Index, name="MultiIndex"):
+class MultiIndex(HammingIndex, name="MultiIndex"):
     """Exact Hamming search, by multi-index hashing (Norouzi, Punjani and Fleet, 2012).
 
     It has the methods of `FlatIndex`, and gives the same answers. Where the answers lie within
@@ -55,7 +55,7 @@ class MultiIndex(Index, name="MultiIndex"):
     _runs: Annotated[list[State], Field("tables", [_SAVED_RUN])]
 
     def _prepared(self, store: Store) -> Store:
-        runs = covering(store.tables, store.codes, self.n_bits)
+        runs = covering(store.tables, store.data, self.n_bits)
         return store if runs is store.tables else replace(store, tables=runs)
 
     def _nearest(

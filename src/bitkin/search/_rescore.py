@@ -10,8 +10,7 @@ from .._util.memory import require_memory
 from .._util.simd import wide_vectors
 from .._util.threads import for_each_chunk
 from .._util.validation import as_real_matrix, check_choice, check_finite, check_int, not_finite
-from ._index import MAX_K
-from .storage import Ids
+from .storage import MAX_K, Ids
 
 _METRICS = {
     "cosine": "cosine",

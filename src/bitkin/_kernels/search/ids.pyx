@@ -46,7 +46,7 @@ def find_rows(
 
 
 def find_set_bits(const uint64_t[::1] words, const int64_t[::1] ranks, int64_t[::1] out):
-    """The place in each word of its set bit of this rank, counted from 0 and from the lowest."""
+    """For each word, the place of the set bit that has `ranks[i]` set bits below it."""
     cdef Py_ssize_t i, _
     cdef uint64_t word
     with nogil:

@@ -73,7 +73,9 @@ def bitmap(places: Ids, size: int) -> NDArray[np.uint64]:
 class CountedIds:
     """Ids that count up with the rows. They take no memory, or two bits each once some are gone.
 
-    Of the ids below `span`, only those in `kept` have a row. All later ones do.
+    Of the ids below `span`, only those in `kept` have a row, and a bitmap marks them. Such an id's
+    row is the number of marks before its own. That is quick to count, since `_before` has the
+    total up to each word. Every later id has a row, and exceeds it by the number that are gone.
     """
 
     def __init__(self, kept: Ids, span: int) -> None:
@@ -91,6 +93,7 @@ class CountedIds:
             return rows
         ids = np.where(rows < 0, -1, rows + (self._span - self._n_kept))
         early = (rows >= 0) & (rows < self._n_kept)
+        # Row r has the mark with r others before it: find its word, and then its place there.
         words = np.searchsorted(self._before, rows[early], "right") - 1
         places = np.empty(len(words), np.int64)
         find_set_bits(self._bits[words], rows[early] - self._before[words], places)
@@ -103,9 +106,10 @@ class CountedIds:
         if not self.are_rows:
             early = (ids >= 0) & (ids < self._span)
             words, places = ids[early] >> 6, (ids[early] & 63).astype(np.uint64)
-            up_to = self._bits[words] << (63 - places)  # the id's own bit is now the highest
-            ranks = self._before[words] + np.bitwise_count(up_to) - 1
-            rows[early] = np.where(up_to >> 63, ranks, -1)
+            # The shift drops the marks of later ids, and leaves the id's own as the highest bit.
+            up_to_own = self._bits[words] << (63 - places)
+            marks_before = self._before[words] + np.bitwise_count(up_to_own) - 1
+            rows[early] = np.where(up_to_own >> 63, marks_before, -1)
         rows[(ids < 0) | (rows >= size)] = -1
         if len(removed):
             rows[are_marked(removed, rows)] = -1

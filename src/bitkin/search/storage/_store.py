@@ -1,13 +1,13 @@
-"""The codes of an index and their ids."""
+"""The rows of an index and their ids."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from ..._kernels.arrays import Words
 from ..._kernels.search.rows import list_marked
 from ..._util.threads import chunks
-from ..codes import Codes
 from ._buffer import Buffer
 from ._ids import (
     MAX_ID,
@@ -43,16 +43,16 @@ class Store:
     tables: tuple[Any, ...] = ()  # what an index has built over these rows, in this order
 
     @classmethod
-    def of(cls, codes: Codes, ids: Ids | None, next_id: int) -> "Store":
+    def of(cls, data: Words, ids: Ids | None, next_id: int) -> "Store":
         """A store that uses these arrays in place. With no ids, each is its row's number."""
         id_map = CountedIds(np.empty(0, np.int64), 0) if ids is None else ListedIds(ids)
-        return cls(Buffer(codes), id_map, len(codes), next_id, NO_MARKS)
+        return cls(Buffer(data), id_map, len(data), next_id, NO_MARKS)
 
     def __len__(self) -> int:
         return self.size - self.n_removed
 
     @property
-    def codes(self) -> Codes:
+    def data(self) -> Words:
         return self.buffer.first(self.size)
 
     def ids_at(self, rows: Ids) -> Ids:
@@ -81,23 +81,27 @@ class Store:
     def view(self, allowed: Ids | None = None) -> View:
         """The rows to search: all that are not removed, or those of them with these ids."""
         if allowed is None:
-            return View(self.codes, 0, self.size, self.removed)
+            return View(self.data, 0, self.size, self.removed)
         rows = self.find(allowed)
-        if 512 * len(rows) < self.size:
+        # The chosen rows are wanted once each and in order. A very few are quickest sorted, and
+        # more are marked in a bitmap and then listed from it.
+        if len(rows) < self.size / 512:
             rows = np.sort(rows)
-            rows = rows[np.diff(rows, prepend=-1) > 0]
+            rows = rows[np.diff(rows, prepend=-1) > 0]  # drops repeats, and the -1 of unknown ids
         else:
             words = bitmap(rows, self.size)
             n_rows = int(np.bitwise_count(words).sum())
-            if 4 * n_rows > 3 * self.size:  # too few are left out to repay copying the rest
-                return View(self.codes, 0, self.size, ~words.view(np.uint8))
+            # A scan copies the chosen rows together first. Where they are most of the index, it
+            # is quicker to scan all the rows as they lie, and to skip the others.
+            if n_rows > 0.75 * self.size:
+                return View(self.data, 0, self.size, skipped=~words.view(np.uint8))
             list_marked(words, rows := rows[:n_rows])
-        return View(self.codes, 0, len(rows), NO_MARKS, rows)
+        return View(self.data, 0, len(rows), NO_MARKS, chosen=rows)
 
-    def extended(self, codes: Codes, ids: Ids | None) -> "Store":
-        id_map, next_id = self.ids, self.next_id + len(codes)
+    def extended(self, data: Words, ids: Ids | None) -> "Store":
+        id_map, next_id = self.ids, self.next_id + len(data)
         if ids is not None or isinstance(id_map, ListedIds) or next_id > MAX_ID:
-            ids = new_ids(ids, len(codes), self.next_id)
+            ids = new_ids(ids, len(data), self.next_id)
             if not len(ids):
                 return self
             if int(ids.min()) < self.next_id and len(known := ids[self.find(ids) >= 0]):
@@ -106,8 +110,8 @@ class Store:
                 id_map = ListedIds(self.ids_at(np.arange(self.size)))
             id_map.buffer.append(self.size, ids)
             next_id = max(self.next_id, int(ids.max()) + 1)
-        self.buffer.append(self.size, codes)
-        return replace(self, ids=id_map, size=self.size + len(codes), next_id=next_id)
+        self.buffer.append(self.size, data)
+        return replace(self, ids=id_map, size=self.size + len(data), next_id=next_id)
 
     def without(self, ids: Ids) -> "Store":
         check_distinct(ids)
@@ -118,16 +122,15 @@ class Store:
         return store.compacted() if 5 * store.n_removed >= store.size else store
 
     def compacted(self) -> "Store":
-        """The same codes and ids, with no removed row among them."""
+        """The same rows and ids, with no removed row among them."""
         if not self.n_removed:
             return self
         rows = self.live_rows()
-        codes, ids = take(self.codes, rows), self.ids_at(rows)
+        data, ids = take(self.data, rows), self.ids_at(rows)
+        # Counted ids cost 2 bits for each id ever given, and listed ones 64 for each that is left.
         if isinstance(self.ids, CountedIds) and self.next_id < 32 * len(ids):
-            return Store(
-                Buffer(codes), CountedIds(ids, self.next_id), len(ids), self.next_id, NO_MARKS
-            )
-        return Store.of(codes, ids, self.next_id)
+            return replace(Store.of(data, None, self.next_id), ids=CountedIds(ids, self.next_id))
+        return Store.of(data, ids, self.next_id)
 
     def saved_ids(self) -> Ids | None:
         """Each row's id, or None if that is its number."""

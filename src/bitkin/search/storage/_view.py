@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..._kernels.arrays import Words
 from ..._kernels.search.rows import gather
 from ..._util.memory import allocate
 from ..._util.threads import STEP_SECONDS, chunks
-from ..codes import Codes
 from ._ids import Ids, Marks, bitmap
 
 _GATHERED_WORDS = 2**15  # a copy of this many is still in the cache when it is scanned
 
 
-def take(codes: Codes, rows: Ids) -> Codes:
+def take(codes: Words, rows: Ids) -> Words:
     out = allocate((len(rows), codes.shape[1]), np.uint64, "A copy of the codes")
     for part in chunks(len(rows), 2**21 // codes.shape[1]):
         gather(codes, rows[part], out[part])
@@ -23,13 +23,17 @@ def take(codes: Codes, rows: Ids) -> Codes:
 
 @dataclass(frozen=True)
 class View:
-    """Places `start` to `stop`, less any skipped. A place is a row, or an entry of `chosen`."""
+    """The rows from `start` to `stop`, less any that are marked in `skipped`.
 
-    codes: Codes
+    Where a filter leaves few rows, `chosen` lists them instead, and `start` and `stop` count its
+    entries. A scan sees either kind as consecutive "places", which `rows_at` turns back into rows.
+    """
+
+    codes: Words
     start: int
     stop: int
     skipped: Marks
-    chosen: Ids | None = None  # rising
+    chosen: Ids | None = None  # in rising order
 
     def __len__(self) -> int:
         return self.stop - self.start
@@ -51,7 +55,7 @@ class View:
         parts = chunks(len(self), (size // 512 + 1) * 512)  # whole runs of the kernel
         return iter([slice(self.start + part.start, self.start + part.stop) for part in parts])
 
-    def codes_at(self, places: slice) -> Codes:
+    def codes_at(self, places: slice) -> Words:
         return self.codes[places] if self.chosen is None else take(self.codes, self.chosen[places])
 
     def rows_at(self, places: Ids) -> Ids:
