@@ -12,3 +12,4 @@ Longs = NDArray[np.int64]
 Bytes = NDArray[np.uint8]
 Unsigned = NDArray[np.uint32]
 Words = NDArray[np.uint64]
+Places = Longs  # the numbers of rows, columns or groups

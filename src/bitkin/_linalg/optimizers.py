@@ -26,6 +26,8 @@ class Momentum:
 class Adam(Momentum):
     """Adam with decoupled weight decay (Loshchilov and Hutter, 2019)."""
 
+    floor = 1e-16  # added to each squared gradient
+
     def __init__(self, weights: Arrays, momentum: float, decay: float) -> None:
         super().__init__(weights, momentum, decay)
         self.squares = [np.zeros_like(w) for w in weights]
@@ -43,7 +45,7 @@ class Adam(Momentum):
             velocity += gradient
             velocity += 1e-30
             update = np.square(gradient)
-            update += 1e-16
+            update += self.floor
             square *= 0.99
             square += update
             np.divide(velocity, np.sqrt(square, out=update), out=update)

@@ -7,14 +7,13 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
+from .._kernels.arrays import Floats, Places
 from .._kernels.linalg.linear import sparse_product
 from .._kernels.linalg.scoring import score_and_select
 from .._util.estimators import Matrix
 from .._util.simd import wide_vectors
 from .._util.threads import checkpoint, even_parts
 
-Floats = NDArray[np.float32]
-Places = NDArray[np.int64]
 Sparse = Any  # a SciPy sparse array
 Parts = tuple[Places, NDArray[np.int32], Floats]
 

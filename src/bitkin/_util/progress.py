@@ -2,8 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any, TypeVar
 
 from tqdm import tqdm
+
+from .threads import chunks, run_tasks
+
+T = TypeVar("T")
 
 
 class Bar(tqdm):
@@ -28,3 +33,24 @@ def track(parts: Iterable[slice], total: int, what: str, show: bool, unit: str) 
         for part in parts:
             yield part
             advance(part.stop - part.start)
+
+
+def counted(n: int, what: str, show: bool, unit: str) -> Iterator[slice]:
+    """The same, for n steps of one unit each."""
+    return track(chunks(n, 1), n, what, show, unit)
+
+
+def map_chunks(
+    work: Callable[[slice], T], parts: Iterable[slice], n_threads: int, *bar: Any
+) -> list[T]:
+    """`work` of each of these consecutive slices, in order, done on threads. `bar` is the
+    arguments of `counter` after the total."""
+    tasks, results = list(parts), {}
+    with counter(tasks[-1].stop if tasks else 0, *bar) as advance:
+
+        def run(part: slice) -> None:
+            results[part.start] = work(part)
+            advance(part.stop - part.start)
+
+        run_tasks(run, tasks, n_threads)
+    return [results.pop(part.start) for part in tasks]

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.optimize
 import scipy.special
 
-from ._moments import Doubles
+from .._kernels.arrays import Doubles
 
 
 def constant_spread(means: Doubles) -> float:

@@ -10,14 +10,15 @@ from sklearn.model_selection import KFold, StratifiedKFold, check_cv
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
+from .._kernels.arrays import Doubles, Places
 from .._learner import FeatureLearner
 from .._util.estimators import unchanged_on_error
 from .._util.labels import check_same_rows, encode_classes
 from .._util.memory import allocate
 from .._util.validation import check_choice, check_int, check_real, is_auto
 from ..io.format import Dense, Field, without_underscores
-from ._groups import Numbered, Places, number_groups, places_among, sorted_names
-from ._moments import Doubles, Moments, as_values, as_weights
+from ._groups import Numbered, number_groups, places_among, sorted_names
+from ._moments import Moments, as_values, as_weights
 from ._shrinkage import Shrinkage
 
 _TARGET_TYPES = ("continuous", "binary", "multiclass")

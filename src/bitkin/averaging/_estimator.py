@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
+from .._kernels.arrays import Doubles
 from .._learner import Learner
 from .._util.estimators import unchanged_on_error
 from .._util.validation import check_choice, check_real
 from ..io.format import Dense, Field, State, blank, restore, without_underscores
 from ._groups import number_groups, places_among
-from ._moments import PER_CELL, PER_GROUP, Doubles, Moments
+from ._moments import PER_CELL, PER_GROUP, Moments
 from ._shrinkage import Shrinkage
 from ._summary import Summary, check_same_kind
 

@@ -18,8 +18,8 @@ import scipy.sparse.csgraph
 import scipy.sparse.linalg
 from sklearn.exceptions import ConvergenceWarning
 
+from .._kernels.arrays import Doubles
 from .._util.memory import require_memory
-from ._moments import Doubles
 
 _MAX_ITERATIONS = 20_000
 

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._kernels.arrays import Places
 from .._kernels.averaging.groups import hash_texts, number_keys, number_objects
 from .._util.threads import chunks
-
-Places = NDArray[np.int64]
 
 
 @dataclass(frozen=True)

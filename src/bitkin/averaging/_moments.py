@@ -6,14 +6,12 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .._kernels.arrays import Doubles, Places
 from .._kernels.averaging.groups import add_moments
 from .._util.memory import require_memory
 from .._util.threads import chunks
 from .._util.validation import check_finite
 from ..io.format import Dense, Field, Saved
-from ._groups import Places
-
-Doubles = NDArray[np.float64]
 
 _LIMIT = 1e100  # squares, and their sums, must fit float64
 _PRIOR_ROWS = 10

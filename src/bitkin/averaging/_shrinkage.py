@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._kernels.arrays import Doubles
 from .._util.validation import check_choice, check_real, is_auto
 from ._constant import constant_spread, estimated_spread, minimax_spread, shrink_together
 from ._graph import Graph, as_similarity
-from ._moments import Doubles, as_values, check_not_negative
+from ._moments import as_values, check_not_negative
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._linalg.products import Floats, Places
+from .._kernels.arrays import Floats, Places
 from ..multilabel.core import Design, Labels
 from ._chunks import stacked
 from ._spread import Spread

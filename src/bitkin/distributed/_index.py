@@ -10,6 +10,7 @@ import numpy as np
 from distributed import Client
 from numpy.typing import ArrayLike, NDArray
 
+from .._linalg.rows import lowest
 from .._util.memory import require_memory
 from .._util.threads import resolve_threads
 from .._util.validation import check_int
@@ -113,26 +114,17 @@ class ShardedIndex:
     ) -> tuple[Distances, Ids]:
         """As `FlatIndex.search`."""
         words = as_codes(queries, self.n_bits, "queries")
-        return self._best("search", hamming_method(1), 1, words, k, allowed, n_threads)
+        found = self._find("search", words, k, allowed, n_threads)
+        return _best(hamming_method(1), len(words), k, found)
 
     def search_asymmetric(
         self, weights: ArrayLike, k: int, *, allowed: Allowed = None, n_threads: int | None = None
     ) -> tuple[NDArray[np.float32], Ids]:
         """As `FlatIndex.search_asymmetric`."""
         weights = as_weights(weights, self.n_bits)
-        method = asymmetric_method(1)._replace(missing=-np.inf)
-        return self._best("search_asymmetric", method, -1, weights, k, allowed, n_threads)
-
-    def _best(
-        self, name: str, method: Method, sign: int, queries: Any, k: int, *options: Any
-    ) -> tuple[Any, Ids]:
-        """The k lowest of sign * value. The sort is stable, so an earlier shard wins a tie."""
-        values, ids = no_neighbors(method, len(queries), check_int(k, "k", 1, MAX_K), copies=6)
-        for theirs in self._find(name, queries, k, *options):
-            values, ids = np.hstack([values, theirs[0]]), np.hstack([ids, theirs[1]])
-            order = np.argsort(sign * values, kind="stable")[:, :k]
-            values, ids = np.take_along_axis(values, order, 1), np.take_along_axis(ids, order, 1)
-        return values, ids
+        found = self._find("search_asymmetric", weights, k, allowed, n_threads)
+        costs, ids = _best(asymmetric_method(1), len(weights), k, ((-s, i) for s, i in found))
+        return -costs, ids
 
     def range_search(
         self,
@@ -179,7 +171,7 @@ class ShardedIndex:
         for number, shard in enumerate(shards):
             theirs = None if ids is None else ids[shard.covers(ids)]
             calls.submit(number, "find", method, queries, reach, theirs, n_threads)
-        return calls.results()
+        yield from calls.results()
 
     def _threads(self, shards: tuple[Held, ...], n_threads: int | None) -> int:
         if n_threads is not None:
@@ -228,6 +220,14 @@ class ShardedIndex:
             if shard.facts != facts:
                 raise FileFormatError(f"{path} is not the shard that the manifest describes.")
         return tuple(shards)
+
+
+def _best(method: Method, n_queries: int, k: int, parts: Any) -> tuple[Any, Ids]:
+    """Merge the shards' results as they come. An earlier shard wins a tie."""
+    best = no_neighbors(method, n_queries, check_int(k, "k", 1, MAX_K), copies=6)
+    for part in parts:
+        best = lowest([best, part], k, by_id=False)
+    return best
 
 
 def _in_order(parts: Any, n_columns: int) -> Any:

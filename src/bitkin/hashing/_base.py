@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from .._kernels.arrays import Floats
 from .._learner import FeatureLearner
 from .._util.estimators import check_features, row_blocks
 from .._util.memory import allocate
@@ -16,7 +17,6 @@ from .._util.progress import track
 from ..io.format import Field, State, blank, restore, without_underscores
 from ..search.codes import Codes, n_words, pack_bits
 from ._reduction import Reduction
-from ._subspace import Floats
 
 
 def _is_dask_array(X: Any) -> bool:

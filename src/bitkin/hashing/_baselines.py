@@ -5,15 +5,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .._kernels.arrays import Floats
 from .._util.estimators import check_features, generator_from, sample_rows, unchanged_on_error
 from .._util.memory import allocate
-from .._util.progress import track
+from .._util.progress import counted
 from .._util.threads import chunks
 from .._util.validation import check_int
 from ..search.codes import check_n_bits
 from ._base import Hasher
 from ._reduction import fit_reduction
-from ._subspace import Floats
 
 ITQ_ROWS = 20_000
 
@@ -30,7 +30,7 @@ def itq_rotation(
 ) -> NDArray[Any]:
     """The rotation that brings rows nearest to their signs, by alternating between the two."""
     rotation = random_frame(components.shape[1], n_bits, rng)
-    for _ in track(chunks(n_iter, 1), n_iter, "rotating", verbose, "rounds"):
+    for _ in counted(n_iter, "rotating", verbose, "rounds"):
         overlap = np.zeros_like(rotation)
         for rows in chunks(len(components), 2**18 // n_bits):
             overlap += components[rows].T @ np.copysign(1, components[rows] @ rotation)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
+from .._kernels.arrays import Floats
 from .._util.estimators import (
     Matrix,
     check_features,
@@ -30,7 +31,7 @@ from ._maps import Array, Map, Perceptron, Standardised
 from ._reduction import Reduction, fit_reduction
 from ._settings import Supervision, resolve_settings
 from ._sources import ClassSource, LabelSetSource, NeighborSource, Source, TripletSource
-from ._subspace import WIDE, Floats
+from ._subspace import WIDE
 from ._training import Trainer, diverged
 
 Auto = Literal["auto"]
@@ -217,7 +218,7 @@ class HDMLHasher(Hasher, name="HDMLHasher"):
         else:
             n_components = self._choose_components(X.shape[1], n_bits)
             similar = None if source is None else source.similar_sets
-            reduction = fit_reduction(X, n_components, rng, unit_rows=unit_rows, similar=similar)
+            reduction = fit_reduction(X, n_components, rng, unit=unit_rows, similar=similar)
         settings = settings_for((n_rows, reduction.n_outputs))
         weights = _random_weights(inner, reduction.n_outputs, n_bits, rng)
         if warm:

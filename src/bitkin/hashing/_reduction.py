@@ -11,12 +11,12 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
+from .._kernels.arrays import Doubles, Floats
+from .._linalg.rows import unit_rows
 from .._util.estimators import Matrix, row_blocks, sample_rows
 from .._util.memory import allocate
 from ..io.format import Dense, Field, Saved
-from ._subspace import WIDE, Floats, Sample, find_axes
-
-Doubles = NDArray[np.float64]
+from ._subspace import WIDE, Sample, find_axes
 
 _SAMPLE_ROWS = 20_000  # of a dense X; a sparse one needs more, to see its rare features
 
@@ -74,20 +74,14 @@ class Reduction(Saved, name="Reduction"):
         return out
 
 
-def _as_floats(block: Matrix, unit_rows: bool) -> Matrix:
+def _as_floats(block: Matrix, unit: bool) -> Matrix:
     """A copy that may be changed, in a type that loses none of the digits."""
     if scipy.sparse.issparse(block):
         block = scipy.sparse.csr_array(block, dtype=np.float64, copy=True)
         block.sum_duplicates()
-        if unit_rows:
-            lengths = np.sqrt((block * block).sum(axis=1))
-            block.data /= np.repeat(np.where(lengths, lengths, 1), np.diff(block.indptr))
-        return block
-    block = np.array(block, np.promote_types(block.dtype, np.float32), order="C")
-    if unit_rows:
-        lengths = np.sqrt(np.einsum("ij,ij->i", block, block, dtype=np.float64))
-        block /= np.where(lengths, lengths, 1)[:, None]
-    return block
+    else:
+        block = np.array(block, np.promote_types(block.dtype, np.float32), order="C")
+    return unit_rows(block, np.float64) if unit else block
 
 
 def fit_reduction(
@@ -95,7 +89,7 @@ def fit_reduction(
     n_components: int | None,
     rng: np.random.Generator,
     *,
-    unit_rows: bool = False,
+    unit: bool = False,
     similar: Callable[[], Any] | None = None,
 ) -> Reduction:
     """Reduce to at most `n_components`, or with None to the features, with a mean variance of 1.
@@ -111,19 +105,17 @@ def fit_reduction(
         return (X[rows[part]] for part in row_blocks(X, len(rows), width))
 
     with np.errstate(over="ignore", invalid="ignore"):
-        mean, variance, spread, density = _moments(
-            lambda: (_as_floats(b, unit_rows) for b in blocks())
-        )
+        mean, variance, spread, density = _moments(lambda: (_as_floats(b, unit) for b in blocks()))
     if not np.isfinite(variance.sum()):
         raise ValueError("X holds values too large to square. Scale it down.")
     if not variance.any():
-        what = "direction" if unit_rows else "value"
+        what = "direction" if unit else "value"
         raise ValueError(f"The rows of X all have one {what}, so no code can tell them apart.")
     scale = (variance > 0).astype(np.float64)
     if similar is not None:  # without it, the neighbours to keep depend on the given scales
         scale[variance > 0] = 1 / _units(spread[variance > 0], density)
     scale /= np.sqrt(np.mean(variance * scale**2))
-    reduction = Reduction(unit_rows, mean, scale, None)
+    reduction = Reduction(unit, mean, scale, None)
     if n_components is None:
         return reduction
     sample = Sample(lambda: map(reduction.standardised, blocks()), (len(rows), X.shape[1]))

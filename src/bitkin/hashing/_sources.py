@@ -7,12 +7,12 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike, NDArray
 
+from .._kernels.arrays import Floats
 from .._util.progress import track
 from .._util.threads import chunks
 from ..search import FlatIndex
 from ..search.codes import pack_bits
 from ._batch import Batch, RelatedBatch, Rows, TripletBatch
-from ._subspace import Floats
 
 _GROUP = 4  # rows drawn from one label at a time
 

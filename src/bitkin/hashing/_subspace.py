@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 from numpy.typing import NDArray
 
+from .._kernels.arrays import Floats
+from .._linalg.gradients import conjugate_gradients
+from .._linalg.subspace import iterate
 from .._util.estimators import Matrix
 from .._util.memory import allocate
-
-Floats = NDArray[np.float32]
 
 WIDE = 1200  # with more features than this, their covariance is not formed
 
@@ -34,6 +34,9 @@ class Sample:
         return np.vstack(
             [x @ columns if s is None else x @ columns - s @ columns for x, s in self.blocks()]
         )
+
+    def scatter_times(self, columns: Floats) -> Floats:
+        return self.transposed_times(self.times(columns))
 
     def transposed_times(self, columns: Floats) -> Floats:
         total, first = np.zeros((self.shape[1], columns.shape[1]), np.float32), 0
@@ -71,10 +74,6 @@ def find_axes(sample: Sample, n_axes: int, rng: np.random.Generator, sets: Any =
     return axes if subspace is None else subspace @ axes
 
 
-def _orthonormal(columns: Floats) -> Floats:
-    return np.ascontiguousarray(scipy.linalg.qr(columns, mode="economic", check_finite=False)[0])
-
-
 def _span(columns: Floats) -> Floats:
     """An orthonormal basis of the columns, which may be dependent."""
     columns = columns / (np.linalg.norm(columns, axis=0) + 1e-30)
@@ -84,12 +83,9 @@ def _span(columns: Floats) -> Floats:
 
 
 def _leading_subspace(sample: Sample, width: int, rng: np.random.Generator) -> Floats:
-    """Randomised subspace iteration (Halko, Martinsson and Tropp, 2011)."""
     basis = allocate((sample.shape[1], width), np.float32, "The basis")
     rng.standard_normal(dtype=np.float32, out=basis)
-    for _ in range(4):
-        basis = _orthonormal(sample.transposed_times(sample.times(basis)))
-    return basis
+    return iterate(sample.scatter_times, basis, range(4), lean=True)
 
 
 def _as_targets(sets: Any, width: int, rng: np.random.Generator) -> Floats:
@@ -97,24 +93,11 @@ def _as_targets(sets: Any, width: int, rng: np.random.Generator) -> Floats:
     if sets.shape[1] <= width:
         return sets.toarray()
     targets = rng.standard_normal((sets.shape[0], width), np.float32)
-    for _ in range(3):
-        targets = _orthonormal(sets @ (sets.T @ targets))
-    return targets
+    return iterate(lambda columns: sets @ (sets.T @ columns), targets, range(3), lean=True)
 
 
 def _ridge(sample: Sample, targets: Floats) -> Floats:
-    """A few rounds of conjugate gradients. The penalty is a row's mean squared length."""
-
-    def dots(a: Floats, b: Floats) -> Floats:
-        return np.einsum("ij,ij->j", a, b) + 1e-30
-
-    residual = sample.transposed_times(targets)
-    weights, direction, size = np.zeros_like(residual), residual.copy(), dots(residual, residual)
-    for _ in range(8):
-        image = sample.transposed_times(sample.times(direction)) + sample.shape[1] * direction
-        step = size / dots(direction, image)
-        weights += step * direction
-        residual -= step * image
-        size, previous = dots(residual, residual), size
-        direction = residual + size / previous * direction
-    return weights
+    """Roughly, in a few rounds. The penalty is a row's mean squared length."""
+    B, width = sample.transposed_times(targets), sample.shape[1]
+    shifts, diagonal = np.full(B.shape[1], width, np.float32), np.zeros(width, np.float32)
+    return conjugate_gradients(sample.scatter_times, diagonal, B, shifts, 0, max_rounds=8)[0]

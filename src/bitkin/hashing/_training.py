@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .._kernels.arrays import Floats
 from .._linalg.optimizers import OPTIMIZERS
 from .._util.progress import track
 from .._util.threads import chunks
@@ -12,7 +13,6 @@ from ._maps import Array, Standardised
 from ._objectives import OBJECTIVES, triplet_bound, triplet_loss
 from ._settings import Settings
 from ._sources import Source
-from ._subspace import Floats
 
 _HISTORY_STEPS = 20  # steps between entries of the history
 _N_VALIDATIONS = 25  # in a run of full length

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from .._linalg.rows import lowest
 from .._util.threads import checkpoint, for_each_chunk
 from ..io.format import Dense, Field, State
 from ._flat import Distances, HammingIndex
@@ -17,7 +18,6 @@ from .scan import (
     Finder,
     Matches,
     hamming_method,
-    lowest,
     no_neighbors,
     scan_within,
     top_k,
@@ -68,9 +68,9 @@ class MultiIndex(HammingIndex, name="MultiIndex"):
         best = self._nearest_in(first, view, queries, k, radii, n_threads)
         for run in others:
             radii = np.minimum(best[0][:, -1] - 1, self.n_bits)  # a later row loses a tie
-            best = _merged(best, self._nearest_in(run, view, queries, k, radii, n_threads))
+            best = lowest([best, self._nearest_in(run, view, queries, k, radii, n_threads)], k)
         if len(rest := view.between(store.tables[-1].stop, view.stop)):
-            best = _merged(best, super()._nearest(store, rest, queries, k, n_threads))
+            best = lowest([best, super()._nearest(store, rest, queries, k, n_threads)], k)
         return best
 
     def _nearest_in(
@@ -148,7 +148,3 @@ def _is_quicker_scanned(store: Store, view: View, n_queries: int) -> bool:
     """A selective filter leaves few rows to scan, and makes most of a bucket useless."""
     seconds = hamming_method(view.words).seconds(n_queries, len(view) * view.words)
     return not store.tables or 8 * len(view) < store.size or seconds < MIN_SECONDS
-
-
-def _merged(a: tuple[Distances, Ids], b: tuple[Distances, Ids]) -> tuple[Distances, Ids]:
-    return lowest(np.hstack([a[0], b[0]]), np.hstack([a[1], b[1]]), a[0].shape[1])

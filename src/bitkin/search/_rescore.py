@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._kernels.linalg.vectors import compare
+from .._linalg.rows import lowest, unit_rows
 from .._util.memory import require_memory
 from .._util.simd import wide_vectors
 from .._util.threads import for_each_chunk
@@ -77,9 +78,8 @@ def rescore(
         rows = np.sort(listed[part].astype(np.int64, order="C"))
         rows[:, 1:][rows[:, 1:] == rows[:, :-1]] = -1
         found = _distances(left[part], right, rows, metric)
-        order = np.argsort(found, kind="stable")[:, :k]
-        distances[part, : order.shape[1]] = np.take_along_axis(found, order, 1)
-        ids[part, : order.shape[1]] = np.take_along_axis(rows, order, 1)
+        places = part, slice(rows.shape[1])
+        distances[places], ids[places] = lowest([(found, rows)], k, by_id=False)
 
     seconds_a_value = 3e-10 if _is_fast(right) else 5e-9
     seconds = listed.shape[1] * (5e-8 + seconds_a_value * right.shape[1])
@@ -111,7 +111,7 @@ def _is_fast(vectors: NDArray[Any]) -> bool:
 
 
 def _distances(queries: NDArray[Any], vectors: NDArray[Any], rows: Ids, metric: str) -> Any:
-    queries = _unit_rows(queries) if metric == "cosine" else queries
+    queries = unit_rows(queries.astype(np.float64)) if metric == "cosine" else queries
     sums = np.zeros((*rows.shape, 2), np.float32)
     with np.errstate(all="ignore"):
         if _is_fast(vectors):
@@ -143,7 +143,7 @@ def _in_float64(queries: NDArray[Any], vectors: NDArray[Any], rows: Ids, metric:
         raise not_finite("vectors", chosen[place], int(rows[place[0]]))
     if metric == "euclidean":
         return np.linalg.norm(chosen - queries, axis=1)
-    dots = np.einsum("ij,ij->i", _unit_rows(chosen) if metric == "cosine" else chosen, queries)
+    dots = np.einsum("ij,ij->i", unit_rows(chosen) if metric == "cosine" else chosen, queries)
     return _from_sums(dots, 1, metric)
 
 
@@ -151,9 +151,3 @@ def _from_sums(dots: Any, squares: Any, metric: str) -> Any:
     if metric == "cosine":
         return np.clip(1 - dots / np.sqrt(squares), 0, 2)
     return np.sqrt(squares) if metric == "euclidean" else 0 - dots
-
-
-def _unit_rows(x: NDArray[Any]) -> NDArray[np.float64]:
-    x = x.astype(np.float64)
-    x /= np.maximum(np.abs(x).max(axis=1, keepdims=True), 1e-308)  # so that squares are in range
-    return x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-308)

@@ -8,4 +8,4 @@ from ._ridge import RIDGE_TOL, Problem, check_penalty, left_out_scores, warn_unc
 from ._rows import Rows
 from ._solvers import SOLVERS, Solver
 from ._tuning import BUDGET, Weights, best_cut, choose_threshold
-from ._weighting import idf_weights, squared_lengths, unit_rows
+from ._weighting import idf_weights

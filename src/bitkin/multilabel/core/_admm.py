@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ..._kernels.arrays import Floats
 from ..._kernels.tagging.admm import admm_update
-from ..._linalg.products import Floats
 from ..._util.simd import wide_vectors
 from ..._util.threads import checkpoint
 from ._design import mapped, summed

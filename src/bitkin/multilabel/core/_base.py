@@ -12,8 +12,9 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
+from ..._kernels.arrays import Floats, Places
 from ..._learner import FeatureLearner
-from ..._linalg.products import Floats, Places, Sparse
+from ..._linalg.products import Sparse
 from ..._util.estimators import Matrix, check_features, unchanged_on_error
 from ..._util.labels import Form, decode_labels, encode_labels
 from ..._util.memory import allocate

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..._linalg.products import Places, Sparse, add_and_select, as_parts, csr_parts
+from ..._kernels.arrays import Places
+from ..._linalg.products import Sparse, add_and_select, as_parts, csr_parts
 from ..._util.estimators import Matrix, sample_rows
 from ..._util.threads import checkpoint, chunks
 from ._design import Design, Labels

@@ -13,7 +13,8 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
-from ..._linalg.products import Floats, Operator, Places, Sparse, dense
+from ..._kernels.arrays import Floats, Places
+from ..._linalg.products import Operator, Sparse, dense
 from ..._util.estimators import Matrix, row_blocks
 from ..._util.threads import checkpoint
 

@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from ..._linalg.products import Floats, Operator, Places, dense
+from ..._kernels.arrays import Floats, Places
+from ..._linalg.products import Operator, dense
 from ..._util.estimators import Matrix
 from ..._util.threads import chunks
 from ..._util.validation import check_real, is_auto

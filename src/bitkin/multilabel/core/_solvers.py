@@ -6,15 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._kernels.linalg.linear import add_shifts, step_direction, step_residual
-from ..._linalg.products import Floats, aligned
+from ..._kernels.arrays import Floats
+from ..._linalg.gradients import conjugate_gradients
 from ..._util.memory import require_memory
-from ..._util.threads import checkpoint, chunks, run_tasks
+from ..._util.threads import chunks, run_tasks
 from ._design import Design
 
 SOLVERS = ("auto", "eigen", "cg")
-
-_MAX_ITERATIONS = 500
 
 
 class Solver(ABC):
@@ -67,34 +65,15 @@ class EigenSolver(Solver):
 
 
 class ConjugateGradientSolver(Solver):
-    """Jacobi-preconditioned conjugate gradients, on a block of columns in step."""
+    """For X that is too large to decompose."""
 
     width, exact = 32, False
 
     def solve_block(self, B: Floats, shifts: Floats, tol: float, start: Floats | None) -> Floats:
-        X, n = self.X, B.shape[1]
-        residual = np.array(B, np.float32, order="C")
-        if start is None:
-            solution = np.multiply(residual, 0, out=aligned(B.shape))
-        else:
-            solution = np.positive(start, out=aligned(B.shape))
-            residual -= X.gram_times(solution) + shifts * solution
-        direction = np.divide(residual, X.diagonal[:, None] + shifts, out=aligned(B.shape))
-        size = np.einsum("ij,ij->j", residual, direction)
-        first_size = size
-        for _ in range(_MAX_ITERATIONS):
-            left = _ratio(size, first_size, True)
-            active = left > tol**2 / 100
-            if left.mean() <= tol**2 and left.max() <= 4 * tol**2:
-                return solution
-            checkpoint()
-            image, curvature = X.gram_times(direction), np.zeros(n, np.float32)
-            add_shifts(image, direction, shifts, curvature)
-            steps, new_size = _ratio(size, curvature, active), np.zeros(n, np.float32)
-            step_residual(residual, image, steps, X.diagonal, shifts, new_size)
-            ratios, size = _ratio(new_size, size, active), new_size
-            step_direction(solution, direction, residual, steps, ratios, X.diagonal, shifts)
-        self.converged = False
+        X = self.X
+        solution, converged = conjugate_gradients(X.gram_times, X.diagonal, B, shifts, tol, start)
+        if not converged:
+            self.converged = False
         return solution
 
 
@@ -105,10 +84,6 @@ class PreciseGradientSolver(ConjugateGradientSolver):
 
     def solve_block(self, B: Floats, shifts: Floats, tol: float, start: Floats | None) -> Floats:
         return super().solve_block(B, shifts, 1e-5, start)
-
-
-def _ratio(top: Floats, bottom: Floats, active: Any) -> Floats:
-    return np.divide(top, bottom, out=np.zeros_like(top), where=active & (bottom > 0))
 
 
 def make_solver(X: Design, kind: str, n_columns: int, budget: int, n_threads: int) -> Solver:

@@ -8,7 +8,9 @@ from typing import Annotated
 import numpy as np
 import scipy.sparse
 
-from ..._linalg.products import Floats, Sparse
+from ..._kernels.arrays import Floats
+from ..._linalg.products import Sparse
+from ..._linalg.rows import unit_rows
 from ..._util.estimators import Matrix
 from ...io.format import Dense, Field, Saved
 
@@ -33,11 +35,9 @@ class Weighting(Saved, name="Weighting"):
             return self._dense(X.toarray() if scipy.sparse.issparse(X) else X, self.centre)
         X = _canonical(X)
         values = _raised(X.data.astype(np.float64), self.power) * self.factors[X.indices]
-        if self.unit:
-            rows = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
-            values /= np.maximum(np.sqrt(np.bincount(rows, values**2)), 1e-300)[rows]
-        values = values.clip(-_FARTHEST, _FARTHEST).astype(np.float32)
-        return scipy.sparse.csr_array((values, X.indices, X.indptr), X.shape)
+        X = scipy.sparse.csr_array((values, X.indices, X.indptr), X.shape)
+        X.data = (unit_rows(X) if self.unit else X).data.clip(-_FARTHEST, _FARTHEST).astype("f")
+        return X
 
     def _dense(self, X: Matrix, centre: Floats) -> Floats:
         out = np.empty(X.shape, np.float32)
@@ -49,17 +49,6 @@ class Weighting(Saved, name="Weighting"):
 
 def idf_weights(counts: Matrix, n_rows: int) -> Matrix:
     return 1 + np.log((1 + n_rows) / (1 + counts))
-
-
-def unit_rows(X: Floats) -> Matrix:
-    return X / np.maximum(np.sqrt(squared_lengths(X)), 1e-18)[:, None]
-
-
-def squared_lengths(X: Matrix) -> Floats:
-    if not scipy.sparse.issparse(X):
-        return np.einsum("ij,ij->i", X, X)
-    rows = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
-    return np.bincount(rows, X.data**2, X.shape[0]).astype(np.float32)
 
 
 def _raised(values: Matrix, power: float) -> Matrix:

@@ -11,7 +11,7 @@ from joblib import Parallel, delayed, effective_n_jobs
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from ..._linalg.products import Floats
+from ..._kernels.arrays import Floats
 from ..._util.progress import counter
 from ..._util.validation import check_choice, check_int, is_auto
 from ..core import Problem, Solver, Weights

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 import numpy as np
 import scipy.sparse
 
-from ..._linalg.products import Floats, Operator, Places, Sparse, add_and_select, csr_parts
+from ..._kernels.arrays import Floats, Places
+from ..._linalg.products import Operator, Sparse, add_and_select, csr_parts
 from ..._util.estimators import Matrix, generator_from
 from ..._util.validation import check_choice, check_int, check_real, is_auto
 from ...io.format import Csr, Dense, Field, Size, State, without_underscores

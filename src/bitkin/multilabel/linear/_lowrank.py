@@ -1,13 +1,14 @@
 """Fitting X U V to labels, through products with a few columns. No N x L array is formed."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._linalg.products import Floats, Operator, Sparse
-from ..._util.progress import track
+from ..._kernels.arrays import Floats
+from ..._linalg.products import Operator, Sparse
+from ..._linalg.subspace import Apply, eigenpairs, iterate
+from ..._util.progress import counted
 from ..._util.threads import chunks
 from ..core import Design, Labels, Solver, summed
 
@@ -49,29 +50,16 @@ def _inner(a: Floats, b: Floats) -> NDArray[np.float64]:
 
 
 def leading_directions(
-    apply: Callable[[Floats], Floats],
-    size: int,
-    rank: int,
-    rng: np.random.Generator,
-    passes: int,
-    verbose: bool = False,
-) -> tuple[NDArray[np.float64], Floats]:
-    """The top eigenvalues and eigenvectors of a positive semi-definite operator, by subspace
-    iteration. They are exact where the rank is near the size."""
+    apply: Apply, size: int, rank: int, rng: np.random.Generator, passes: int, verbose: bool = False
+) -> Floats:
+    """The top eigenvectors of an operator. They are exact where the rank is near the size."""
     width = rank + max(8, rank // 4)
     if size <= 2 * width:
         basis = np.eye(size, dtype=np.float32)
-        image = apply(basis)
     else:
-        image = rng.standard_normal((size, width), np.float32)
-        for _ in track(chunks(passes, 1), passes, "encoding labels", verbose, "passes"):
-            basis = np.linalg.qr(image)[0]
-            image = apply(basis)
-    overlap = inner(basis, image)
-    values, vectors = np.linalg.eigh(overlap + overlap.T)
-    return np.maximum(values[::-1][:rank] / 2, 0), basis @ vectors[:, ::-1][:, :rank].astype(
-        np.float32
-    )
+        start = np.linalg.qr(rng.standard_normal((size, width), np.float32))[0]
+        basis = iterate(apply, start, counted(passes - 1, "encoding labels", verbose, "passes"))
+    return basis @ eigenpairs(inner(basis, apply(basis)), rank)[1].astype(np.float32)
 
 
 def ridge_directions(
@@ -86,7 +74,7 @@ def ridge_directions(
     def apply(columns: Floats) -> Floats:
         return target.transposed_times(X @ solver.solve(weights_times(columns), alpha, 3 * TOL))
 
-    directions = leading_directions(apply, target.n_labels, rank, rng, passes=3)[1]
+    directions = leading_directions(apply, target.n_labels, rank, rng, passes=3)
     return balanced(weights_times(directions), directions.T)
 
 

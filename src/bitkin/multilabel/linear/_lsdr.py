@@ -8,9 +8,8 @@ from typing import Any, Literal
 import numpy as np
 import scipy.sparse
 
-from ..._linalg.products import Floats
-from ..._util.progress import track
-from ..._util.threads import chunks
+from ..._kernels.arrays import Floats
+from ..._util.progress import counted
 from ..._util.validation import check_int, check_real, is_auto
 from ..core import Problem, Solver, Weights, check_penalty, warn_unconverged
 from ._linear import LinearTagger
@@ -89,7 +88,7 @@ class PLSTClassifier(_LowRankTagger, name="PLSTClassifier"):
         def scatter(columns: Floats) -> Floats:
             return target.transposed_times(self._explained(solver, target.times(columns)))
 
-        basis = leading_directions(scatter, target.n_labels, rank, problem.rng, 5, self.verbose)[1]
+        basis = leading_directions(scatter, target.n_labels, rank, problem.rng, 5, self.verbose)
         return self._regress(solver, target.times(basis)), basis.T, self.alpha_
 
     def _regress(self, solver: Solver, codes: Floats) -> Floats:
@@ -179,9 +178,7 @@ class LEMLClassifier(_LowRankTagger, name="LEMLClassifier"):
         counts = problem.Y.counts
         total = float((counts - counts**2 / problem.X.shape[0]).sum())
         history = [total + cost(target, U, V, beta)]
-        for _ in track(
-            chunks(self.max_iter, 1), self.max_iter, "alternating", self.verbose, "rounds"
-        ):
+        for _ in counted(self.max_iter, "alternating", self.verbose, "rounds"):
             new = alternate(solver, target, U, beta)
             value = total + cost(target, *new, beta)
             if value < history[-1]:

@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..._linalg.products import Floats, Sparse
-from ..._util.progress import track
-from ..._util.threads import chunks
+from ..._kernels.arrays import Floats
+from ..._linalg.products import Sparse
+from ..._util.progress import counted
 from ..._util.validation import check_int, check_real, is_auto
 from ..core import Problem, Solver, Weights, check_penalty, warn_unconverged
 from ._linear import LinearTagger
@@ -177,10 +177,8 @@ class REMLClassifier(LinearTagger, name="REMLClassifier"):
 
     def _finish(self, settings: Settings, solution: Solution) -> Weights:
         self.alpha_, self.beta_, self.gamma_ = settings.alpha, settings.beta, settings.gamma
-        self.objective_history_, self.n_iter_ = (
-            np.array(solution.history),
-            len(solution.history) - 1,
-        )
+        self.objective_history_ = np.array(solution.history)
+        self.n_iter_ = len(solution.history) - 1
         if not solution.converged:
             warn_unconverged(
                 f"REML did not reach tol={settings.tol:g} in max_iter={self.max_iter} rounds. "
@@ -204,11 +202,9 @@ def solve_reml(
         V = best_decoder(target, U, s.beta)
     else:
         value = np.inf
-        for _ in track(chunks(30, 1), 30, "low-rank part", verbose, "rounds"):
-            previous, (U, V, value) = (
-                value,
-                alternate_beside_ridge(solver, target, U, s.alpha, s.beta),
-            )
+        for _ in counted(30, "low-rank part", verbose, "rounds"):
+            previous = value
+            U, V, value = alternate_beside_ridge(solver, target, U, s.alpha, s.beta)
             if previous - value <= s.tol * Y.counts.sum() / 3:
                 break
     tail = Tail(

@@ -6,8 +6,9 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
+from ..._kernels.arrays import Floats
 from ..._kernels.linalg.linear import add_column_norms
-from ..._linalg.products import Floats, Sparse, sparse_columns
+from ..._linalg.products import Sparse, sparse_columns
 from ..._util.progress import counter
 from ..._util.threads import chunks, run_tasks
 from ..core import Labels, Solver, admm, summed

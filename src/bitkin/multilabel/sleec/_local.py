@@ -3,20 +3,14 @@
 import numpy as np
 import scipy.sparse
 
+from ..._kernels.arrays import Floats, Places
 from ..._kernels.linalg.vectors import compare
-from ..._linalg.products import (
-    Floats,
-    Operator,
-    Places,
-    Sparse,
-    add_and_select,
-    as_parts,
-    csr_parts,
-)
+from ..._linalg.products import Operator, Sparse, add_and_select, as_parts, csr_parts
+from ..._linalg.rows import unit_rows
+from ..._linalg.subspace import eigenpairs, iterate
 from ..._util.estimators import Matrix
 from ..._util.simd import wide_vectors
 from ..._util.threads import checkpoint, chunks
-from ..core import unit_rows
 
 _KMEANS_ROUNDS = 10
 _SVP_ROUNDS = 12
@@ -59,10 +53,9 @@ def embed_labels(Y: Sparse, rank: int, n_neighbors: int, rng: np.random.Generato
             return Z @ (Z.T @ columns) + (step @ columns + step.T @ columns) / 2
 
         # The basis is carried from round to round, so one more pass keeps it near the leading one.
-        basis = np.linalg.qr(times(basis))[0]
-        values, vectors = np.linalg.eigh(basis.T @ times(basis))
-        top = slice(-1, -Z.shape[1] - 1, -1)
-        Z = basis @ (vectors[:, top] * np.sqrt(np.maximum(values[top], 0)))
+        basis = iterate(times, basis, range(1))
+        values, vectors = eigenpairs(basis.T @ times(basis), Z.shape[1])
+        Z = basis @ (vectors * np.sqrt(values))
     return Z
 
 

@@ -7,15 +7,9 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import scipy.sparse
 
-from ..._linalg.products import (
-    Floats,
-    Operator,
-    Places,
-    Sparse,
-    add_and_select,
-    as_parts,
-    csr_parts,
-)
+from ..._kernels.arrays import Floats, Places
+from ..._linalg.products import Operator, Sparse, add_and_select, as_parts, csr_parts
+from ..._linalg.rows import unit_rows
 from ..._util.estimators import Matrix, generator_from, sample_rows
 from ..._util.progress import counter
 from ..._util.threads import chunks, run_tasks
@@ -31,7 +25,6 @@ from ..core import (
     check_penalty,
     choose_weighting,
     left_out_scores,
-    unit_rows,
 )
 from ._local import cluster, embed_labels, nearest_centre
 

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
-from ..._linalg.products import Floats, Places
+from ..._kernels.arrays import Floats, Places
 from ..._util.estimators import Matrix
 from ._evidence import Sources
 from ._training import is_empty

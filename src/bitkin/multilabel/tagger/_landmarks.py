@@ -7,7 +7,8 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
 
-from ..._linalg.products import Floats, Operator, Places, Sparse
+from ..._kernels.arrays import Floats, Places
+from ..._linalg.products import Operator, Sparse
 from ..._util.estimators import Matrix, sample_rows
 from ..._util.threads import checkpoint, chunks
 from ...io.format import Dense, Field, Saved

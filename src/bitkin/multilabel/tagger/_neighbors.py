@@ -7,8 +7,9 @@ from typing import Annotated, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._kernels.arrays import Floats, Places
 from ..._kernels.linalg.linear import sparse_product
-from ..._linalg.products import Floats, Places, Sparse, add_and_select, as_parts
+from ..._linalg.products import Sparse, add_and_select, as_parts
 from ..._util.simd import wide_vectors
 from ...io.format import Dense, Field, Saved
 from ...search import FlatIndex, rescore

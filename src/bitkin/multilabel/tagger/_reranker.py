@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._linalg.products import Floats
+from ..._kernels.arrays import Floats
+from ..._linalg.optimizers import Adam
 from ..._util.threads import checkpoint
 from ...io.format import Dense, Field, Saved
 
@@ -108,7 +109,8 @@ def _train(x: Floats, truth: Floats, linear: Floats, rng: np.random.Generator) -
     """Adam, at a rate that falls to zero, on a hidden layer that starts with no effect."""
     hidden = rng.standard_normal((x.shape[1], _HIDDEN), np.float32) / np.float32(x.shape[1] ** 0.5)
     weights = [linear.copy(), hidden, np.zeros(_HIDDEN, np.float32)]
-    moments = [np.zeros((2, *each.shape), np.float32) for each in weights]
+    of_linear, of_layer = Adam(weights[:1], 0.9, decay=0), Adam(weights[1:], 0.9, decay=0)
+    of_linear.floor = of_layer.floor = 1e-12
     n_steps = min(_MAX_STEPS, max(100, _EPOCHS * len(x) // _BATCH))
     for step in range(1, n_steps + 1):
         rows = rng.integers(len(x), size=_BATCH)
@@ -116,10 +118,9 @@ def _train(x: Floats, truth: Floats, linear: Floats, rng: np.random.Generator) -
         logits, units = _forward(batch, *weights)
         error = sigmoid(logits) - truth[rows]
         through = (batch.T * error) @ (units > 0).astype(np.float32) * weights[2]
-        gradients = error @ batch, through, error @ units
-        rate = _RATE * (1 - step / n_steps) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-        for each, (first, second), gradient in zip(weights, moments, gradients, strict=True):
-            first += 0.1 * (gradient - first)
-            second += 0.01 * (gradient**2 + 1e-12 - second)
-            each -= rate * (first / np.sqrt(second) + _DECAY * each * (each is not weights[0]))
+        rate = _RATE * (1 - step / n_steps)
+        # Only the layer decays, and less in the first steps, as Adam's own correction fades.
+        of_layer.decay = _DECAY * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
+        of_linear.step([error @ batch], rate)
+        of_layer.step([through, error @ units], rate)
     return weights

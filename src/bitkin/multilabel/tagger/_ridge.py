@@ -7,7 +7,8 @@ from typing import Annotated, Self
 import numpy as np
 import scipy.sparse
 
-from ..._linalg.products import Floats, Parts, add_and_select, csr_parts, sparse_columns
+from ..._kernels.arrays import Floats
+from ..._linalg.products import Parts, add_and_select, csr_parts, sparse_columns
 from ..._util.estimators import Matrix
 from ..._util.progress import counter
 from ..._util.threads import chunks, run_tasks

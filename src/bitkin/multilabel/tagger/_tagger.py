@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import DataConversionWarning
 
-from ..._linalg.products import Floats, Places, Sparse, add_and_select
+from ..._kernels.arrays import Floats, Places
+from ..._linalg.products import Sparse, add_and_select
 from ..._util.estimators import Matrix, generator_from
 from ..._util.validation import check_int, check_real, is_auto
 from ...io.format import Dense, Field, without_underscores

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse
 
-from ..._linalg.products import Floats, Places
+from ..._kernels.arrays import Floats, Places
+from ..._linalg.rows import squared_lengths
 from ..._util.estimators import Matrix, sample_rows
 from ..._util.progress import counter
 from ..._util.threads import chunks, run_tasks
-from ..core import Problem, Rows, left_out_scores, squared_lengths, warn_unconverged
+from ..core import Problem, Rows, left_out_scores, warn_unconverged
 from ._associations import Associations
 from ._evidence import Sources, averaged
 from ._landmarks import LandmarkFit, n_landmarks

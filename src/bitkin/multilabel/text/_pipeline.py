@@ -6,11 +6,11 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 from sklearn.base import clone
-from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted
 
+from ..._kernels.arrays import Floats
 from ..._learner import FeatureLearner, Learner
-from ..._linalg.products import Floats
+from ..._linalg.rows import unit_rows
 from ..._util.estimators import check_features, unchanged_on_error
 from ..._util.validation import check_choice
 from ...io.datasets import Layout, MultilabelData
@@ -19,9 +19,9 @@ from ..core import WeighingTagger, idf_weights
 
 
 def with_idf(X: Any, idf: NDArray[np.float64] | None) -> Any:
-    if idf is None or not X.shape[0]:
+    if idf is None:
         return X
-    return normalize(scipy.sparse.csr_array(X) @ scipy.sparse.diags_array(idf))
+    return unit_rows(scipy.sparse.csr_array(X) @ scipy.sparse.diags_array(idf))
 
 
 class TaggerHolder(Learner):

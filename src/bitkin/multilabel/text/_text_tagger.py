@@ -12,7 +12,8 @@ from sklearn.base import clone
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.utils.validation import check_is_fitted
 
-from ..._linalg.products import Floats, Sparse
+from ..._kernels.arrays import Floats
+from ..._linalg.products import Sparse
 from ..._util.estimators import unchanged_on_error
 from ..._util.labels import encode_labels
 from ..._util.validation import check_choice, check_int

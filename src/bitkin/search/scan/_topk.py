@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from ..._kernels.search.asymmetric import AsymmetricScan
 from ..._kernels.search.scan import Scan
+from ..._linalg.rows import lowest
 from ..._util.memory import require_memory
 from ..._util.simd import TIERS, tier_name
-from ..._util.threads import checkpoint, even_parts, in_one_piece, run_tasks, useful_threads
+from ..._util.threads import checkpoint, even_parts, run_tasks, useful_threads
 from ..codes import Codes
 from ..storage import Ids, Marks, View
 
@@ -68,12 +69,6 @@ def no_neighbors(
     return np.full(shape, method.missing, method.dtype), np.full(shape, -1, np.int64)
 
 
-def lowest(values: NDArray[Any], rows: Ids, k: int) -> tuple[NDArray[Any], Ids]:
-    """Merge results that lie side by side."""
-    order = in_one_piece(rows.size, lambda: np.lexsort((rows, values)))[:, :k]
-    return np.take_along_axis(values, order, 1), np.take_along_axis(rows, order, 1)
-
-
 def top_k(
     method: Method, view: View, queries: NDArray[Any], k: int, n_threads: int | None
 ) -> tuple[NDArray[Any], Ids]:
@@ -101,7 +96,7 @@ def top_k(
         tasks += [(batch, steps, number) for number in range(n_sharers)]
     run_tasks(scan, tasks, n_threads)
     if n_sharers > 1:
-        values, places = lowest(values, places, k)
+        values, places = lowest([(values, places)], k)
     return values, view.rows_at(places)
 
 
