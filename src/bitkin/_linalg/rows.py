@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from .._kernels.arrays import Floats, Longs
 from .._util.threads import in_one_piece
@@ -19,7 +18,7 @@ def squared_lengths(X: Any) -> Floats:
     return np.bincount(rows, X.data**2, X.shape[0]).astype(X.dtype)
 
 
-def unit_rows(X: Any, sums: DTypeLike | None = None) -> Any:
+def unit_rows(X: Any, sums: Any = None) -> Any:
     """A copy of a float array or CSR matrix with rows of length 1. A row of zeros stays so.
 
     `sums` is the type in which to add up a dense row's squares, if not its own.

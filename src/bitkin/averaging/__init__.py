@@ -5,7 +5,7 @@ Rows become per-group `_moments` in one pass. Those give means and their varianc
 """
 
 from ._encoder import MTATargetEncoder
-from ._estimator import MultiTaskAveraging
+from ._estimator import MultiTaskAveraging, fit_summary
 from ._shrinkage import multi_task_average, two_task_similarity
 from ._similarity import neighbor_similarity, parent_similarity
 from ._summary import Summary

@@ -189,3 +189,8 @@ class MultiTaskAveraging(Learner, name="MultiTaskAveraging"):
         tags.input_tags.one_d_array, tags.input_tags.two_d_array = True, False
         tags.target_tags.required = True
         return tags
+
+
+def fit_summary(estimator: MultiTaskAveraging, summary: Summary) -> None:
+    """As `fit`, on rows that have been summed up elsewhere."""
+    estimator._fit(summary, partial=False)

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import bitkin
+
 from ..io.files import check_writable
 from ..io.format import load
 
@@ -67,8 +69,8 @@ def load_hasher(path: str, verbose: bool = False) -> Any:
 
 
 def columns_of(hasher: Any) -> list[str] | None:
-    """The names of the features in the table that a hasher was fitted on."""
-    return getattr(hasher, "_columns_", None)
+    """Without a hasher, scikit-learn is not loaded."""
+    return None if hasher is None else bitkin.hashing.noted_columns(hasher)
 
 
 def write_table(header: Sequence[str] | None, rows: Iterable[Iterable[object]]) -> None:

@@ -113,7 +113,7 @@ def fit(args: Args) -> None:
         given["triplets"] = read_triplets(args.triplets, X.shape[0])
     hasher.fit(X, **given).set_params(verbose=False)
     if names := columns_of(hasher) or feature_names(args.vectors):
-        hasher._columns_ = names
+        bitkin.hashing.note_columns(hasher, names)
     if isinstance(hasher, bitkin.HDMLHasher):
         hasher.set_params(warm_start=False, n_threads=None)  # these belong to this run alone
     bitkin.save(hasher, args.output)

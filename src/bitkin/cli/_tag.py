@@ -102,7 +102,7 @@ def _set_parameters(tagger: Any, args: Args) -> None:
             if name not in tagger.get_params():
                 raise ValueError(f"{type(tagger).__name__} has no use for {_flag(option)}.")
             tagger.set_params(**{name: value})
-    tagger._check_params()
+    bitkin.multilabel.check_params(tagger)
 
 
 def _read_features(args: Args, like: Any = None) -> Any:
@@ -117,7 +117,7 @@ def _read_features(args: Args, like: Any = None) -> Any:
 def _read_texts(args: Args, like: Any, labelled: bool = True) -> Texts:
     """A file is read with the training file's options, unless others are given."""
     given = args.text, args.labels, args.separator
-    saved = getattr(like, "_reading_", given)
+    saved = bitkin.multilabel.noted_options(like)
     options = (new or old for new, old in zip(given, saved, strict=True))
     return read_texts(args.data, *options, labelled=labelled)
 
@@ -139,7 +139,7 @@ def fit(args: Args) -> None:
         terms, ngrams = args.terms or "words", args.ngrams or 1
         model = bitkin.multilabel.TextTagger(tagger, terms=terms, ngrams=ngrams)
         model.fit(data.texts, data.labels)
-        model._reading_ = args.text, args.labels, args.separator
+        bitkin.multilabel.note_options(model, (args.text, args.labels, args.separator))
     else:
         model = bitkin.multilabel.TagPipeline(tagger, weighting=args.weighting)
         model.fit(_read_features(args))
@@ -194,8 +194,9 @@ def evaluate(args: Args) -> None:
     labels = np.searchsorted(classes, found)
     require_memory(32 * len(labels) * max(ks), f"-k {max(ks)}")
     labels = np.pad(labels, ((0, 0), (0, max(ks) - labels.shape[1])), constant_values=-1)
-    counts = np.pad(model._label_counts_, (0, Y.shape[1] - len(classes)))
-    extra = {"psprecision": [propensities_of_counts(counts, model._n_rows_)]}
+    counts, n_trained = bitkin.multilabel.training_counts(model)
+    counts = np.pad(counts, (0, Y.shape[1] - len(classes)))
+    extra = {"psprecision": [propensities_of_counts(counts, n_trained)]}
     overall = [
         (name, k, measure(Y, labels, k, *extra.get(name, [])), "all", len(counts))
         for name, measure in MEASURES.items()

@@ -10,23 +10,21 @@ from distributed import Client
 from joblib import parallel_config
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
-from threadpoolctl import threadpool_limits
 
-from .._util.estimators import check_features, generator_from, unchanged_on_error
+from .._util.estimators import check_features
 from .._util.labels import encode_labels
-from .._util.threads import resolve_threads
-from ..averaging import MultiTaskAveraging, Summary
+from ..averaging import MultiTaskAveraging, Summary, fit_summary
+from ..multilabel import check_params
 from ..multilabel.core import (
     Design,
     Labels,
-    Problem,
     check_any_label,
     check_range,
     largest_magnitude,
     layout_of,
     survey,
 )
-from ..multilabel.linear import LinearTagger
+from ..multilabel.linear import LinearTagger, fit_prepared
 from ._chunks import lined_up, on_each
 from ._design import RemoteDesign, RemoteLabels
 from ._spread import Spread, check_client, naming_losses
@@ -70,7 +68,7 @@ def fit(
         if isinstance(estimator, MultiTaskAveraging):
             weights = {} if sample_weight is None else {"sample_weight": sample_weight}
             sizes, columns = lined_up(client, values=X, groups=Y, **weights)
-            estimator._fit(on_each(sizes, Summary.of, *columns).combined(), partial=False)
+            fit_summary(estimator, on_each(sizes, Summary.of, *columns).combined())
         elif not isinstance(estimator, LinearTagger):
             raise TypeError(
                 "fit takes REML, its low-rank relatives or MultiTaskAveraging, not a "
@@ -79,19 +77,13 @@ def fit(
         elif sample_weight is not None:
             raise TypeError("The taggers take no sample_weight.")
         else:
-            _fit_tagger(estimator, X, Y, client)
+            check_params(estimator)
+            sizes, (features, labels) = lined_up(client, X=X, Y=Y)
+            (design, notes), (targets, *names) = _design(features, sizes), _labels(labels, sizes)
+            # Divide and conquer's blocks only direct the workers, so the client's threads serve.
+            with parallel_config("threading"):
+                fit_prepared(estimator, design, targets, notes, *names)
     return estimator
-
-
-def _fit_tagger(tagger: LinearTagger, X: Any, Y: Any, client: Client) -> None:
-    tagger._check_params()
-    n_threads, rng = resolve_threads(tagger.n_threads), generator_from(tagger.random_state)
-    sizes, (features, labels) = lined_up(client, X=X, Y=Y)
-    # Divide and conquer's blocks only direct the workers, so threads of the client's serve.
-    with unchanged_on_error(tagger), threadpool_limits(1, "blas"), parallel_config("threading"):
-        design, targets = _design(tagger, features, sizes), _labels(tagger, labels, sizes)
-        budget = int(2**20 * tagger.memory_mb)
-        tagger._fit_problem(Problem(design, targets, tagger.solver, budget, n_threads, rng))
 
 
 def _checked(chunk: Any) -> tuple[Any, dict[str, Any], float, NDArray[np.float64]]:
@@ -101,7 +93,7 @@ def _checked(chunk: Any) -> tuple[Any, dict[str, Any], float, NDArray[np.float64
     return matrix, vars(noter), largest, survey(matrix)
 
 
-def _design(tagger: LinearTagger, features: Spread, sizes: list[int]) -> RemoteDesign:
+def _design(features: Spread, sizes: list[int]) -> tuple[RemoteDesign, dict[str, Any]]:
     checked = on_each(sizes, _checked, features)
     notes, largest, sums = zip(*checked.then(itemgetter(1, 2, 3)).gathered(), strict=True)
     for note in notes:
@@ -110,21 +102,19 @@ def _design(tagger: LinearTagger, features: Spread, sizes: list[int]) -> RemoteD
         ):
             raise ValueError("The chunks of X differ in their columns.")
     check_range(max(largest), training=True)
-    tagger.__dict__.pop("feature_names_in_", None)
-    tagger.__dict__.update(notes[0])
     n_features = notes[0]["n_features_in_"]
     layout = layout_of(np.sum(sums, axis=0), (sum(sizes), n_features))
     chunks = checked.then(itemgetter(0)).then(Design.with_intercept, layout).kept()
-    return RemoteDesign(chunks, sizes, n_features + 1, layout)
+    return RemoteDesign(chunks, sizes, n_features + 1, layout), notes[0]
 
 
-def _labels(tagger: LinearTagger, labels: Spread, sizes: list[int]) -> RemoteLabels:
+def _labels(labels: Spread, sizes: list[int]) -> tuple[RemoteLabels, Any, Any]:
     encoded = on_each(sizes, encode_labels, labels, None)
-    tagger._form_, tagger.classes_ = encoded.then(itemgetter(0, 1)).combined(_joined)
-    chunks = encoded.then(_renumbered, tagger.classes_).kept()
-    targets = RemoteLabels(chunks, sizes, len(tagger.classes_))
+    form, classes = encoded.then(itemgetter(0, 1)).combined(_joined)
+    chunks = encoded.then(_renumbered, classes).kept()
+    targets = RemoteLabels(chunks, sizes, len(classes))
     check_any_label(targets.counts.sum())
-    return targets
+    return targets, form, classes
 
 
 def _joined(a: tuple[str, NDArray[Any]], b: tuple[str, NDArray[Any]]) -> tuple[str, NDArray[Any]]:

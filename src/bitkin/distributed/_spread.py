@@ -79,17 +79,18 @@ class Spread:
         if isinstance(self._source, list):
             return self._source
         inputs: list[list[Future]] = []
-        formula = self._formula(inputs)
+        formula = self.formula_over(inputs)
         if len(inputs[0]) > _FAN_IN:  # one task holds it, so that its arrays go to each worker once
             formula = self.client.submit(_same, formula, pure=False)
         return self.client.map(_evaluate, [formula] * len(inputs[0]), *inputs, pure=False)
 
-    def _formula(self, inputs: list[list[Future]]) -> Any:
+    def formula_over(self, inputs: list[list[Future]]) -> Any:
+        """This as a `_Call`. The futures that it needs are added to `inputs`."""
         if isinstance(self._source, list):
             inputs.append(self._source)
             return _Input(len(inputs) - 1)
         arguments = (
-            each._formula(inputs) if isinstance(each, Spread) else each
+            each.formula_over(inputs) if isinstance(each, Spread) else each
             for each in self._source.arguments
         )
         return _Call(self._source.function, tuple(arguments))

@@ -10,6 +10,7 @@ from parts that know little of each other:
 - `_training` runs the loop, with an update rule from `_optimizers`.
 """
 
+from ._base import note_columns, noted_columns
 from ._baselines import ITQHasher, LSHHasher
 from ._classifier import HammingNeighborsClassifier
 from ._hdml import HDMLHasher

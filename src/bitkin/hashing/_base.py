@@ -35,7 +35,6 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, FeatureLearner):
     verbose: bool
     n_bits_: Annotated[int, Field("n_bits")]
     _reduction_: Annotated[Reduction, Field("reduction")]
-    # The command line notes the columns of the table that it trained on.
     _columns_: Annotated[list[str], Field("columns", [str], optional=True)]
     _migrations = {1: _from_version_1}
 
@@ -111,3 +110,12 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, FeatureLearner):
         tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
+
+
+def noted_columns(hasher: Hasher) -> list[str] | None:
+    """The columns of the table that the command line fitted a hasher on."""
+    return getattr(hasher, "_columns_", None)
+
+
+def note_columns(hasher: Hasher, names: list[str]) -> None:
+    hasher._columns_ = names

@@ -17,6 +17,7 @@ candidate labels, and `_reranker` makes probabilities of that.
 SLEEC embeds the labels cluster by cluster (`_local`).
 """
 
+from ._seams import check_params, note_options, noted_options, training_counts
 from .linear import (
     CPLSTClassifier,
     DivideAndConquerREML,

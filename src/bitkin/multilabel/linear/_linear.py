@@ -4,15 +4,20 @@ from typing import Annotated, Any
 
 import numpy as np
 import scipy.sparse
+from threadpoolctl import threadpool_limits
 
 from ..._kernels.arrays import Floats, Places
 from ..._linalg.products import Operator, Sparse, add_and_select, csr_parts
-from ..._util.estimators import Matrix, generator_from
+from ..._util.estimators import Matrix, generator_from, unchanged_on_error
+from ..._util.labels import Form
+from ..._util.threads import resolve_threads
 from ..._util.validation import check_choice, check_int, check_real, is_auto
 from ...io.format import Csr, Dense, Field, Size, State, without_underscores
 from ..core import (
     SOLVERS,
     BaseTagger,
+    Design,
+    Labels,
     Problem,
     Scorer,
     Solver,
@@ -62,10 +67,11 @@ class LinearTagger(BaseTagger):
         check_real(self.memory_mb, "memory_mb", above=True)
 
     def _fit(self, X: Matrix, Y: Sparse, n_threads: int) -> None:
-        budget, rng = int(2**20 * self.memory_mb), generator_from(self.random_state)
-        self._fit_problem(Problem.of(X, Y, self.solver, budget, n_threads, rng))
+        self._fit_design(Design.with_intercept(X), Labels(Y), n_threads)
 
-    def _fit_problem(self, problem: Problem) -> None:
+    def _fit_design(self, X: Design, Y: Labels, n_threads: int) -> None:
+        budget, rng = int(2**20 * self.memory_mb), generator_from(self.random_state)
+        problem = Problem(X, Y, self.solver, budget, n_threads, rng)
         weights, solver = self._solve(problem)
         self._keep(weights.U, weights.V, weights.H, problem.X.intercept)
         self.threshold_ = choose_threshold(solver, problem.Y, weights, problem.rng)
@@ -110,3 +116,15 @@ class LinearTagger(BaseTagger):
         """Whether BLAS, which is some 30 times as fast for each weight, beats skipping zeros."""
         share = self.tail_weights_.nnz / np.prod(self.tail_weights_.shape)
         return bool(share * np.count_nonzero(X[:32]) / X[:32].size > 1 / 30)
+
+
+def fit_prepared(
+    tagger: LinearTagger, X: Design, Y: Labels, columns: State, form: Form, classes: Any
+) -> None:
+    """As `fit`, on checked rows that may be anywhere. `columns` is the attributes that
+    scikit-learn would note of X, and `form` and `classes` are those of `encode_labels`."""
+    with unchanged_on_error(tagger), threadpool_limits(1, "blas"):
+        tagger.__dict__.pop("feature_names_in_", None)
+        tagger.__dict__.update(columns)
+        tagger._form_, tagger.classes_ = form, classes
+        tagger._fit_design(X, Y, resolve_threads(tagger.n_threads))

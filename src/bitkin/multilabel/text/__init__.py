@@ -1,4 +1,4 @@
 """To do."""
 
-from ._pipeline import TagPipeline
+from ._pipeline import TaggerHolder, TagPipeline
 from ._text_tagger import TextTagger

@@ -67,7 +67,6 @@ class TextTagger(TaggerHolder, name="TextTagger"):
     """
 
     _vocabulary_: Annotated[Vocabulary, Field("vocabulary")]
-    # The command line notes the options with which it read the training file.
     _reading_: Annotated[tuple[str | None, ...], Field("reading", tuple, optional=True)]
     _migrations = {1: without_underscores("_vocabulary_", "_reading_")}
 
