@@ -16,6 +16,12 @@ class Learner(Saved, BaseEstimator):
     _sklearn_output_config: Annotated[Any, Field("sklearn_output_config", dict, optional=True)]
     _migrations = {1: without_underscores("_sklearn_output_config")}
 
+    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
+        """Given `locals()`, set an attribute for each: all that scikit-learn lets `__init__` do."""
+        for name, value in arguments.items():
+            if name != "self":
+                setattr(self, name, value)
+
     def _contents(self) -> State:
         parameters, fitted, _ = self._sorted_out(self.__dict__)
         return {"_parameters": parameters, **fitted}
@@ -56,7 +62,7 @@ class FeatureLearner(Learner):
     feature_names_in_: Annotated[
         Any, Field("feature_names_in", Dense(np.generic, "features"), optional=True)
     ]
-    _migrations = {1: without_underscores("n_features_in_", "feature_names_in_")}
+    _migrations = {1: without_underscores("n_features_in_ feature_names_in_")}
 
 
 def _defaults(cls: Any) -> dict[str, Any]:

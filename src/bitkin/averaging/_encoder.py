@@ -66,9 +66,7 @@ class MTATargetEncoder(
     classes_: Annotated[Any, Field("classes", Dense(np.generic, "classes"), None)]
     target_mean_: Annotated[Any, Field("target_mean", float, Dense(np.float64, "classes"))]
     _migrations = {
-        1: without_underscores(
-            "categories_", "encodings_", "target_type_", "classes_", "target_mean_"
-        )
+        1: without_underscores("categories_ encodings_ target_type_ classes_ target_mean_")
     }
 
     def __init__(
@@ -80,12 +78,7 @@ class MTATargetEncoder(
         shuffle: bool = True,
         random_state: Any = None,
     ):
-        self.categories = categories
-        self.target_type = target_type
-        self.smooth = smooth
-        self.cv = cv
-        self.shuffle = shuffle
-        self.random_state = random_state
+        self._keep_parameters(locals())
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the encodings from all rows. Weights are as in `MultiTaskAveraging.fit`."""

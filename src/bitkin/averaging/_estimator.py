@@ -25,9 +25,9 @@ _OF_COLUMNS = float, Dense(np.float64, "columns")
 def _from_version_1(state: State) -> State:
     if "_moments_" in state:
         state["_moments_"] = restore(blank("Moments"), state["_moments_"], 1)  # it was a dictionary
-    seen = "groups_", "counts_", "_moments_", "_shape_", "_weighted_"
-    estimated = "sample_means_", "variances_", "means_", "std_errors_", "_freedom_"
-    return without_underscores(*seen, *estimated, "overall_mean_", "gamma_", "similarity_")(state)
+    estimated = "sample_means_ variances_ means_ std_errors_ overall_mean_ gamma_ similarity_"
+    private = "_moments_ _shape_ _weighted_ _freedom_"
+    return without_underscores(f"groups_ counts_ {private} {estimated}")(state)
 
 
 class MultiTaskAveraging(Learner, name="MultiTaskAveraging"):
@@ -94,9 +94,7 @@ class MultiTaskAveraging(Learner, name="MultiTaskAveraging"):
         gamma: float | Literal["auto"] = 1.0,
         variances: Literal["auto", "moderated", "sample"] = "auto",
     ):
-        self.similarity = similarity
-        self.gamma = gamma
-        self.variances = variances
+        self._keep_parameters(locals())
 
     def fit(self, values: ArrayLike, groups: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Estimate the means.

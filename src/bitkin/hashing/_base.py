@@ -26,13 +26,12 @@ def _is_dask_array(X: Any) -> bool:
 def _from_version_1(state: State) -> State:
     for name in state.keys() & {"_reduction_", "_training_reduction_"}:
         state[name] = restore(blank("Reduction"), state[name], 1)  # it was a dictionary
-    return without_underscores("n_bits_", "_reduction_", "_training_reduction_", "_columns_")(state)
+    return without_underscores("n_bits_ _reduction_ _training_reduction_ _columns_")(state)
 
 
 class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, FeatureLearner):
     """A subclass's `fit` sets `n_bits_` and `_reduction_`."""
 
-    verbose: bool
     n_bits_: Annotated[int, Field("n_bits")]
     _reduction_: Annotated[Reduction, Field("reduction")]
     _columns_: Annotated[list[str], Field("columns", [str], optional=True)]

@@ -57,9 +57,7 @@ class LSHHasher(Hasher, name="LSHHasher"):
     """
 
     def __init__(self, n_bits: int = 64, *, random_state: Any = None, verbose: bool = False):
-        self.n_bits = n_bits
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the mean of X, and draw the projections. `y` is ignored."""
@@ -97,10 +95,7 @@ class ITQHasher(Hasher, name="ITQHasher"):
     def __init__(
         self, n_bits: int = 64, *, n_iter: int = 50, random_state: Any = None, verbose: bool = False
     ):
-        self.n_bits = n_bits
-        self.n_iter = n_iter
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the components and the rotation, from a sample of X. `y` is ignored."""

@@ -54,7 +54,7 @@ class HammingNeighborsClassifier(
     index_: Annotated[FlatIndex, Field("index")]
     classes_: Annotated[NDArray[Any], Field("classes", Dense(np.generic, "classes"))]
     _row_classes_: Annotated[NDArray[Any], Field("row_classes", Dense(np.integer, "rows"))]
-    _migrations = {1: without_underscores("hasher_", "index_", "classes_", "_row_classes_")}
+    _migrations = {1: without_underscores("hasher_ index_ classes_ _row_classes_")}
 
     def __init__(
         self,
@@ -64,10 +64,7 @@ class HammingNeighborsClassifier(
         asymmetric: bool = False,
         n_threads: int | None = None,
     ):
-        self.hasher = hasher
-        self.n_neighbors = n_neighbors
-        self.asymmetric = asymmetric
-        self.n_threads = n_threads
+        self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit the hasher, and index the codes of X."""

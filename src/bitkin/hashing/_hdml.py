@@ -121,9 +121,7 @@ class HDMLHasher(Hasher, name="HDMLHasher"):
     history_: Annotated[dict[str, Array], Field("history", dict)]
     validation_scores_: Annotated[Array, Field("validation_scores", np.ndarray)]
     _migrations = {
-        1: without_underscores(
-            "_weights_", "_head_", "_softness_", "n_steps_", "history_", "validation_scores_"
-        )
+        1: without_underscores("_weights_ _head_ _softness_ n_steps_ history_ validation_scores_")
     }
 
     def __init__(
@@ -152,28 +150,7 @@ class HDMLHasher(Hasher, name="HDMLHasher"):
         random_state: Any = None,
         verbose: bool = False,
     ):
-        self.n_bits = n_bits
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.map = map
-        self.metric = metric
-        self.n_components = n_components
-        self.objective = objective
-        self.margin = margin
-        self.output_scale = output_scale
-        self.noise = noise
-        self.n_steps = n_steps
-        self.batch_size = batch_size
-        self.optimizer = optimizer
-        self.learning_rate = learning_rate
-        self.momentum = momentum
-        self.weight_decay = weight_decay
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.warm_start = warm_start
-        self.n_threads = n_threads
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any = None, *, triplets: ArrayLike | None = None) -> Self:
         """Learn the codes. With neither `y` nor `triplets`, they keep the neighbours in X.

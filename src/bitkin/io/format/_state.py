@@ -65,8 +65,9 @@ class Saved:
         restore(self, state, version)
 
 
-def without_underscores(*names: str) -> Callable[[State], State]:
+def without_underscores(attributes: str) -> Callable[[State], State]:
     """The migration from version 1, which named each of these fields after its attribute."""
+    names = attributes.split()
     return lambda state: {(n.strip("_") if n in names else n): value for n, value in state.items()}
 
 

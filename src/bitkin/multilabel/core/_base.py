@@ -41,11 +41,10 @@ class Scorer:
 class BaseTagger(ClassifierMixin, FeatureLearner):
     """A subclass has `_check_params`, `_fit`, which sets `threshold_`, and `_scorer`."""
 
-    n_threads: int | None
     classes_: Annotated[NDArray[Any], Field("classes", Dense(np.generic, "labels"))]
     threshold_: Annotated[float, Field("threshold")]
     _form_: Annotated[Form, Field("form", str)]
-    _migrations = {1: without_underscores("classes_", "threshold_", "_form_")}
+    _migrations = {1: without_underscores("classes_ threshold_ _form_")}
 
     def fit(self, X: Any, y: Any = None, *, Y: Any = None) -> Self:
         """Learn the model, and the threshold of `predict`.
@@ -183,7 +182,7 @@ class BaseTagger(ClassifierMixin, FeatureLearner):
 
 def _weighting_from_version_1(state: State) -> State:
     state.pop("weighting_", None)  # the weighting's name was saved a second time
-    return without_underscores("_weighting_", "alpha_")(state)
+    return without_underscores("_weighting_ alpha_")(state)
 
 
 class WeighingTagger(BaseTagger):

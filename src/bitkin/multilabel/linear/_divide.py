@@ -69,23 +69,7 @@ class DivideAndConquerREML(REMLClassifier, name="DivideAndConquerREML"):
         random_state: Any = None,
         verbose: bool = False,
     ):
-        self.n_blocks = n_blocks
-        self.combine = combine
-        self.n_jobs = n_jobs
-        super().__init__(
-            rank,
-            alpha=alpha,
-            beta=beta,
-            gamma=gamma,
-            prune=prune,
-            tol=tol,
-            max_iter=max_iter,
-            solver=solver,
-            memory_mb=memory_mb,
-            n_threads=n_threads,
-            random_state=random_state,
-            verbose=verbose,
-        )
+        self._keep_parameters(locals())
 
     def _check_params(self) -> None:
         super()._check_params()

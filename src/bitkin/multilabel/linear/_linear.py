@@ -26,12 +26,8 @@ from ..core import (
     warn_unconverged,
 )
 
-
-def _from_version_1(state: State) -> State:
-    weights = "rank_", "encoder_", "decoder_", "tail_weights_"
-    intercepts = "encoder_intercept_", "tail_intercept_", "intercept_", "intercept_scale_"
-    record = "alpha_", "beta_", "gamma_", "objective_history_", "n_iter_"
-    return without_underscores(*weights, *intercepts, *record)(state)
+_FITTED_IN_VERSION_1 = """rank_ encoder_ decoder_ tail_weights_ encoder_intercept_ tail_intercept_
+    intercept_ intercept_scale_ alpha_ beta_ gamma_ objective_history_ n_iter_"""
 
 
 class LinearTagger(BaseTagger):
@@ -40,10 +36,6 @@ class LinearTagger(BaseTagger):
     A subclass finds the weights in `_solve`.
     """
 
-    rank: Any
-    solver: str
-    memory_mb: float
-    random_state: Any
     rank_: Annotated[int, Field("rank", Size("rank"))]
     encoder_: Annotated[Floats, Field("encoder", Dense(np.float32, "features", "rank"))]
     decoder_: Annotated[Floats, Field("decoder", Dense(np.float32, "rank", "labels"))]
@@ -58,7 +50,7 @@ class LinearTagger(BaseTagger):
     gamma_: Annotated[float, Field("gamma", optional=True)]
     objective_history_: Annotated[Any, Field("objective_history", np.ndarray, optional=True)]
     n_iter_: Annotated[int, Field("n_iter", optional=True)]
-    _migrations = {1: _from_version_1}
+    _migrations = {1: without_underscores(_FITTED_IN_VERSION_1)}
 
     def _check_params(self) -> None:
         if not is_auto(self.rank):

@@ -20,8 +20,6 @@ SolverName = Literal["auto", "eigen", "cg"]
 
 
 class _LowRankTagger(LinearTagger):
-    verbose: bool
-
     def _solve(self, problem: Problem) -> tuple[Weights, Solver]:
         X, rank = problem.X, problem.rank(self.rank, 128)
         means = problem.Y.counts / X.shape[0] / X.intercept
@@ -68,13 +66,7 @@ class PLSTClassifier(_LowRankTagger, name="PLSTClassifier"):
         random_state: Any = None,
         verbose: bool = False,
     ):
-        self.rank = rank
-        self.alpha = alpha
-        self.solver = solver
-        self.memory_mb = memory_mb
-        self.n_threads = n_threads
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     def _check_params(self) -> None:
         super()._check_params()
@@ -150,15 +142,7 @@ class LEMLClassifier(_LowRankTagger, name="LEMLClassifier"):
         random_state: Any = None,
         verbose: bool = False,
     ):
-        self.rank = rank
-        self.beta = beta
-        self.tol = tol
-        self.max_iter = max_iter
-        self.solver = solver
-        self.memory_mb = memory_mb
-        self.n_threads = n_threads
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     def _check_params(self) -> None:
         super()._check_params()

@@ -125,18 +125,7 @@ class REMLClassifier(LinearTagger, name="REMLClassifier"):
         random_state: Any = None,
         verbose: bool = False,
     ):
-        self.rank = rank
-        self.alpha = alpha
-        self.beta = beta
-        self.gamma = gamma
-        self.prune = prune
-        self.tol = tol
-        self.max_iter = max_iter
-        self.solver = solver
-        self.memory_mb = memory_mb
-        self.n_threads = n_threads
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     def _check_params(self) -> None:
         super()._check_params()

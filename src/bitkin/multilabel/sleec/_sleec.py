@@ -107,7 +107,7 @@ class SLEECClassifier(WeighingTagger, name="SLEECClassifier"):
     ]
     _clusters_: Annotated[list[list[Cluster]], Field("clusters", [[Cluster]])]  # each learner's
     n_neighbors_: Annotated[int, Field("n_neighbors")]
-    _migrations = {1: without_underscores("_labels_", "_centres_", "_clusters_", "n_neighbors_")}
+    _migrations = {1: without_underscores("_labels_ _centres_ _clusters_ n_neighbors_")}
 
     def __init__(
         self,
@@ -123,16 +123,7 @@ class SLEECClassifier(WeighingTagger, name="SLEECClassifier"):
         random_state: Any = None,
         verbose: bool = False,
     ):
-        self.rank = rank
-        self.n_learners = n_learners
-        self.n_clusters = n_clusters
-        self.n_label_neighbors = n_label_neighbors
-        self.n_neighbors = n_neighbors
-        self.alpha = alpha
-        self.gamma = gamma
-        self.n_threads = n_threads
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     def _check_params(self) -> None:
         for name in "rank", "n_clusters", "n_label_neighbors", "n_neighbors":

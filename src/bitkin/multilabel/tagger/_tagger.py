@@ -78,9 +78,7 @@ class Tagger(WeighingTagger, name="Tagger"):
     # For each label: its log-odds in a row with no known feature, and its log inverse propensity.
     _prior_: Annotated[Floats, Field("prior", Dense(np.float32, "labels"))]
     _rarity_: Annotated[Floats, Field("rarity", Dense(np.float32, "labels"))]
-    _migrations = {
-        1: without_underscores("_sources_", "_reranker_", "_missed_", "_prior_", "_rarity_")
-    }
+    _migrations = {1: without_underscores("_sources_ _reranker_ _missed_ _prior_ _rarity_")}
 
     def __init__(
         self,
@@ -92,12 +90,7 @@ class Tagger(WeighingTagger, name="Tagger"):
         random_state: Any = None,
         verbose: bool = False,
     ):
-        self.tail_weight = tail_weight
-        self.threshold = threshold
-        self.alpha = alpha
-        self.n_threads = n_threads
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_parameters(locals())
 
     def _check_params(self) -> None:
         check_real(self.tail_weight, "tail_weight", 0, 10)

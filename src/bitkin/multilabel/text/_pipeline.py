@@ -31,7 +31,7 @@ class TaggerHolder(Learner):
     idf_: Annotated[Any, Field("idf", Dense(np.floating, "features"), None)]
     _label_counts_: Annotated[Any, Field("label_counts", Dense(np.int64, "labels"))]
     _n_rows_: Annotated[int, Field("n_rows")]
-    _migrations = {1: without_underscores("tagger_", "idf_", "_label_counts_", "_n_rows_")}
+    _migrations = {1: without_underscores("tagger_ idf_ _label_counts_ _n_rows_")}
 
 
 def _from_version_1(state: State) -> State:

@@ -68,12 +68,10 @@ class TextTagger(TaggerHolder, name="TextTagger"):
 
     _vocabulary_: Annotated[Vocabulary, Field("vocabulary")]
     _reading_: Annotated[tuple[str | None, ...], Field("reading", tuple, optional=True)]
-    _migrations = {1: without_underscores("_vocabulary_", "_reading_")}
+    _migrations = {1: without_underscores("_vocabulary_ _reading_")}
 
     def __init__(self, tagger: Any = None, *, terms: str = "words", ngrams: int = 1):
-        self.tagger = tagger
-        self.terms = terms
-        self.ngrams = ngrams
+        self._keep_parameters(locals())
 
     def fit(self, texts: Iterable[str], y: Any) -> Self:
         """`y` is the labels, in any form that the tagger takes."""
