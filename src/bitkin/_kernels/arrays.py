@@ -1,4 +1,6 @@
-"""Short names for the types of the arrays that kernels take."""
+"""Short names for the types of the arrays that kernels, and all above them, pass around."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,3 +15,7 @@ Bytes = NDArray[np.uint8]
 Unsigned = NDArray[np.uint32]
 Words = NDArray[np.uint64]
 Places = Longs  # the numbers of rows, columns or groups
+Array = NDArray[Any]
+Matrix = Any  # a 2-D NumPy array, or a SciPy matrix or array in CSR form
+Sparse = Any  # a SciPy sparse array
+Parts = tuple[Longs, Ints, Floats]  # a CSR matrix's row pointers, columns and values

@@ -1,12 +1,12 @@
 """Rules that update weights in place from their gradients."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Arrays = Sequence[NDArray[Any]]
+from .._kernels.arrays import Array
+
+Arrays = Sequence[Array]
 
 
 class Momentum:

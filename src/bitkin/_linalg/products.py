@@ -1,21 +1,15 @@
 """Products of sparse and dense float32 matrices, through the kernels."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import scipy.sparse
-from numpy.typing import NDArray
 
-from .._kernels.arrays import Floats, Places
+from .._kernels.arrays import Array, Floats, Matrix, Parts, Places, Sparse
 from .._kernels.linalg.linear import sparse_product
 from .._kernels.linalg.scoring import score_and_select
-from .._util.estimators import Matrix
 from .._util.simd import wide_vectors
 from .._util.threads import checkpoint, even_parts
-
-Sparse = Any  # a SciPy sparse array
-Parts = tuple[Places, NDArray[np.int32], Floats]
 
 _STEP = 2**27  # multiplications between looks for Ctrl-C
 
@@ -35,7 +29,7 @@ class Operator:
         self.matrix, self.sparse = matrix, scipy.sparse.issparse(matrix)
         self._parts = csr_parts(matrix) if self.sparse else None
 
-    def __matmul__(self, columns: NDArray[Any]) -> Floats:
+    def __matmul__(self, columns: Array) -> Floats:
         columns = np.ascontiguousarray(columns, np.float32)
         if self._parts is None and columns.shape[1] == 1:
             # With one column, BLAS would round a row differently by its place in the matrix.
@@ -55,7 +49,7 @@ class Operator:
         return Operator(self.matrix.T)
 
 
-def dense(matrix: Matrix) -> NDArray[Any]:
+def dense(matrix: Matrix) -> Array:
     return matrix.toarray() if scipy.sparse.issparse(matrix) else matrix
 
 
@@ -70,7 +64,7 @@ def csr_parts(matrix: Matrix) -> Parts:
     )
 
 
-def as_parts(values: NDArray[Any], columns: Places) -> Parts:
+def as_parts(values: Array, columns: Places) -> Parts:
     """The CSR matrix that has these values in these columns of each row, where -1 is none."""
     return (
         np.arange(len(values) + 1) * values.shape[1],

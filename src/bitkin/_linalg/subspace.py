@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 import scipy.linalg
-from numpy.typing import NDArray
 
-from .._kernels.arrays import Floats
+from .._kernels.arrays import Array, Floats
 
 Apply = Callable[[Floats], Floats]  # multiplies some columns by a positive semi-definite matrix
 
@@ -26,7 +25,7 @@ def iterate(apply: Apply, basis: Floats, passes: Iterable[object], *, lean: bool
     return basis
 
 
-def eigenpairs(overlap: NDArray[Any], rank: int) -> tuple[NDArray[Any], NDArray[Any]]:
+def eigenpairs(overlap: Array, rank: int) -> tuple[Array, Array]:
     """From basis' @ apply(basis): the top eigenvalues, and their vectors in terms of the basis."""
     values, vectors = np.linalg.eigh((overlap + overlap.T) / 2)
     return np.maximum(values[::-1][:rank], 0), vectors[:, ::-1][:, :rank]

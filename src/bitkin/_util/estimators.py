@@ -7,14 +7,12 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
+from .._kernels.arrays import Longs, Matrix
 from .threads import chunks
 from .validation import check_finite, not_finite
-
-Matrix = Any  # a 2-D NumPy array, or a SciPy matrix or array in CSR form
 
 _BLOCK_VALUES = 2**20
 
@@ -74,7 +72,7 @@ def row_blocks(X: Matrix, n_rows: int | None = None, width: int = 1) -> Iterator
     return chunks(X.shape[0] if n_rows is None else n_rows, _BLOCK_VALUES // max(values, width, 1))
 
 
-def sample_rows(n: int, at_most: int, rng: np.random.Generator) -> NDArray[np.int64]:
+def sample_rows(n: int, at_most: int, rng: np.random.Generator) -> Longs:
     """Distinct random rows, in order, so that a mapped file is read forwards."""
     return np.arange(n) if n <= at_most else np.sort(rng.choice(n, at_most, replace=False))
 

@@ -4,10 +4,11 @@ import math
 import os
 import resource
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
+
+from .._kernels.arrays import Array
 
 # Where a container finds its own limit, under the second and the first version of cgroups.
 _CGROUP_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
@@ -32,7 +33,7 @@ def require_memory(n_bytes: float, what: str) -> None:
         )
 
 
-def allocate(shape: tuple[int, ...], dtype: DTypeLike, what: str = "The result") -> NDArray[Any]:
+def allocate(shape: tuple[int, ...], dtype: DTypeLike, what: str = "The result") -> Array:
     """An uninitialised array, or a `MemoryError` with the size needed."""
     require_memory(math.prod(shape) * np.dtype(dtype).itemsize, f"{what}, of shape {shape},")
     return np.empty(shape, dtype)

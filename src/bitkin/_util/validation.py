@@ -4,10 +4,14 @@ import math
 import re
 from collections.abc import Callable, Collection
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+
+from .._kernels.arrays import Array
+
+Auto = Literal["auto"]
 
 
 def check_int(value: Any, name: str, low: int, high: int | None = None) -> int:
@@ -44,7 +48,7 @@ def check_choice(value: Any, name: str, choices: Collection[str]) -> str:
     return value
 
 
-def check_2d(x: NDArray[Any], name: str, row: str) -> None:
+def check_2d(x: Array, name: str, row: str) -> None:
     if x.ndim != 2:
         raise ValueError(
             f"{name} must be 2-D, with one {row} a row, but has shape {x.shape}. "
@@ -52,7 +56,7 @@ def check_2d(x: NDArray[Any], name: str, row: str) -> None:
         )
 
 
-def as_real_matrix(x: ArrayLike, name: str) -> NDArray[Any]:
+def as_real_matrix(x: ArrayLike, name: str) -> Array:
     """A 2-D array of booleans, integers or floats, not copied."""
     if hasattr(x, "toarray"):
         raise TypeError(f"{name} is sparse, but must be dense here. Call {name}.toarray() first.")
@@ -63,7 +67,7 @@ def as_real_matrix(x: ArrayLike, name: str) -> NDArray[Any]:
     return x
 
 
-def check_finite(x: NDArray[Any], name: str, first_row: int = 0) -> None:
+def check_finite(x: Array, name: str, first_row: int = 0) -> None:
     """Raise for the first row with NaN or infinity. `x` starts at row `first_row` of `name`."""
     if x.dtype.kind != "f" or (finite := np.isfinite(x)).all():
         return
@@ -71,7 +75,7 @@ def check_finite(x: NDArray[Any], name: str, first_row: int = 0) -> None:
     raise not_finite(name, float(x[place]), first_row + int(place[0]))
 
 
-def check_magnitude(x: NDArray[Any], name: str) -> None:
+def check_magnitude(x: Array, name: str) -> None:
     """Require values small enough that a sum of a whole row fits float32."""
     if not (float(x.min(initial=0)) >= -1e30 and float(x.max(initial=0)) <= 1e30):
         check_finite(x, name)
@@ -90,3 +94,8 @@ def counting_from(first_row: int, function: Callable[..., Any], *arguments: Any)
     except ValueError as error:
         message = re.sub(r"(?<=\b[Rr]ow )\d+", lambda row: str(first_row + int(row[0])), str(error))
         raise ValueError(message) from error
+
+
+def check_penalty(value: Any, name: str, *, above: bool = True) -> None:
+    if not is_auto(value):
+        check_real(value, name, 0, 1e30, above=above)

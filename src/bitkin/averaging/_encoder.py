@@ -10,7 +10,7 @@ from sklearn.model_selection import KFold, StratifiedKFold, check_cv
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from .._kernels.arrays import Doubles, Places
+from .._kernels.arrays import Array, Doubles, Places
 from .._learner import FeatureLearner
 from .._util.estimators import unchanged_on_error
 from .._util.labels import check_same_rows, encode_classes
@@ -223,7 +223,7 @@ class MTATargetEncoder(
         return tags
 
 
-def _categories(column: Numbered) -> NDArray[Any]:
+def _categories(column: Numbered) -> Array:
     missing = column.missing()
     names = sorted_names(column.names[column.used() & ~missing], "X")[0]
     if not missing.any():
@@ -231,7 +231,7 @@ def _categories(column: Numbered) -> NDArray[Any]:
     return np.append(names if names.dtype.kind == "f" else names.astype(object), np.nan)
 
 
-def _places(known: NDArray[Any], column: Numbered) -> Places:
+def _places(known: Array, column: Numbered) -> Places:
     """Each row's place among the known categories, or -1."""
     has_missing = bool(Numbered(known[-1:], np.empty(0, np.int64)).missing().any())
     places = places_among(known[: len(known) - has_missing], column.names)

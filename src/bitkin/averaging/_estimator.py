@@ -4,11 +4,11 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import scipy.special
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from .._kernels.arrays import Doubles
+from .._kernels.arrays import Array, Doubles
 from .._learner import Learner
 from .._util.estimators import unchanged_on_error
 from .._util.validation import check_choice, check_real
@@ -71,8 +71,8 @@ class MultiTaskAveraging(Learner, name="MultiTaskAveraging"):
     True
     """
 
-    groups_: Annotated[NDArray[Any], Field("groups", Dense(np.generic, "groups"))]
-    counts_: Annotated[NDArray[Any], Field("counts", Dense(np.number, "groups"))]
+    groups_: Annotated[Array, Field("groups", Dense(np.generic, "groups"))]
+    counts_: Annotated[Array, Field("counts", Dense(np.number, "groups"))]
     _moments_: Annotated[Moments, Field("moments")]
     _shape_: Annotated[tuple[int, ...], Field("shape", tuple)]  # of one row's values
     _weighted_: Annotated[bool, Field("weighted")]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels.arrays import Places
+from .._kernels.arrays import Array, Places
 from .._kernels.averaging.groups import hash_texts, number_keys, number_objects
 from .._util.threads import chunks
 
@@ -16,7 +16,7 @@ from .._util.threads import chunks
 class Numbered:
     """Row i has the group names[numbers[i]]. Names are in no order, and some may be unused."""
 
-    names: NDArray[Any]
+    names: Array
     numbers: Places
 
     def missing(self) -> NDArray[np.bool_]:
@@ -105,11 +105,11 @@ def _number_arrow_text(column: Any) -> Numbered | None:
     return Numbered(names.to_numpy(False), numbers) if names.take(numbers).equals(text) else None
 
 
-def _all_text(names: NDArray[Any]) -> bool:
+def _all_text(names: Array) -> bool:
     return all(issubclass(kind, str) for kind in set(map(type, names.tolist())))
 
 
-def sorted_names(names: NDArray[Any], what: str) -> tuple[NDArray[Any], Places]:
+def sorted_names(names: Array, what: str) -> tuple[Array, Places]:
     """The distinct names in order, none of them missing, and the place of each given one."""
     if names.dtype.kind == "O" and _all_text(names):
         ordered = sorted(dict.fromkeys(names.tolist()))  # several times as fast as NumPy
@@ -125,7 +125,7 @@ def sorted_names(names: NDArray[Any], what: str) -> tuple[NDArray[Any], Places]:
     return np.unique(names, return_inverse=True)
 
 
-def places_among(known: NDArray[Any], names: NDArray[Any]) -> Places:
+def places_among(known: Array, names: Array) -> Places:
     """The place of each name in the sorted `known`, or -1."""
     if len(known) and known.dtype.kind != "O" and known.dtype.kind == names.dtype.kind:
         places = np.minimum(np.searchsorted(known, names), len(known) - 1)
@@ -134,5 +134,5 @@ def places_among(known: NDArray[Any], names: NDArray[Any]) -> Places:
     return np.array([lookup.get(name, -1) for name in names.tolist()], np.int64)
 
 
-def holds_text(names: NDArray[Any]) -> bool:
+def holds_text(names: Array) -> bool:
     return len(names) > 0 and isinstance(names[0], str)

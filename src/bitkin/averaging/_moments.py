@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from .._kernels.arrays import Doubles, Places
+from .._kernels.arrays import Array, Doubles, Places
 from .._kernels.averaging.groups import add_moments
 from .._util.memory import require_memory
 from .._util.threads import chunks
@@ -18,7 +18,7 @@ _PRIOR_ROWS = 10
 PER_GROUP, PER_CELL = Dense(np.float64, "groups"), Dense(np.float64, "groups", "columns")
 
 
-def as_values(values: ArrayLike, name: str) -> NDArray[Any]:
+def as_values(values: ArrayLike, name: str) -> Array:
     """Finite floats, as a vector or with several columns."""
     array = np.asarray(values)
     if array.dtype.kind not in "biufO":
@@ -36,7 +36,7 @@ def as_values(values: ArrayLike, name: str) -> NDArray[Any]:
     return np.require(array, requirements="A")
 
 
-def check_not_negative(array: NDArray[Any], name: str) -> None:
+def check_not_negative(array: Array, name: str) -> None:
     if (negative := array < 0).any():
         row = np.unravel_index(negative.argmax(), array.shape)[0]
         raise ValueError(f"{name} is negative in row {row}.")
@@ -66,7 +66,7 @@ class Moments(Saved, name="Moments"):
 
     @classmethod
     def of_rows(
-        cls, numbers: Places, n_groups: int, values: NDArray[Any], weights: Doubles | None
+        cls, numbers: Places, n_groups: int, values: Array, weights: Doubles | None
     ) -> "Moments":
         require_memory(8 * n_groups * (2 + 3 * values.shape[1]), "The table of groups")
         table = np.zeros((n_groups, 2 + 3 * values.shape[1]))

@@ -4,15 +4,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from .._kernels.arrays import Array
 from ._groups import holds_text, number_groups, sorted_names
 from ._moments import Moments, as_values, as_weights
 
 
 @dataclass(frozen=True)
 class Summary:
-    names: NDArray[Any]  # the groups that have any weight, sorted
+    names: Array  # the groups that have any weight, sorted
     moments: Moments
     shape: tuple[int, ...]  # of one row's values
     weighted: bool
@@ -51,7 +52,7 @@ class Summary:
         return Summary(both, moments, self.shape, weighted)
 
 
-def check_same_kind(known: NDArray[Any], names: NDArray[Any]) -> None:
+def check_same_kind(known: Array, names: Array) -> None:
     if len(names) and holds_text(names) != holds_text(known):
         raise TypeError(
             f"The groups so far are like {known[0]!r}, but these are like {names[0]!r}."

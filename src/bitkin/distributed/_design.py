@@ -9,9 +9,8 @@ from operator import attrgetter, methodcaller
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._kernels.arrays import Floats, Places
+from .._kernels.arrays import Array, Doubles, Floats, Places
 from ..multilabel.core import Design, Labels
 from ._chunks import stacked
 from ._spread import Spread
@@ -43,7 +42,7 @@ class _Remote:
     def shape(self) -> tuple[int, int]:
         return sum(self._sizes), self._n_columns
 
-    def __matmul__(self, columns: NDArray[Any]) -> Any:
+    def __matmul__(self, columns: Array) -> Any:
         return self._chunks.then(operator.matmul, np.array(columns, np.float32, order="C"))
 
     @cached_property
@@ -83,7 +82,7 @@ class RemoteDesign(_Remote, Design):
     def largest(self) -> Floats:
         return self._chunks.then(attrgetter("largest")).combined(np.maximum)
 
-    def gram(self, of_rows: bool) -> NDArray[np.float64]:
+    def gram(self, of_rows: bool) -> Doubles:
         return self._chunks.summed(methodcaller("gram", False))
 
     def rows(self, rows: Places) -> "RemoteDesign":
@@ -92,7 +91,7 @@ class RemoteDesign(_Remote, Design):
 
 class RemoteLabels(_Remote, Labels):
     @cached_property
-    def counts(self) -> NDArray[np.float64]:
+    def counts(self) -> Doubles:
         return self._chunks.summed(attrgetter("counts"))
 
     def rows(self, rows: Places) -> "RemoteLabels":

@@ -8,9 +8,9 @@ import numpy as np
 import scipy.sparse
 from distributed import Client
 from joblib import parallel_config
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
+from .._kernels.arrays import Array, Doubles
 from .._util.estimators import check_features
 from .._util.labels import encode_labels
 from ..averaging import MultiTaskAveraging, Summary, fit_summary
@@ -86,7 +86,7 @@ def fit(
     return estimator
 
 
-def _checked(chunk: Any) -> tuple[Any, dict[str, Any], float, NDArray[np.float64]]:
+def _checked(chunk: Any) -> tuple[Any, dict[str, Any], float, Doubles]:
     """The chunk as a matrix, what scikit-learn notes of its columns, and its sizes."""
     matrix = check_features(noter := BaseEstimator(), chunk, reset=True)
     check_range(largest := largest_magnitude(matrix))
@@ -117,7 +117,7 @@ def _labels(labels: Spread, sizes: list[int]) -> tuple[RemoteLabels, Any, Any]:
     return targets, form, classes
 
 
-def _joined(a: tuple[str, NDArray[Any]], b: tuple[str, NDArray[Any]]) -> tuple[str, NDArray[Any]]:
+def _joined(a: tuple[str, Array], b: tuple[str, Array]) -> tuple[str, Array]:
     """The form and the names of two chunks' labels together."""
     named = a[0] in ("sets", "classes")
     if (b[0] in ("sets", "classes")) != named or (
@@ -133,7 +133,7 @@ def _joined(a: tuple[str, NDArray[Any]], b: tuple[str, NDArray[Any]]) -> tuple[s
     return a[0], np.unique(np.concatenate(filled))
 
 
-def _renumbered(encoded: tuple[str, NDArray[Any], Any], classes: NDArray[Any]) -> Labels:
+def _renumbered(encoded: tuple[str, Array, Any], classes: Array) -> Labels:
     _, names, Y = encoded
     columns = np.searchsorted(classes, names)[Y.indices]
     return Labels(scipy.sparse.csr_array((Y.data, columns, Y.indptr), (Y.shape[0], len(classes))))

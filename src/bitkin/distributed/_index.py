@@ -8,8 +8,9 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 from distributed import Client
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from .._kernels.arrays import Floats
 from .._linalg.rows import lowest
 from .._util.memory import require_memory
 from .._util.threads import resolve_threads
@@ -119,7 +120,7 @@ class ShardedIndex:
 
     def search_asymmetric(
         self, weights: ArrayLike, k: int, *, allowed: Allowed = None, n_threads: int | None = None
-    ) -> tuple[NDArray[np.float32], Ids]:
+    ) -> tuple[Floats, Ids]:
         """As `FlatIndex.search_asymmetric`."""
         weights = as_weights(weights, self.n_bits)
         found = self._find("search_asymmetric", weights, k, allowed, n_threads)

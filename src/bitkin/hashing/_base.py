@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._kernels.arrays import Floats
+from .._kernels.arrays import Array, Floats
 from .._learner import FeatureLearner
 from .._util.estimators import check_features, row_blocks
 from .._util.memory import allocate
@@ -79,14 +78,14 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, FeatureLearner):
             function, chunks=(X.chunks[0], empty.shape[1:]), dtype=empty.dtype, meta=empty
         )
 
-    def _outputs(self, reduced: Floats) -> NDArray[Any]:
+    def _outputs(self, reduced: Floats) -> Array:
         return reduced
 
-    def _blocks(self, X: Any) -> tuple[int, Iterator[tuple[slice, NDArray[Any]]]]:
+    def _blocks(self, X: Any) -> tuple[int, Iterator[tuple[slice, Array]]]:
         check_is_fitted(self)
         X = check_features(self, X, reset=False)
 
-        def blocks() -> Iterator[tuple[slice, NDArray[Any]]]:
+        def blocks() -> Iterator[tuple[slice, Array]]:
             parts = row_blocks(X, width=max(512, self.n_bits_))
             for rows in track(parts, X.shape[0], "encoding", self.verbose, "rows"):
                 with np.errstate(over="ignore", invalid="ignore"):

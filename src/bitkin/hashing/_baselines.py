@@ -3,9 +3,8 @@
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._kernels.arrays import Floats
+from .._kernels.arrays import Array, Floats
 from .._util.estimators import check_features, generator_from, sample_rows, unchanged_on_error
 from .._util.memory import allocate
 from .._util.progress import counted
@@ -27,7 +26,7 @@ def random_frame(n_inputs: int, n_outputs: int, rng: np.random.Generator) -> Flo
 
 def itq_rotation(
     components: Floats, n_bits: int, n_iter: int, rng: np.random.Generator, verbose: bool = False
-) -> NDArray[Any]:
+) -> Array:
     """The rotation that brings rows nearest to their signs, by alternating between the two."""
     rotation = random_frame(components.shape[1], n_bits, rng)
     for _ in counted(n_iter, "rotating", verbose, "rounds"):

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._kernels.arrays import Places
 from .._kernels.hashing.mining import mine_triplets
 from ..metrics import mean_average_precision
 from ..search.codes import hamming_distances, pack_bits
-
-Rows = NDArray[np.int64]
 
 
 def _distances(outputs: NDArray[Any]) -> NDArray[np.int32]:
@@ -21,11 +20,11 @@ def _distances(outputs: NDArray[Any]) -> NDArray[np.int32]:
 class RelatedBatch:
     """Rows whose every pair is similar (1), dissimilar (-1) or neither (0)."""
 
-    rows: Rows
+    rows: Places
     relation: NDArray[np.int8]  # [anchor, other]
     n_candidates: int  # an anchor is paired with the nearest of this many similar rows
 
-    def triplets(self, outputs: NDArray[Any], rng: np.random.Generator) -> Rows:
+    def triplets(self, outputs: NDArray[Any], rng: np.random.Generator) -> Places:
         """Mine a triplet for each anchor. The nearest dissimilar row of all would collapse the
         codes of overlapping classes, so it is the nearest beyond the similar one."""
         found = np.empty((len(self.rows), 3), np.int64)
@@ -49,10 +48,10 @@ class RelatedBatch:
 class TripletBatch:
     """Given triplets, as places in `rows`."""
 
-    rows: Rows
-    places: Rows
+    rows: Places
+    places: Places
 
-    def triplets(self, outputs: NDArray[Any], rng: np.random.Generator) -> Rows:
+    def triplets(self, outputs: NDArray[Any], rng: np.random.Generator) -> Places:
         return self.places
 
     def score(self, outputs: NDArray[Any], held_out: NDArray[np.bool_] | None) -> float | None:
@@ -63,7 +62,7 @@ class TripletBatch:
 Batch = RelatedBatch | TripletBatch
 
 
-def distance_gaps(outputs: NDArray[Any], triplets: Rows) -> NDArray[np.int64]:
+def distance_gaps(outputs: NDArray[Any], triplets: Places) -> NDArray[np.int64]:
     """d(h, h+) - d(h, h-) for each triplet, where h is the signs of the outputs."""
     anchor, pos, neg = (outputs > 0)[triplets.T]
     return (anchor != pos).sum(axis=1) - (anchor != neg).sum(axis=1)

@@ -3,10 +3,10 @@
 from typing import Annotated, Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from .._kernels.arrays import Array, Doubles
 from .._learner import FeatureLearner
 from .._util.estimators import check_features, unchanged_on_error
 from .._util.labels import encode_classes
@@ -52,8 +52,8 @@ class HammingNeighborsClassifier(
 
     hasher_: Annotated[Any, Field("hasher", object, apart=True)]
     index_: Annotated[FlatIndex, Field("index")]
-    classes_: Annotated[NDArray[Any], Field("classes", Dense(np.generic, "classes"))]
-    _row_classes_: Annotated[NDArray[Any], Field("row_classes", Dense(np.integer, "rows"))]
+    classes_: Annotated[Array, Field("classes", Dense(np.generic, "classes"))]
+    _row_classes_: Annotated[Array, Field("row_classes", Dense(np.integer, "rows"))]
     _migrations = {1: without_underscores("hasher_ index_ classes_ _row_classes_")}
 
     def __init__(
@@ -82,12 +82,12 @@ class HammingNeighborsClassifier(
             self.index_.add(self.hasher_.encode(X))
         return self
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+    def predict_proba(self, X: Any) -> Doubles:
         """Each class's share of the vote, to within 1e-9: the remainder breaks ties."""
         neighbors = self._neighbor_classes(X)
         return self._votes(neighbors)
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any) -> Array:
         """The class that wins each row's vote."""
         neighbors = self._neighbor_classes(X)
         winners = np.empty(len(neighbors), np.intp)
@@ -95,7 +95,7 @@ class HammingNeighborsClassifier(
             winners[rows] = self._votes(neighbors[rows]).argmax(axis=1)
         return self.classes_[winners]
 
-    def _neighbor_classes(self, X: Any) -> NDArray[Any]:
+    def _neighbor_classes(self, X: Any) -> Array:
         check_is_fitted(self)
         k = min(check_int(self.n_neighbors, "n_neighbors", 1), len(self.index_))
         if self.asymmetric:
@@ -105,7 +105,7 @@ class HammingNeighborsClassifier(
             ids = self.index_.search(self.hasher_.encode(X), k, n_threads=self.n_threads)[1]
         return self._row_classes_[ids]
 
-    def _votes(self, neighbors: NDArray[Any]) -> NDArray[np.float64]:
+    def _votes(self, neighbors: Array) -> Doubles:
         n, k = neighbors.shape
         rows, votes = np.arange(n)[:, None], allocate((n, len(self.classes_)), np.float64)
         votes[:] = 0

@@ -10,9 +10,8 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
-from .._kernels.arrays import Floats
+from .._kernels.arrays import Array, Floats, Matrix, Places
 from .._util.estimators import (
-    Matrix,
     check_features,
     generator_from,
     is_mapped,
@@ -21,20 +20,17 @@ from .._util.estimators import (
 )
 from .._util.labels import as_indicator, encode_classes, is_label_matrix
 from .._util.threads import chunks, resolve_threads
-from .._util.validation import check_choice, check_int, check_real, is_auto
+from .._util.validation import Auto, check_choice, check_int, check_real, is_auto
 from ..io.format import Field, without_underscores
 from ..search.codes import check_n_bits
 from ._base import Hasher
 from ._baselines import ITQ_ROWS, itq_rotation
-from ._batch import Rows
-from ._maps import Array, Map, Perceptron, Standardised
+from ._maps import Map, Perceptron, Standardised
 from ._reduction import Reduction, fit_reduction
 from ._settings import Supervision, resolve_settings
 from ._sources import ClassSource, LabelSetSource, NeighborSource, Source, TripletSource
 from ._subspace import WIDE
 from ._training import Trainer, diverged
-
-Auto = Literal["auto"]
 
 _CACHE_BYTES = 2**30  # the most reduced rows that are kept in memory
 _POOL_BYTES = 2**26  # the same, for the sample among which neighbours are found
@@ -200,7 +196,7 @@ class HDMLHasher(Hasher, name="HDMLHasher"):
         weights = _random_weights(inner, reduction.n_outputs, n_bits, rng)
         if warm:
             weights = self._warm_weights(weights, unit_rows)
-        features: Callable[[Rows], Floats]
+        features: Callable[[Places], Floats]
         if source is None:
             n_pool = np.clip(_POOL_BYTES // (4 * reduction.n_outputs), 2**12, 2**16)
             pool = reduction.of_rows(X, sample_rows(n_rows, int(n_pool), rng))
@@ -289,7 +285,7 @@ def _given_source(
     return "labels", ClassSource(encode_classes(y, n_rows)[1], n_candidates)
 
 
-def _feature_reader(X: Matrix, reduction: Reduction) -> Callable[[Rows], Floats]:
+def _feature_reader(X: Matrix, reduction: Reduction) -> Callable[[Places], Floats]:
     """A function from rows to a fresh array of their reduced features."""
     if is_mapped(X) or 4 * X.shape[0] * reduction.n_outputs > _CACHE_BYTES:
         return lambda rows: reduction(X[rows])

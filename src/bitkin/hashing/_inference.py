@@ -4,8 +4,9 @@ import math
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from .._kernels.arrays import Array, Doubles, Signs
 from .._kernels.hashing.inference import infer_any_loss, infer_hinge
 from .._util.memory import allocate
 from .._util.threads import for_each_chunk
@@ -20,8 +21,6 @@ from .._util.validation import (
 from ..search.codes import MAX_BITS
 
 MAX_PROGRAMME_BITS = 4096  # the programme's table holds q * q numbers: 128 MiB here
-
-Signs = NDArray[np.int8]
 
 
 def loss_augmented_inference(
@@ -89,7 +88,7 @@ def loss_augmented_inference(
     return out[0], out[1], out[2]
 
 
-def _as_outputs(named: dict[str, ArrayLike]) -> list[NDArray[Any]]:
+def _as_outputs(named: dict[str, ArrayLike]) -> list[Array]:
     arrays = [as_real_matrix(x, name) for name, x in named.items()]
     if len({x.shape for x in arrays}) > 1:
         shapes = ", ".join(str(x.shape) for x in arrays)
@@ -102,7 +101,7 @@ def _as_outputs(named: dict[str, ArrayLike]) -> list[NDArray[Any]]:
     return arrays
 
 
-def _as_loss(loss: ArrayLike | None, margin: float, q: int) -> NDArray[np.float64]:
+def _as_loss(loss: ArrayLike | None, margin: float, q: int) -> Doubles:
     if loss is None:
         return np.maximum(0, np.arange(-q, q + 1) + margin)
     values = np.ascontiguousarray(loss, np.float64)

@@ -5,11 +5,9 @@ from itertools import pairwise
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
-from numpy.typing import NDArray
 
+from .._kernels.arrays import Array
 from .._util.memory import require_memory
-
-Array = NDArray[Any]
 
 
 @runtime_checkable

@@ -4,22 +4,21 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from .._kernels.arrays import Array, Places, Signs
 from .._kernels.hashing.inference import infer_hinge
 from .._kernels.hashing.mining import add_rows
-from ._batch import Batch, RelatedBatch, Rows, distance_gaps
+from ._batch import Batch, RelatedBatch, distance_gaps
 
-Array = NDArray[Any]
 Objective = Callable[[Array, Batch, float, np.random.Generator], tuple[float, Array]]
 
 
-def triplet_loss(outputs: Array, triplets: Rows, margin: float) -> float:
+def triplet_loss(outputs: Array, triplets: Places, margin: float) -> float:
     """The true loss, max(0, d(h, h+) - d(h, h-) + margin), which has no useful gradient."""
     return float(np.maximum(0, distance_gaps(outputs, triplets) + margin).mean())
 
 
-def triplet_bound(outputs: Array, triplets: Rows, margin: float) -> tuple[float, Array]:
+def triplet_bound(outputs: Array, triplets: Places, margin: float) -> tuple[float, Array]:
     """The paper's upper bound on that loss. Its gradient is g - h, the worst code less the sign."""
     f = outputs.take(triplets.T, axis=0)
     g = np.empty(f.shape, np.int8)
@@ -30,7 +29,7 @@ def triplet_bound(outputs: Array, triplets: Rows, margin: float) -> tuple[float,
     return _mean_over_triplets(total, moves, triplets, outputs)
 
 
-def smooth_triplet_loss(outputs: Array, triplets: Rows, margin: float) -> tuple[float, Array]:
+def smooth_triplet_loss(outputs: Array, triplets: Places, margin: float) -> tuple[float, Array]:
     """The true loss with tanh in place of each sign."""
     soft = np.tanh(outputs)
     anchor, pos, neg = soft.take(triplets.T, axis=0)
@@ -47,7 +46,7 @@ def smooth_triplet_loss(outputs: Array, triplets: Rows, margin: float) -> tuple[
 
 
 def _mean_over_triplets(
-    total: float, parts: Any, triplets: Rows, outputs: Array, count: int | None = None
+    total: float, parts: Any, triplets: Places, outputs: Array, count: int | None = None
 ) -> tuple[float, Array]:
     gradient = np.zeros_like(outputs)
     for part, rows in zip(parts, triplets.T, strict=True):
@@ -57,7 +56,7 @@ def _mean_over_triplets(
     return float(total / count), gradient
 
 
-def softmax_loss(outputs: Array, relation: NDArray[np.int8]) -> tuple[float, Array]:
+def softmax_loss(outputs: Array, relation: Signs) -> tuple[float, Array]:
     """All of a batch's triplets at once: for each similar pair,
 
         log(1 + sum over the anchor's dissimilar rows of exp((d+ - d-) / temperature - 2)),
@@ -86,7 +85,7 @@ def softmax_loss(outputs: Array, relation: NDArray[np.int8]) -> tuple[float, Arr
     return float(losses.sum() / count), gradient
 
 
-def _mined(loss: Callable[[Array, Rows, float], tuple[float, Array]]) -> Objective:
+def _mined(loss: Callable[[Array, Places, float], tuple[float, Array]]) -> Objective:
     return lambda outputs, batch, margin, rng: loss(outputs, batch.triplets(outputs, rng), margin)
 
 

@@ -9,11 +9,10 @@ from typing import Annotated, Any
 
 import numpy as np
 import scipy.sparse
-from numpy.typing import NDArray
 
-from .._kernels.arrays import Doubles, Floats
+from .._kernels.arrays import Array, Doubles, Floats, Longs, Matrix
 from .._linalg.rows import unit_rows
-from .._util.estimators import Matrix, row_blocks, sample_rows
+from .._util.estimators import row_blocks, sample_rows
 from .._util.memory import allocate
 from ..io.format import Dense, Field, Saved
 from ._subspace import WIDE, Sample, find_axes
@@ -36,7 +35,7 @@ class Reduction(Saved, name="Reduction"):
     def n_outputs(self) -> int:
         return len(self.mean) if self.basis is None else self.basis.shape[1]
 
-    def then(self, weights: NDArray[Any], offset: NDArray[Any] | None = None) -> "Reduction":
+    def then(self, weights: Array, offset: Array | None = None) -> "Reduction":
         """Fold a following affine map into this one, which has no offset yet."""
         weights = weights.astype(np.float32)
         return replace(
@@ -67,7 +66,7 @@ class Reduction(Saved, name="Reduction"):
         block *= self.scale.astype(block.dtype)
         return block.astype(np.float32, copy=False), None
 
-    def of_rows(self, X: Matrix, rows: NDArray[np.int64]) -> Floats:
+    def of_rows(self, X: Matrix, rows: Longs) -> Floats:
         out = allocate((len(rows), self.n_outputs), np.float32, "The reduced X")
         for part in row_blocks(X, len(rows), self.n_outputs):
             out[part] = self(X[rows[part]])
@@ -153,7 +152,7 @@ def _moments(blocks: Callable[[], Iterator[Matrix]]) -> tuple[Any, Any, Any, flo
     return mean, squared / n, squared / np.where(absolute, absolute, 1), n_set / (n * len(mean))
 
 
-def _units(spread: NDArray[np.float64], density: float) -> NDArray[np.float64]:
+def _units(spread: Doubles, density: float) -> Doubles:
     """What to divide each feature by."""
     if density > 0.1:
         return spread

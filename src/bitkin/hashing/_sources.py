@@ -7,12 +7,12 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike, NDArray
 
-from .._kernels.arrays import Floats
+from .._kernels.arrays import Array, Floats, Places, Signs
 from .._util.progress import track
 from .._util.threads import chunks
 from ..search import FlatIndex
 from ..search.codes import pack_bits
-from ._batch import Batch, RelatedBatch, Rows, TripletBatch
+from ._batch import Batch, RelatedBatch, TripletBatch
 
 _GROUP = 4  # rows drawn from one label at a time
 
@@ -51,10 +51,10 @@ class RelatedSource(Source):
         return RelatedBatch(rows, relation, self.n_candidates)
 
     @abstractmethod
-    def _pick(self, size: int, rng: np.random.Generator) -> Rows: ...
+    def _pick(self, size: int, rng: np.random.Generator) -> Places: ...
 
     @abstractmethod
-    def _relate(self, rows: Rows) -> NDArray[np.int8]: ...
+    def _relate(self, rows: Places) -> Signs: ...
 
 
 class _LabelledSource(RelatedSource):
@@ -73,7 +73,7 @@ class _LabelledSource(RelatedSource):
             sets.data *= np.repeat(~self.held_out, np.diff(sets.indptr))
         return sets
 
-    def _pick(self, size: int, rng: np.random.Generator) -> Rows:
+    def _pick(self, size: int, rng: np.random.Generator) -> Places:
         draws = rng.random(size // _GROUP) * self._chances[-1]
         labels = np.repeat(np.searchsorted(self._chances, draws, "right"), _GROUP)
         places = self._members.indptr[labels] + rng.integers(self._counts[labels])
@@ -101,7 +101,7 @@ class ClassSource(_LabelledSource):
         )
         self._classes = classes.astype(np.min_scalar_type(len(counts)))
 
-    def _relate(self, rows: Rows) -> NDArray[np.int8]:
+    def _relate(self, rows: Places) -> Signs:
         classes = self._classes[rows]
         same = classes[:, None] == classes
         return same.view(np.int8) - (~same).view(np.int8)
@@ -123,7 +123,7 @@ class LabelSetSource(_LabelledSource):
         lengths = np.sqrt(np.maximum(sizes, 1), dtype=np.float32)
         self._unit_sets = scipy.sparse.csr_array(indicator / lengths[:, None], dtype=np.float32)
 
-    def _relate(self, rows: Rows) -> NDArray[np.int8]:
+    def _relate(self, rows: Places) -> Signs:
         sets = self._unit_sets[rows]
         cosine = (sets @ sets.T).toarray()
         worst = cosine.min(axis=1, keepdims=True)
@@ -147,12 +147,12 @@ class NeighborSource(RelatedSource):
         bounds = self._half_lengths[:, None] * (1 - 1e-5) - squared[:, [n_near - 1, -1]] / 2
         self._near, self._far = bounds.T.astype(np.float32)
 
-    def _pick(self, size: int, rng: np.random.Generator) -> Rows:
+    def _pick(self, size: int, rng: np.random.Generator) -> Places:
         anchors = rng.integers(self.n_items, size=size // 2)
         partners = self._neighbors[anchors, rng.integers(self._neighbors.shape[1], size=size // 2)]
         return np.concatenate([anchors, partners])
 
-    def _relate(self, rows: Rows) -> NDArray[np.int8]:
+    def _relate(self, rows: Places) -> Signs:
         points = self._points[rows]
         closeness = points @ points.T
         closeness -= self._half_lengths[rows]
@@ -162,7 +162,7 @@ class NeighborSource(RelatedSource):
 
 def _nearest_rows(
     points: Floats, k: int, rng: np.random.Generator, n_threads: int, verbose: bool
-) -> tuple[Rows, Floats]:
+) -> tuple[Places, Floats]:
     """Each row's k nearest others and their squared distances, nearly exactly: the candidates
     come from a Hamming search of 512 random hyperplanes, each through one of the rows."""
     n, n_features = points.shape
@@ -213,7 +213,7 @@ class TripletSource(Source):
         return TripletBatch(rows.astype(np.int64), places.reshape(-1, 3).astype(np.int64))
 
 
-def _as_triplets(triplets: ArrayLike, n_rows: int) -> NDArray[Any]:
+def _as_triplets(triplets: ArrayLike, n_rows: int) -> Array:
     array = np.asarray(triplets)
     if array.ndim != 2 or array.shape[1] != 3 or not len(array):
         raise ValueError(

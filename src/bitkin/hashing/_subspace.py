@@ -5,12 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._kernels.arrays import Floats
+from .._kernels.arrays import Doubles, Floats, Matrix
 from .._linalg.gradients import conjugate_gradients
 from .._linalg.subspace import iterate
-from .._util.estimators import Matrix
 from .._util.memory import allocate
 
 WIDE = 1200  # with more features than this, their covariance is not formed
@@ -23,7 +21,7 @@ class Sample:
     blocks: Callable[[], Iterator[tuple[Matrix, Floats | None]]]
     shape: tuple[int, int]
 
-    def scatter(self) -> NDArray[np.float64]:
+    def scatter(self) -> Doubles:
         total = np.zeros((self.shape[1],) * 2)
         for values, shift in self.blocks():
             dense = values if shift is None else values.toarray() - shift

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._kernels.arrays import Floats
+from .._kernels.arrays import Array, Floats, Places
 from .._linalg.optimizers import OPTIMIZERS
 from .._util.progress import track
 from .._util.threads import chunks
-from ._batch import Batch, Rows
-from ._maps import Array, Standardised
+from ._batch import Batch
+from ._maps import Standardised
 from ._objectives import OBJECTIVES, triplet_bound, triplet_loss
 from ._settings import Settings
 from ._sources import Source
@@ -26,7 +26,7 @@ class Trainer:
         self,
         network: Standardised,
         weights: list[Array],
-        features: Callable[[Rows], Floats],
+        features: Callable[[Places], Floats],
         source: Source,
         settings: Settings,
         rng: np.random.Generator,

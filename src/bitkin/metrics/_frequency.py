@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+
+from .._kernels.arrays import Longs
 
 _EDGES = [0, 1, 10, 30, 100, 300, 1000, 10_000]
 
 
 def by_frequency(
-    Y: Any, labels: NDArray[np.int64], ks: list[int], counts: NDArray[np.int64]
+    Y: Any, labels: Longs, ks: list[int], counts: Longs
 ) -> Iterator[tuple[str, int, float, str, int]]:
     """Yield (measure, k, value, band, its labels), for bands of the labels' training `counts`.
 

@@ -3,18 +3,19 @@
 from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from .._kernels.arrays import Array, Floats, Ints
 from .._util.validation import as_real_matrix, check_int, check_magnitude
 from ..io.format import Field, State
 from .codes import Codes, as_codes, check_n_bits, n_words
 from .scan import Finder, asymmetric_method, hamming_method, scan_within, top_k, within
 from .storage import MAX_K, Allowed, Ids, Index, Store, View, as_allowed, as_ids, take
 
-Distances = NDArray[np.int32]
+Distances = Ints
 
 
-def as_weights(weights: ArrayLike, n_bits: int) -> NDArray[Any]:
+def as_weights(weights: ArrayLike, n_bits: int) -> Array:
     weights = as_real_matrix(weights, "weights")
     if weights.shape[1] != n_bits or weights.dtype.kind in "bu":
         raise ValueError(
@@ -162,7 +163,7 @@ class HammingIndex(Index):
 
     def search_asymmetric(
         self, weights: ArrayLike, k: int, *, allowed: Allowed = None, n_threads: int | None = None
-    ) -> tuple[NDArray[np.float32], Ids]:
+    ) -> tuple[Floats, Ids]:
         """Find, exactly, the k codes with the largest `weights @ (code as -1 and +1)`.
 
         The query is not rounded to bits, so this finds better neighbours than `search`, from

@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from .._kernels.arrays import Array, Floats
 from .._kernels.linalg.vectors import compare
 from .._linalg.rows import lowest, unit_rows
 from .._util.memory import require_memory
@@ -29,7 +30,7 @@ def rescore(
     *,
     metric: str = "cosine",
     n_threads: int | None = None,
-) -> tuple[NDArray[np.float32], Ids]:
+) -> tuple[Floats, Ids]:
     """Keep the k of each query's candidates whose vectors are nearest to it.
 
     Parameters
@@ -87,7 +88,7 @@ def rescore(
     return distances, ids
 
 
-def _as_candidates(candidates: ArrayLike, n_queries: int, n_vectors: int) -> NDArray[Any]:
+def _as_candidates(candidates: ArrayLike, n_queries: int, n_vectors: int) -> Array:
     array = np.asarray(candidates)
     if array.size and array.dtype.kind not in "iu":
         raise TypeError(f"candidates must be the ids from a search, but has dtype {array.dtype}.")
@@ -105,12 +106,12 @@ def _as_candidates(candidates: ArrayLike, n_queries: int, n_vectors: int) -> NDA
     return array
 
 
-def _is_fast(vectors: NDArray[Any]) -> bool:
+def _is_fast(vectors: Array) -> bool:
     whole_rows = vectors.strides[1] == vectors.itemsize
     return vectors.dtype in _KINDS and whole_rows and vectors.flags.aligned
 
 
-def _distances(queries: NDArray[Any], vectors: NDArray[Any], rows: Ids, metric: str) -> Any:
+def _distances(queries: Array, vectors: Array, rows: Ids, metric: str) -> Any:
     queries = unit_rows(queries.astype(np.float64)) if metric == "cosine" else queries
     sums = np.zeros((*rows.shape, 2), np.float32)
     with np.errstate(all="ignore"):
@@ -136,7 +137,7 @@ def _distances(queries: NDArray[Any], vectors: NDArray[Any], rows: Ids, metric: 
     return found
 
 
-def _in_float64(queries: NDArray[Any], vectors: NDArray[Any], rows: Ids, metric: str) -> Any:
+def _in_float64(queries: Array, vectors: Array, rows: Ids, metric: str) -> Any:
     chosen = vectors[rows].astype(np.float64)
     if not (finite := np.isfinite(chosen)).all():
         place = np.unravel_index(finite.argmin(), chosen.shape)

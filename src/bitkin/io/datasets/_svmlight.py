@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-from numpy.typing import NDArray
 from sklearn.datasets import load_svmlight_file
 
+from ..._kernels.arrays import Array, Longs
 from ..files import FileFormatError, PathLike
 from ..tables import error_at
 
@@ -19,9 +19,7 @@ MAX_COLUMNS = 100_000_000  # of features, and a tenth as many labels
 Line = tuple[int, str]
 
 
-def read_svmlight(
-    path: PathLike, lines: Iterator[Line]
-) -> tuple[Any, Any, NDArray[np.int64], bool]:
+def read_svmlight(path: PathLike, lines: Iterator[Line]) -> tuple[Any, Any, Longs, bool]:
     """X with each feature in the column that the file writes, Y, the number of each label, and
     whether a header declared the sizes."""
     first = next(lines)
@@ -142,9 +140,7 @@ def _check(
                 raise error_at(path, number, cause)
 
 
-def _with_empty_rows(
-    path: PathLike, X: Any, Y: Any, blanks: NDArray[Any], n_rows: int
-) -> tuple[Any, Any]:
+def _with_empty_rows(path: PathLike, X: Any, Y: Any, blanks: Array, n_rows: int) -> tuple[Any, Any]:
     """A row with no label and no feature is a blank line, and only the header's count tells.
 
     `blanks` has the length of each blank line, and -1 for every other.

@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ... import __version__
+from ..._kernels.arrays import Array
 from ..files import FileFormatError, PathLike
 from ._container import DTYPES, Arrays, damaged, read_container, write_container
 from ._state import Saved, blank, name_of, restore, state_of
@@ -106,7 +106,7 @@ def _encode(value: Any, name: str, arrays: Arrays) -> Any:
     )
 
 
-def _encode_array(array: NDArray[Any], name: str, arrays: Arrays) -> Any:
+def _encode_array(array: Array, name: str, arrays: Arrays) -> Any:
     if array.dtype.newbyteorder("<") in DTYPES.values():
         name = next((known for known, other in arrays.items() if other is array), name)
         arrays[name] = array

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 from numpy.lib import format as npy
-from numpy.typing import NDArray
 
+from ..._kernels.arrays import Array
 from ..._util.memory import require_memory
 from ..files import FileFormatError, PathLike, atomic_write, open_unpacked, starts_with
 
@@ -77,7 +77,7 @@ def read_array(path: PathLike) -> Any:
             return matrix.tocsr()
 
 
-def write_blocks(path: PathLike, empty: NDArray[Any], blocks: Iterable[NDArray[Any]]) -> None:
+def write_blocks(path: PathLike, empty: Array, blocks: Iterable[Array]) -> None:
     """Write blocks of rows, which are like `empty`, as one `.npy` file."""
     header, n_rows = npy.header_data_from_array_1_0(empty), 0
     with atomic_write(path) as file:

@@ -3,11 +3,10 @@
 import re
 import warnings
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..._kernels.arrays import Array, Doubles
 from ..files import FileFormatError, PathLike
 from ._parquet import is_parquet, open_parquet
 from ._text import column_at, error_at, read_columns, read_lines, separator_of
@@ -18,8 +17,8 @@ _TOTALS = {"total", "totals", "grand total", "sum"}
 
 @dataclass(frozen=True)
 class GroupedValues:
-    groups: NDArray[Any]
-    values: NDArray[np.float64]
+    groups: Array
+    values: Doubles
     n_skipped: int  # rows with an empty cell in either column
 
 
@@ -53,9 +52,7 @@ def _pattern(decimal: str) -> re.Pattern[str]:
     return re.compile(rf"[-+\u2212]?({whole}({point}\d*)?|{point}\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
-def _numbers(
-    path: PathLike, lines: list[int], cells: list[str], decimal: str | None
-) -> NDArray[np.float64]:
+def _numbers(path: PathLike, lines: list[int], cells: list[str], decimal: str | None) -> Doubles:
     """The whole column has one decimal mark: the one with which every cell is a number."""
     readings, failures = {}, []
     for mark in decimal or ".,":

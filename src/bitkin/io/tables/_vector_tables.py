@@ -7,8 +7,8 @@ from itertools import chain, islice
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..._kernels.arrays import Array, Doubles
 from ..files import FileFormatError, PathLike
 from ._text import Row, error_at, read_lines, read_rows, separator_of
 
@@ -55,7 +55,7 @@ def text_table(path: PathLike) -> tuple[list[str], int, Iterator[Row]]:
     return header if len(header) == width else [], width, chain(head[n_heading:], rows)
 
 
-def text_blocks(path: PathLike, order: list[str] | None) -> Iterator[NDArray[np.float64]]:
+def text_blocks(path: PathLike, order: list[str] | None) -> Iterator[Doubles]:
     (header, width, rows), reader = text_table(path), _Numbers(path)
     kept = _features(path, header, order) if header else list(range(width))
     while batch := list(islice(rows, max(1, BLOCK_VALUES // 8 // width))):
@@ -105,7 +105,7 @@ class _Numbers:
         self._doubt: tuple[int, str] | None = None
         self._certain = False
 
-    def read(self, line: int, cells: list[str]) -> NDArray[np.float64]:
+    def read(self, line: int, cells: list[str]) -> Doubles:
         text = "\0".join(cells).replace("\u2212", "-")
         for mark in ".,":
             if mark in text:
@@ -131,7 +131,7 @@ class _Numbers:
             raise error_at(self._path, self._doubt[0], f"{self._doubt[1]} {cause}")
 
 
-def parquet_blocks(path: PathLike, file: Any, order: list[str] | None) -> Iterator[NDArray[Any]]:
+def parquet_blocks(path: PathLike, file: Any, order: list[str] | None) -> Iterator[Array]:
     """From the one column that holds lists, or else from a column for each feature."""
     schema = file.schema_arrow
     lists = [field.name for field in schema if hasattr(field.type, "value_field")]

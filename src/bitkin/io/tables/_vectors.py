@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..._kernels.arrays import Array
 from ..._util.memory import require_memory
 from ..._util.threads import chunks
 from ..files import FileFormatError, PathLike, open_unpacked, starts_with, suffix_of
@@ -88,7 +88,7 @@ def feature_names(path: PathLike) -> list[str]:
         return list(filter(is_feature, table.schema_arrow.names))
 
 
-def _next(file: Any, dtype: np.dtype[Any], count: int) -> NDArray[Any]:
+def _next(file: Any, dtype: np.dtype[Any], count: int) -> Array:
     return np.frombuffer(file.read(count * dtype.itemsize), dtype, count)
 
 
@@ -99,7 +99,7 @@ def _check_layout(path: PathLike, shape: tuple[int, ...], dtype: np.dtype[Any]) 
         raise FileFormatError(f"{path} must hold real numbers, but has dtype {dtype}.")
 
 
-def _npy_blocks(path: PathLike, file: Any) -> Iterator[NDArray[Any]]:
+def _npy_blocks(path: PathLike, file: Any) -> Iterator[Array]:
     shape, fortran, dtype = read_header(path, file)
     _check_layout(path, shape, dtype)
     (n_rows, width), start = shape, file.tell()
@@ -134,7 +134,7 @@ def _vecs_layout(path: PathLike, file: Any) -> tuple[np.dtype[Any], int]:
     return record, size // record.itemsize
 
 
-def _vecs_values(path: PathLike, records: NDArray[Any], first_row: int) -> NDArray[Any]:
+def _vecs_values(path: PathLike, records: Array, first_row: int) -> Array:
     width = records["values"].shape[1]
     if (wrong := records["width"] != width).any():
         row = first_row + wrong.argmax()

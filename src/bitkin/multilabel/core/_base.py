@@ -7,15 +7,13 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 import scipy.sparse
-from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
-from ..._kernels.arrays import Floats, Places
+from ..._kernels.arrays import Array, Floats, Matrix, Places, Sparse
 from ..._learner import FeatureLearner
-from ..._linalg.products import Sparse
-from ..._util.estimators import Matrix, check_features, unchanged_on_error
+from ..._util.estimators import check_features, unchanged_on_error
 from ..._util.labels import Form, decode_labels, encode_labels
 from ..._util.memory import allocate
 from ..._util.threads import chunks, resolve_threads, run_tasks, useful_threads
@@ -41,7 +39,7 @@ class Scorer:
 class BaseTagger(ClassifierMixin, FeatureLearner):
     """A subclass has `_check_params`, `_fit`, which sets `threshold_`, and `_scorer`."""
 
-    classes_: Annotated[NDArray[Any], Field("classes", Dense(np.generic, "labels"))]
+    classes_: Annotated[Array, Field("classes", Dense(np.generic, "labels"))]
     threshold_: Annotated[float, Field("threshold")]
     _form_: Annotated[Form, Field("form", str)]
     _migrations = {1: without_underscores("classes_ threshold_ _form_")}
@@ -78,7 +76,7 @@ class BaseTagger(ClassifierMixin, FeatureLearner):
     def _fit(self, X: Matrix, Y: Sparse, n_threads: int) -> None:
         raise NotImplementedError
 
-    def predict_topk(self, X: Any, k: int) -> tuple[Floats, NDArray[Any]]:
+    def predict_topk(self, X: Any, k: int) -> tuple[Floats, Array]:
         """Each row's k best labels. No matrix of all the scores is built.
 
         Returns

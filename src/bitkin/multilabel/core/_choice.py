@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..._kernels.arrays import Places
-from ..._linalg.products import Sparse, add_and_select, as_parts, csr_parts
-from ..._util.estimators import Matrix, sample_rows
+from ..._kernels.arrays import Matrix, Places, Sparse
+from ..._linalg.products import add_and_select, as_parts, csr_parts
+from ..._util.estimators import sample_rows
 from ..._util.threads import checkpoint, chunks
 from ._design import Design, Labels
 from ._rows import Rows

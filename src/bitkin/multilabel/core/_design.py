@@ -11,11 +11,10 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-from numpy.typing import NDArray
 
-from ..._kernels.arrays import Floats, Places
-from ..._linalg.products import Operator, Sparse, dense
-from ..._util.estimators import Matrix, row_blocks
+from ..._kernels.arrays import Doubles, Floats, Matrix, Places, Sparse
+from ..._linalg.products import Operator, dense
+from ..._util.estimators import row_blocks
 from ..._util.threads import checkpoint
 
 _MAX_MAGNITUDE = 1e12  # squares, and sums of them, must fit float32
@@ -52,7 +51,7 @@ def check_range(largest: float, training: bool = False) -> None:
         raise ValueError(f"All of X is below {1 / _MAX_MAGNITUDE:g}. Scale it up.")
 
 
-def survey(X: Matrix) -> NDArray[np.float64]:
+def survey(X: Matrix) -> Doubles:
     """Sums over the rows, from which `layout_of` decides."""
     if scipy.sparse.issparse(X):
         return np.array([0, np.square(_canonical(X).data, dtype=float).sum()])
@@ -61,7 +60,7 @@ def survey(X: Matrix) -> NDArray[np.float64]:
     return np.array([np.count_nonzero(X), squares])
 
 
-def layout_of(sums: NDArray[np.float64], shape: tuple[int, int]) -> tuple[bool, float]:
+def layout_of(sums: Doubles, shape: tuple[int, int]) -> tuple[bool, float]:
     """Whether to hold X as sparse, and the length of a typical row."""
     return bool(sums[0] <= 0.2 * shape[0] * shape[1]), float(np.sqrt(sums[1] / shape[0])) or 1
 
@@ -108,7 +107,7 @@ class Design(Operator):
     def gram_times(self, columns: Floats) -> Floats:
         return self.T @ (self @ columns)
 
-    def gram(self, of_rows: bool) -> NDArray[np.float64]:
+    def gram(self, of_rows: bool) -> Doubles:
         """X'X, or with `of_rows` XX', in float64."""
         tall = self.matrix.T if of_rows else self.matrix
         if self.sparse and self.n_values < 0.05 * np.prod(self.shape):
@@ -151,7 +150,7 @@ class Labels(Operator):
         return self.matrix.shape
 
     @cached_property
-    def counts(self) -> NDArray[np.float64]:
+    def counts(self) -> Doubles:
         return np.bincount(self.matrix.indices, minlength=self.shape[1]).astype(np.float64)
 
     def rows(self, rows: Places) -> "Labels":

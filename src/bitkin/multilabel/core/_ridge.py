@@ -7,11 +7,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from ..._kernels.arrays import Floats, Places
+from ..._kernels.arrays import Floats, Matrix, Places
 from ..._linalg.products import Operator, dense
-from ..._util.estimators import Matrix
 from ..._util.threads import chunks
-from ..._util.validation import check_real, is_auto
+from ..._util.validation import is_auto
 from ._design import Design, Labels
 from ._solvers import Solver, make_solver
 from ._tuning import choose_alpha
@@ -66,11 +65,6 @@ def left_out_scores(solver: Solver, Y: Operator, alpha: float, rows: Places) -> 
         shares[own] = 0
         scores[part] = (Y.T @ shares / (1 - leverage)).T
     return scores
-
-
-def check_penalty(value: Any, name: str, *, above: bool = True) -> None:
-    if not is_auto(value):
-        check_real(value, name, 0, 1e30, above=above)
 
 
 def warn_unconverged(message: str) -> None:

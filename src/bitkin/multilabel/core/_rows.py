@@ -7,10 +7,9 @@ from typing import Annotated, Self
 import numpy as np
 import scipy.sparse
 
-from ..._kernels.arrays import Floats
-from ..._linalg.products import Parts, add_and_select, csr_parts
+from ..._kernels.arrays import Floats, Matrix, Parts
+from ..._linalg.products import add_and_select, csr_parts
 from ..._linalg.rows import squared_lengths
-from ..._util.estimators import Matrix
 from ...io.format import Dense, Field, Saved, dense_or_csr
 
 

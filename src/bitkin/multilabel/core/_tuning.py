@@ -5,8 +5,8 @@ from functools import cache
 
 import numpy as np
 
-from ..._kernels.arrays import Floats
-from ..._linalg.products import Sparse, dense
+from ..._kernels.arrays import Floats, Sparse
+from ..._linalg.products import dense
 from ..._util.estimators import sample_rows
 from ..._util.threads import chunks
 from ._design import Design, Labels, summed

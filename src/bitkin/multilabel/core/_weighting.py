@@ -8,10 +8,8 @@ from typing import Annotated
 import numpy as np
 import scipy.sparse
 
-from ..._kernels.arrays import Floats
-from ..._linalg.products import Sparse
+from ..._kernels.arrays import Floats, Matrix, Sparse
 from ..._linalg.rows import unit_rows
-from ..._util.estimators import Matrix
 from ...io.format import Dense, Field, Saved
 
 _FARTHEST = 1e4  # a value's limit, where a training row's length is about 1

@@ -8,15 +8,14 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse
 from joblib import Parallel, delayed, effective_n_jobs
-from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from ..._kernels.arrays import Floats
+from ..._kernels.arrays import Floats, Longs
 from ..._util.progress import counter
-from ..._util.validation import check_choice, check_int, is_auto
+from ..._util.validation import Auto, check_choice, check_int, is_auto
 from ..core import Problem, Solver, Weights
 from ._lowrank import Target, inner, ridge_directions
-from ._reml import Auto, REMLClassifier, Settings, Solution, solve_reml
+from ._reml import REMLClassifier, Settings, Solution, solve_reml
 
 
 class DivideAndConquerREML(REMLClassifier, name="DivideAndConquerREML"):
@@ -109,7 +108,7 @@ class DivideAndConquerREML(REMLClassifier, name="DivideAndConquerREML"):
         problem: Problem,
         solver: Solver,
         settings: Settings,
-        blocks: list[NDArray[np.int64]],
+        blocks: list[Longs],
         U: Floats | None = None,
     ) -> list[Solution]:
         n_threads = max(1, problem.n_threads // effective_n_jobs(self.n_jobs))

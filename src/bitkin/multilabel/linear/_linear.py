@@ -6,9 +6,9 @@ import numpy as np
 import scipy.sparse
 from threadpoolctl import threadpool_limits
 
-from ..._kernels.arrays import Floats, Places
-from ..._linalg.products import Operator, Sparse, add_and_select, csr_parts
-from ..._util.estimators import Matrix, generator_from, unchanged_on_error
+from ..._kernels.arrays import Floats, Matrix, Places, Sparse
+from ..._linalg.products import Operator, add_and_select, csr_parts
+from ..._util.estimators import generator_from, unchanged_on_error
 from ..._util.labels import Form
 from ..._util.threads import resolve_threads
 from ..._util.validation import check_choice, check_int, check_real, is_auto

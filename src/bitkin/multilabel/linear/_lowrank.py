@@ -1,12 +1,9 @@
 """Fitting X U V to labels, through products with a few columns. No N x L array is formed."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-from ..._kernels.arrays import Floats
-from ..._linalg.products import Operator, Sparse
+from ..._kernels.arrays import Array, Doubles, Floats, Sparse
+from ..._linalg.products import Operator
 from ..._linalg.subspace import Apply, eigenpairs, iterate
 from ..._util.progress import counted
 from ..._util.threads import chunks
@@ -33,7 +30,7 @@ class Target:
         return out if self.H is None else out - self.H.T @ (self.X.T @ columns)
 
 
-def inner(a: Floats, b: Floats) -> NDArray[np.float64]:
+def inner(a: Floats, b: Floats) -> Doubles:
     """a'b, summed in float64."""
     return summed(_inner, a, b)
 
@@ -42,7 +39,7 @@ def _dot(a: Floats, b: Floats) -> float:
     return np.einsum("ij,ij->", a, b, dtype=float)
 
 
-def _inner(a: Floats, b: Floats) -> NDArray[np.float64]:
+def _inner(a: Floats, b: Floats) -> Doubles:
     total = np.zeros((a.shape[1], b.shape[1]))
     for rows in chunks(len(a), 4096):
         total += a[rows].astype(float).T @ b[rows].astype(float)
@@ -97,7 +94,7 @@ def balanced(U: Floats, V: Floats) -> tuple[Floats, Floats]:
     return U @ to_u.astype(np.float32), to_v.T.astype(np.float32) @ V
 
 
-def strengths(V: Floats) -> NDArray[np.float64]:
+def strengths(V: Floats) -> Doubles:
     """The singular values of balanced factors."""
     return np.einsum("ij,ij->i", V, V, dtype=float)
 
@@ -149,11 +146,11 @@ def alternate_beside_ridge(
     return *balanced(solver.solve(X.T @ target.times(V.T * share), beta * share, TOL), V), value
 
 
-def _solve_small(matrix: NDArray[np.float64], shift: float, B: NDArray[Any]) -> Floats:
+def _solve_small(matrix: Doubles, shift: float, B: Array) -> Floats:
     return np.linalg.solve(matrix + shift * np.eye(len(matrix)), B).astype(np.float32)
 
 
-def _nonzero(values: NDArray[np.float64]) -> Floats:
+def _nonzero(values: Doubles) -> Floats:
     return np.where(values > 0, values, 1).astype(np.float32)
 
 

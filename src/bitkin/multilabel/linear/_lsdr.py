@@ -10,12 +10,11 @@ import scipy.sparse
 
 from ..._kernels.arrays import Floats
 from ..._util.progress import counted
-from ..._util.validation import check_int, check_real, is_auto
-from ..core import Problem, Solver, Weights, check_penalty, warn_unconverged
+from ..._util.validation import Auto, check_int, check_penalty, check_real, is_auto
+from ..core import Problem, Solver, Weights, warn_unconverged
 from ._linear import LinearTagger
 from ._lowrank import TOL, Target, alternate, cost, leading_directions, ridge_directions, strengths
 
-Auto = Literal["auto"]
 SolverName = Literal["auto", "eigen", "cg"]
 
 

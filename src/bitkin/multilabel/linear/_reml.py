@@ -5,11 +5,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..._kernels.arrays import Floats
-from ..._linalg.products import Sparse
+from ..._kernels.arrays import Floats, Sparse
 from ..._util.progress import counted
-from ..._util.validation import check_int, check_real, is_auto
-from ..core import Problem, Solver, Weights, check_penalty, warn_unconverged
+from ..._util.validation import Auto, check_int, check_penalty, check_real, is_auto
+from ..core import Problem, Solver, Weights, warn_unconverged
 from ._linear import LinearTagger
 from ._lowrank import (
     Target,
@@ -21,8 +20,6 @@ from ._lowrank import (
     strengths,
 )
 from ._tail import Tail
-
-Auto = Literal["auto"]
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse
-from numpy.typing import NDArray
 
-from ..._kernels.arrays import Floats
+from ..._kernels.arrays import Doubles, Floats, Sparse
 from ..._kernels.linalg.linear import add_column_norms
-from ..._linalg.products import Sparse, sparse_columns
+from ..._linalg.products import sparse_columns
 from ..._util.progress import counter
 from ..._util.threads import chunks, run_tasks
 from ..core import Labels, Solver, admm, summed
@@ -18,7 +17,7 @@ from ..core import Labels, Solver, admm, summed
 class _Block:
     labels: slice
     weights: Sparse
-    costs: NDArray[np.float64]  # each label's |y - Xh|^2 + alpha |h|^2 + gamma |Xh|_1
+    costs: Doubles  # each label's |y - Xh|^2 + alpha |h|^2 + gamma |Xh|_1
     state: Floats | None = None  # ADMM's Z + D, where there is room to keep it
     started: bool = False
     converged: bool = False
@@ -109,11 +108,11 @@ class Tail:
         return H
 
 
-def _column_norms(product: Floats) -> NDArray[np.float64]:
+def _column_norms(product: Floats) -> Doubles:
     norms = np.zeros((2, product.shape[1]))
     add_column_norms(product, *norms)
     return norms
 
 
-def _dots(a: Floats, b: Floats) -> NDArray[np.float64]:
+def _dots(a: Floats, b: Floats) -> Doubles:
     return np.einsum("ij,ij->j", a, b, dtype=float)

@@ -3,12 +3,11 @@
 import numpy as np
 import scipy.sparse
 
-from ..._kernels.arrays import Floats, Places
+from ..._kernels.arrays import Floats, Matrix, Places, Sparse
 from ..._kernels.linalg.vectors import compare
-from ..._linalg.products import Operator, Sparse, add_and_select, as_parts, csr_parts
+from ..._linalg.products import Operator, add_and_select, as_parts, csr_parts
 from ..._linalg.rows import unit_rows
 from ..._linalg.subspace import eigenpairs, iterate
-from ..._util.estimators import Matrix
 from ..._util.simd import wide_vectors
 from ..._util.threads import checkpoint, chunks
 

@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass
 from itertools import chain
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import numpy as np
 import scipy.sparse
 
-from ..._kernels.arrays import Floats, Places
-from ..._linalg.products import Operator, Sparse, add_and_select, as_parts, csr_parts
+from ..._kernels.arrays import Floats, Matrix, Places, Sparse
+from ..._linalg.products import Operator, add_and_select, as_parts, csr_parts
 from ..._linalg.rows import unit_rows
-from ..._util.estimators import Matrix, generator_from, sample_rows
+from ..._util.estimators import generator_from, sample_rows
 from ..._util.progress import counter
 from ..._util.threads import chunks, run_tasks
-from ..._util.validation import check_int, check_real, is_auto
+from ..._util.validation import Auto, check_int, check_penalty, check_real, is_auto
 from ...io.format import Csr, Dense, Field, Saved, without_underscores
 from ..core import (
     BUDGET,
@@ -22,13 +22,10 @@ from ..core import (
     WeighingTagger,
     admm,
     best_cut,
-    check_penalty,
     choose_weighting,
     left_out_scores,
 )
 from ._local import cluster, embed_labels, nearest_centre
-
-Auto = Literal["auto"]
 
 _ROWS_A_CLUSTER = 4000
 _VOTERS = 3, 5, 10, 15, 25, 40, 70, 120  # that "auto" chooses among

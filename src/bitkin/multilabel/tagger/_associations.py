@@ -11,9 +11,9 @@ from typing import Annotated, Self
 import numpy as np
 import scipy.sparse
 
-from ..._kernels.arrays import Floats, Places
+from ..._kernels.arrays import Floats, Parts, Places, Sparse
 from ..._kernels.tagging.votes import count_associations
-from ..._linalg.products import Parts, Sparse, csr_parts
+from ..._linalg.products import csr_parts
 from ..._util.threads import chunks
 from ...io.format import Csr, Dense, Field, Saved
 

@@ -6,10 +6,9 @@ from typing import Annotated
 
 import numpy as np
 
-from ..._kernels.arrays import Floats, Places
+from ..._kernels.arrays import Floats, Matrix, Parts, Places, Sparse
 from ..._kernels.tagging.votes import count_votes
-from ..._linalg.products import Parts, Sparse, add_and_select, as_parts, csr_parts
-from ..._util.estimators import Matrix
+from ..._linalg.products import add_and_select, as_parts, csr_parts
 from ..._util.validation import check_int
 from ...io.format import Csr, Field, Saved
 from ..core import Rows

@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-from numpy.typing import NDArray
 
-from ..._kernels.arrays import Floats, Places
-from ..._util.estimators import Matrix
+from ..._kernels.arrays import Array, Floats, Matrix, Places
 from ._evidence import Sources
 from ._training import is_empty
 
@@ -45,7 +43,7 @@ def explain_labels(
     x: Matrix,
     labels: Places,
     scores: Floats,
-    classes: NDArray[Any],
+    classes: Array,
     feature_names: Any,
     n_features: int,
     n_neighbors: int,
@@ -78,6 +76,6 @@ def _voters(sources: Sources, x: Matrix) -> tuple[Places, Floats]:
     return voters, nearest
 
 
-def _largest(names: NDArray[Any], values: Floats, n: int) -> list[tuple[Any, float]]:
+def _largest(names: Array, values: Floats, n: int) -> list[tuple[Any, float]]:
     order = np.argsort(-values, kind="stable")[: min(n, np.count_nonzero(values > 0))]
     return list(zip(names[order].tolist(), values[order].tolist(), strict=True))

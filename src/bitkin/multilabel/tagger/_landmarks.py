@@ -5,11 +5,10 @@ from typing import Annotated
 
 import numpy as np
 import scipy.linalg
-from numpy.typing import NDArray
 
-from ..._kernels.arrays import Floats, Places
-from ..._linalg.products import Operator, Sparse
-from ..._util.estimators import Matrix, sample_rows
+from ..._kernels.arrays import Doubles, Floats, Matrix, Places, Sparse
+from ..._linalg.products import Operator
+from ..._util.estimators import sample_rows
 from ..._util.threads import checkpoint, chunks
 from ...io.format import Dense, Field, Saved
 from ..core import Rows
@@ -62,7 +61,7 @@ class LandmarkFit:
         self._whitener = scipy.linalg.lapack.dtrtri(factor, lower=True)[0].astype(np.float32)
         self.model = Landmarks(chosen, weights.astype(np.float32, order="C"), mean)
 
-    def _kernel_of(self, rows: slice | Places) -> NDArray[np.float64]:
+    def _kernel_of(self, rows: slice | Places) -> Doubles:
         return _kernel(self._landmarks.similarities(self._X[rows])).astype(np.float64)
 
     def _best_factor(

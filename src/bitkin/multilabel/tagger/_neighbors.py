@@ -5,11 +5,10 @@ from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..._kernels.arrays import Floats, Places
+from ..._kernels.arrays import Floats, Places, Signs, Sparse
 from ..._kernels.linalg.linear import sparse_product
-from ..._linalg.products import Sparse, add_and_select, as_parts
+from ..._linalg.products import add_and_select, as_parts
 from ..._util.simd import wide_vectors
 from ...io.format import Dense, Field, Saved
 from ...search import FlatIndex, rescore
@@ -59,10 +58,10 @@ class Space(Saved, name="Space"):
     """The training rows in the learned space."""
 
     index: Annotated[FlatIndex, Field("index")]
-    vectors: Annotated[NDArray[np.int8], Field("vectors", Dense(np.int8, "rows", N_BITS))]
+    vectors: Annotated[Signs, Field("vectors", Dense(np.int8, "rows", N_BITS))]
 
     @classmethod
-    def of(cls, vectors: NDArray[np.int8]) -> Self:
+    def of(cls, vectors: Signs) -> Self:
         index = FlatIndex(N_BITS)
         index.add(pack_bits(vectors))
         return cls(index, vectors)
@@ -75,6 +74,6 @@ class Space(Saved, name="Space"):
         return 1 - distances, rows
 
 
-def quantised(vectors: Floats) -> NDArray[np.int8]:
+def quantised(vectors: Floats) -> Signs:
     largest = np.maximum(np.abs(vectors).max(axis=1, keepdims=True), 1e-30)
     return np.rint(vectors / largest * 127).astype(np.int8)

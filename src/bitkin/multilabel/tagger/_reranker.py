@@ -1,12 +1,11 @@
 """From the clues about a candidate label to the log-odds that it is right."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..._kernels.arrays import Floats
+from ..._kernels.arrays import Array, Doubles, Floats
 from ..._linalg.optimizers import Adam
 from ..._util.threads import checkpoint
 from ...io.format import Dense, Field, Saved
@@ -52,7 +51,7 @@ def _forward(x: Floats, linear: Floats, hidden: Floats, output: Floats) -> tuple
     return x @ linear + units @ output, units
 
 
-def _loss(logits: NDArray[Any], truth: Floats) -> float:
+def _loss(logits: Array, truth: Floats) -> float:
     return float((np.logaddexp(0, logits) - truth * logits).sum(dtype=float))
 
 
@@ -84,11 +83,11 @@ def fit_reranker(clues: Floats, truth: Floats, rng: np.random.Generator) -> Rera
     return replace(plain, linear=linear, hidden=hidden, output=output)
 
 
-def _logistic(x: Floats, truth: Floats, prior: NDArray[np.float64]) -> Floats:
+def _logistic(x: Floats, truth: Floats, prior: Doubles) -> Floats:
     """Newton's method, with a penalty on the distance from the prior."""
     penalty = np.append(np.full(len(prior) - 1, _PRIOR), 0.5)
 
-    def cost(weights: NDArray[np.float64]) -> float:
+    def cost(weights: Doubles) -> float:
         return _loss(x @ weights.astype(np.float32), truth) + penalty @ (weights - prior) ** 2 / 2
 
     weights, value = prior, cost(prior)

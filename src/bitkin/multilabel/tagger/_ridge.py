@@ -7,9 +7,8 @@ from typing import Annotated, Self
 import numpy as np
 import scipy.sparse
 
-from ..._kernels.arrays import Floats
-from ..._linalg.products import Parts, add_and_select, csr_parts, sparse_columns
-from ..._util.estimators import Matrix
+from ..._kernels.arrays import Floats, Matrix, Parts
+from ..._linalg.products import add_and_select, csr_parts, sparse_columns
 from ..._util.progress import counter
 from ..._util.threads import chunks, run_tasks
 from ...io.format import Dense, Field, Saved, dense_or_csr

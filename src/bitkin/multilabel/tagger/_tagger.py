@@ -7,21 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import DataConversionWarning
 
-from ..._kernels.arrays import Floats, Places
-from ..._linalg.products import Sparse, add_and_select
-from ..._util.estimators import Matrix, generator_from
-from ..._util.validation import check_int, check_real, is_auto
+from ..._kernels.arrays import Floats, Matrix, Places, Sparse
+from ..._linalg.products import add_and_select
+from ..._util.estimators import generator_from
+from ..._util.validation import check_int, check_penalty, check_real, is_auto
 from ...io.format import Dense, Field, without_underscores
 from ...metrics import propensities_of_counts
-from ..core import (
-    BUDGET,
-    Problem,
-    Scorer,
-    WeighingTagger,
-    best_cut,
-    check_penalty,
-    choose_weighting,
-)
+from ..core import BUDGET, Problem, Scorer, WeighingTagger, best_cut, choose_weighting
 from ._evidence import Evidence, Sources
 from ._explanation import Explanation, as_one_row, explain_labels
 from ._reranker import Reranker, fit_reranker, sigmoid

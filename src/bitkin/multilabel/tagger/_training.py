@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse
 
-from ..._kernels.arrays import Floats, Places
+from ..._kernels.arrays import Floats, Matrix, Places
 from ..._linalg.rows import squared_lengths
-from ..._util.estimators import Matrix, sample_rows
+from ..._util.estimators import sample_rows
 from ..._util.progress import counter
 from ..._util.threads import chunks, run_tasks
 from ..core import Problem, Rows, left_out_scores, warn_unconverged

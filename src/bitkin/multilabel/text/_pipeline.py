@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from ..._kernels.arrays import Floats
+from ..._kernels.arrays import Array, Doubles, Floats
 from ..._learner import FeatureLearner, Learner
 from ..._linalg.rows import unit_rows
 from ..._util.estimators import check_features, unchanged_on_error
@@ -18,7 +18,7 @@ from ...io.format import Dense, Field, State, blank, restore, without_underscore
 from ..core import WeighingTagger, idf_weights
 
 
-def with_idf(X: Any, idf: NDArray[np.float64] | None) -> Any:
+def with_idf(X: Any, idf: Doubles | None) -> Any:
     if idf is None:
         return X
     return unit_rows(scipy.sparse.csr_array(X) @ scipy.sparse.diags_array(idf))
@@ -100,7 +100,7 @@ class TagPipeline(TaggerHolder, FeatureLearner, name="TagPipeline"):
         check_is_fitted(self)
         return with_idf(check_features(self, X, reset=False), self.idf_)
 
-    def predict_topk(self, X: Any, k: int) -> tuple[Floats, NDArray[Any]]:
+    def predict_topk(self, X: Any, k: int) -> tuple[Floats, Array]:
         """Each row's k best scores, and the names of those labels."""
         weighted = self.transform(X)
         scores, columns = self.tagger_.predict_topk(weighted, k)

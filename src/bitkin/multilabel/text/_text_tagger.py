@@ -12,8 +12,7 @@ from sklearn.base import clone
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.utils.validation import check_is_fitted
 
-from ..._kernels.arrays import Floats
-from ..._linalg.products import Sparse
+from ..._kernels.arrays import Array, Floats, Sparse
 from ..._util.estimators import unchanged_on_error
 from ..._util.labels import encode_labels
 from ..._util.validation import check_choice, check_int
@@ -103,7 +102,7 @@ class TextTagger(TaggerHolder, name="TextTagger"):
         return self._vocabulary_.terms
 
     @property
-    def label_names_(self) -> NDArray[Any]:
+    def label_names_(self) -> Array:
         return self.tagger_.classes_
 
     def transform(self, texts: Iterable[str]) -> Sparse:
@@ -111,7 +110,7 @@ class TextTagger(TaggerHolder, name="TextTagger"):
         check_is_fitted(self)
         return with_idf(self._vocabulary_.counter.transform(_as_texts(texts)), self.idf_)
 
-    def predict_topk(self, texts: Iterable[str], k: int) -> tuple[Floats, NDArray[Any]]:
+    def predict_topk(self, texts: Iterable[str], k: int) -> tuple[Floats, Array]:
         """Each text's k best scores, and those labels."""
         X = self.transform(texts)
         return self.tagger_.predict_topk(X, k)

@@ -1,8 +1,9 @@
 """The full matrix of Hamming distances."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from ..._kernels.arrays import Ints
 from ..._kernels.search.hamming import fill_distances
 from ..._util.memory import allocate
 from ..._util.simd import tier_number
@@ -14,7 +15,7 @@ _SECONDS_A_WORD = 5e-10
 
 def hamming_distances(
     a: ArrayLike, b: ArrayLike | None = None, *, n_threads: int | None = None
-) -> NDArray[np.int32]:
+) -> Ints:
     """Count the differing bits between every row of `a` and every row of `b`.
 
     Parameters

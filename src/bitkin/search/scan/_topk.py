@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..._kernels.arrays import Array, Longs
 from ..._kernels.search.asymmetric import AsymmetricScan
 from ..._kernels.search.scan import Scan
 from ..._linalg.rows import lowest
@@ -23,7 +23,7 @@ class Scanner(Protocol):
     """A kernel that is fed slices of the database in order, and then writes its best rows."""
 
     def feed(self, codes: Codes, first_row: int, /) -> int: ...
-    def finish(self, values: NDArray[Any], rows: NDArray[np.int64], /) -> None: ...
+    def finish(self, values: Array, rows: Longs, /) -> None: ...
 
 
 class Method(NamedTuple):
@@ -51,7 +51,7 @@ def asymmetric_method(words: int) -> Method:
     """Its queries are rows of weights, and its values are minus the scores."""
     tier = TIERS[tier_name()]
 
-    def start(weights: NDArray[Any], skipped: Marks, k: int) -> Scanner:
+    def start(weights: Array, skipped: Marks, k: int) -> Scanner:
         padded = np.zeros((len(weights), 64 * words))
         padded[:, : weights.shape[1]] = weights
         return AsymmetricScan(tier.number, padded, skipped, k)
@@ -60,9 +60,7 @@ def asymmetric_method(words: int) -> Method:
     return Method(start, np.float32, np.inf, max(16, 512 // words), seconds, overhead=4)
 
 
-def no_neighbors(
-    method: Method, n_queries: int, k: int, copies: int = 1
-) -> tuple[NDArray[Any], Ids]:
+def no_neighbors(method: Method, n_queries: int, k: int, copies: int = 1) -> tuple[Array, Ids]:
     """Results with every place missing, if there is room for this many copies of them."""
     require_memory(12 * copies * n_queries * k, f"The result for k={k}")
     shape = n_queries, k
@@ -70,8 +68,8 @@ def no_neighbors(
 
 
 def top_k(
-    method: Method, view: View, queries: NDArray[Any], k: int, n_threads: int | None
-) -> tuple[NDArray[Any], Ids]:
+    method: Method, view: View, queries: Array, k: int, n_threads: int | None
+) -> tuple[Array, Ids]:
     """The k lowest values for each query, and their rows. Ties go to the earlier row."""
     n_threads = useful_threads(n_threads, method.seconds(len(queries), len(view) * view.words))
     found = min(k, len(view))

@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..._kernels.arrays import Array
 from ..._util.memory import require_memory
 from ..._util.threads import chunks
 
@@ -20,14 +20,14 @@ _COPY_BYTES = 2**24  # between looks for Ctrl-C
 class Buffer:
     """Its users keep count of the rows. A row that has been counted is never written again."""
 
-    def __init__(self, rows: NDArray[Any]) -> None:
+    def __init__(self, rows: Array) -> None:
         """Start from these rows, without copying them or ever writing to them."""
         self._memory: Any = rows
         self._dtype, self._row_shape = rows.dtype, rows.shape[1:]
         self._row_bytes = rows.itemsize * math.prod(self._row_shape)
         self._capacity = len(rows)
 
-    def first(self, n: int) -> NDArray[Any]:
+    def first(self, n: int) -> Array:
         memory = self._memory
         if isinstance(memory, np.ndarray):
             return memory[:n]
@@ -35,7 +35,7 @@ class Buffer:
         values = np.frombuffer(memory, self._dtype, n * self._row_bytes // self._dtype.itemsize)
         return values.reshape(n, *self._row_shape)
 
-    def append(self, n: int, rows: NDArray[Any]) -> None:
+    def append(self, n: int, rows: Array) -> None:
         """Write `rows` after the first n."""
         total = n + len(rows)
         if total > self._capacity:
@@ -59,7 +59,7 @@ class Buffer:
         self._copy(self.first(n), larger)
         self._memory, self._capacity = memory, capacity
 
-    def _copy(self, source: NDArray[Any], target: NDArray[Any]) -> None:
+    def _copy(self, source: Array, target: Array) -> None:
         for part in chunks(len(source), _COPY_BYTES // self._row_bytes):
             target[part] = source[part]
 
