@@ -15,7 +15,8 @@ from ..._util.progress import counter
 from ..._util.validation import Auto, check_choice, check_int, is_auto
 from ..core import Problem, Solver, Weights
 from ._lowrank import Target, inner, ridge_directions
-from ._reml import REMLClassifier, Settings, Solution, solve_reml
+from ._reml import REMLClassifier, Solution, solve_reml
+from ._tail import Settings
 
 
 class DivideAndConquerREML(REMLClassifier, name="DivideAndConquerREML"):

@@ -19,20 +19,7 @@ from ._lowrank import (
     ridge_directions,
     strengths,
 )
-from ._tail import Tail
-
-
-@dataclass(frozen=True)
-class Settings:
-    """REMLClassifier's parameters, with no "auto" left."""
-
-    rank: int
-    alpha: float
-    beta: float
-    gamma: float
-    prune: float
-    tol: float
-    max_iter: int
+from ._tail import Settings, Tail
 
 
 @dataclass(frozen=True)
@@ -148,18 +135,11 @@ class REMLClassifier(LinearTagger, name="REMLClassifier"):
         singular = strengths(V)
         beta = alpha * max(singular[-1], 0.75 * singular[0], 1e-6 / problem.X.intercept)
         density = problem.Y.counts.mean() / problem.Y.shape[0]
-        settings = Settings(
-            rank,
-            alpha,
-            float(beta if is_auto(self.beta) else self.beta),
-            float(min(0.02, density / 2) if is_auto(self.gamma) else self.gamma),
-            self.prune,
-            float(np.clip(2e-11 * problem.X.n_values * problem.n_labels, 1e-6, 5e-3))
-            if is_auto(self.tol)
-            else float(self.tol),
-            self.max_iter,
-        )
-        return settings, U
+        beta = float(beta if is_auto(self.beta) else self.beta)
+        gamma = float(min(0.02, density / 2) if is_auto(self.gamma) else self.gamma)
+        affordable = np.clip(2e-11 * problem.X.n_values * problem.n_labels, 1e-6, 5e-3)
+        tol = float(affordable if is_auto(self.tol) else self.tol)
+        return Settings(rank, alpha, beta, gamma, self.prune, tol, self.max_iter), U
 
     def _finish(self, settings: Settings, solution: Solution) -> Weights:
         self.alpha_, self.beta_, self.gamma_ = settings.alpha, settings.beta, settings.gamma
@@ -193,15 +173,7 @@ def solve_reml(
             U, V, value = alternate_beside_ridge(solver, target, U, s.alpha, s.beta)
             if previous - value <= s.tol * Y.counts.sum() / 3:
                 break
-    tail = Tail(
-        solver,
-        Y,
-        alpha=s.alpha,
-        gamma=s.gamma,
-        prune=s.prune,
-        tol=s.tol,
-        budget=problem.budget,
-    )
+    tail = Tail(solver, Y, settings, problem.budget)
     history = [tail.cost + cost(target, U, V, s.beta)]
     for round_number in range(1, s.max_iter + 1):
         tail.update(U, V, f"sparse part, round {round_number}", verbose)

@@ -8,9 +8,22 @@ import scipy.sparse
 from ..._kernels.arrays import Doubles, Floats, Sparse
 from ..._kernels.linalg.linear import add_column_norms
 from ..._linalg.products import sparse_columns
-from ..._util.progress import counter
-from ..._util.threads import chunks, run_tasks
+from ..._util.progress import map_chunks
+from ..._util.threads import chunks
 from ..core import Labels, Solver, admm, summed
+
+
+@dataclass(frozen=True)
+class Settings:
+    """REMLClassifier's parameters, with no "auto" left."""
+
+    rank: int
+    alpha: float
+    beta: float
+    gamma: float
+    prune: float
+    tol: float
+    max_iter: int
 
 
 @dataclass
@@ -26,33 +39,17 @@ class _Block:
 class Tail:
     """Minimises |Y - XUV - XH|^2 + alpha |H|^2 + gamma |XH|_1 over H, which separates by label."""
 
-    def __init__(
-        self,
-        solver: Solver,
-        Y: Labels,
-        *,
-        alpha: float,
-        gamma: float,
-        prune: float,
-        tol: float,
-        budget: int,
-    ) -> None:
+    def __init__(self, solver: Solver, Y: Labels, settings: Settings, budget: int) -> None:
         self.solver, self.X, self.Y = solver, solver.X, Y
-        self.alpha, self.gamma, self.tol = alpha, gamma, tol
+        self.alpha, self.gamma, self.tol = settings.alpha, settings.gamma, settings.tol
         (n_rows, n_features), n_labels = self.X.shape, Y.shape[1]
-        self.thresholds = self.X.negligible(prune)
+        self.thresholds = self.X.negligible(settings.prune)
         label_bytes = 4 * (4 * n_rows + 10 * n_features)
-        width = max(1, min(solver.width, budget // label_bytes))
+        self.width = width = max(1, min(solver.width, budget // label_bytes))
         self.n_threads = max(1, min(solver.n_threads, budget // (width * label_bytes)))
         self.keep_states = 4 * n_rows * n_labels <= budget // 8
-        self.blocks = [
-            _Block(
-                s,
-                scipy.sparse.csc_array((n_features, s.stop - s.start), dtype=np.float32),
-                Y.counts[s],
-            )
-            for s in chunks(n_labels, width)
-        ]
+        zeros = scipy.sparse.csc_array((n_features, n_labels), dtype=np.float32)
+        self.blocks = [_Block(s, zeros[:, s], Y.counts[s]) for s in chunks(n_labels, width)]
 
     @property
     def weights(self) -> Sparse:
@@ -71,13 +68,12 @@ class Tail:
         """Solve for H. A label keeps its old weights unless the new ones, pruned, are better,
         so the objective cannot rise."""
         GU = self.X.gram_times(U)
-        with counter(V.shape[1], what, verbose, "labels") as advance:
 
-            def update_block(block: _Block) -> None:
-                self._update_block(block, GU @ V[:, block.labels])
-                advance(len(block.costs))
+        def update_block(labels: slice) -> None:
+            self._update_block(self.blocks[labels.start // self.width], GU @ V[:, labels])
 
-            run_tasks(update_block, self.blocks, self.n_threads)
+        blocks = (block.labels for block in self.blocks)
+        map_chunks(update_block, blocks, self.n_threads, what, verbose, "labels")
 
     def _update_block(self, block: _Block, explained: Floats) -> None:
         """`explained` is X'XUV, for these labels."""

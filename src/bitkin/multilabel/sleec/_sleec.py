@@ -1,7 +1,7 @@
 """Sparse local embeddings for extreme classification."""
 
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,8 +11,8 @@ from ..._kernels.arrays import Floats, Matrix, Places, Sparse
 from ..._linalg.products import Operator, add_and_select, as_parts, csr_parts
 from ..._linalg.rows import unit_rows
 from ..._util.estimators import generator_from, sample_rows
-from ..._util.progress import counter
-from ..._util.threads import chunks, run_tasks
+from ..._util.progress import map_chunks
+from ..._util.threads import chunks
 from ..._util.validation import Auto, check_int, check_penalty, check_real, is_auto
 from ...io.format import Csr, Dense, Field, Saved, without_underscores
 from ..core import (
@@ -151,21 +151,18 @@ class SLEECClassifier(WeighingTagger, name="SLEECClassifier"):
         ]
         choices = _VOTERS if is_auto(self.n_neighbors) else (_setting(self.n_neighbors, 1, n),)
         sample, generators = sample_rows(n, _MAX_TRIALS, rng), rng.spawn(len(jobs))
-        voters, fitted = np.full((len(sample), n_learners, max(choices)), -1), {}
-        with counter(len(jobs), "embedding", self.verbose, "clusters") as advance:
+        voters = np.full((len(sample), n_learners, max(choices)), -1)
 
-            def work(job: int) -> None:
-                learner, rows = jobs[job]
-                _, own, trials = np.intersect1d(rows, sample, True, return_indices=True)
-                fitted[job], left_out = self._embedded(X[rows], rows, own, generators[job])
-                voters[trials, learner] = fitted[job].nearest(left_out, max(choices), own)
-                advance(1)
+        def work(job: slice) -> Cluster:
+            learner, rows = jobs[job.start]
+            _, own, trials = np.intersect1d(rows, sample, True, return_indices=True)
+            fitted, left_out = self._embedded(X[rows], rows, own, generators[job.start])
+            voters[trials, learner] = fitted.nearest(left_out, max(choices), own)
+            return fitted
 
-            run_tasks(work, range(len(jobs)), n_threads)
-        self._clusters_ = [
-            [fitted[job] for job in range(len(jobs)) if jobs[job][0] == learner]
-            for learner in range(n_learners)
-        ]
+        each = chunks(len(jobs), 1)
+        fitted = iter(map_chunks(work, each, n_threads, "embedding", self.verbose, "clusters"))
+        self._clusters_ = [list(islice(fitted, centres.shape[1])) for centres in self._centres_]
         self._choose_vote(voters, Y[sample], choices)
 
     def _embedded(

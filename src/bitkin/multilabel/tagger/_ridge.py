@@ -9,8 +9,8 @@ import scipy.sparse
 
 from ..._kernels.arrays import Floats, Matrix, Parts
 from ..._linalg.products import add_and_select, csr_parts, sparse_columns
-from ..._util.progress import counter
-from ..._util.threads import chunks, run_tasks
+from ..._util.progress import map_chunks
+from ..._util.threads import chunks
 from ...io.format import Dense, Field, Saved, dense_or_csr
 from ..core import RIDGE_TOL, Labels, Solver
 
@@ -25,21 +25,18 @@ class Ridge(Saved, name="Ridge"):
     @classmethod
     def fit(cls, solver: Solver, Y: Labels, alpha: float, sparse: bool, verbose: bool) -> Self:
         X, negligible = solver.X, solver.X.negligible(_PRUNE)
-        blocks = {}
-        with counter(Y.shape[1], "linear model", verbose, "labels") as advance:
 
-            def solve(labels: slice) -> None:
-                B = X.T @ Y.block(labels)
-                W = solver.solve_block(B, np.full(B.shape[1], alpha, np.float32), RIDGE_TOL, None)
-                blocks[labels.start] = sparse_columns(W * (abs(W) > negligible)) if sparse else W
-                advance(B.shape[1])
+        def solve(labels: slice) -> Matrix:
+            B = X.T @ Y.block(labels)
+            W = solver.solve_block(B, np.full(B.shape[1], alpha, np.float32), RIDGE_TOL, None)
+            return sparse_columns(W * (abs(W) > negligible)) if sparse else W
 
-            run_tasks(solve, list(chunks(Y.shape[1], solver.width)), solver.n_threads)
-        ordered = [blocks.pop(first) for first in sorted(blocks)]
+        blocks = chunks(Y.shape[1], solver.width)
+        solved = map_chunks(solve, blocks, solver.n_threads, "linear model", verbose, "labels")
         if not sparse:
-            W = np.hstack(ordered)
+            W = np.hstack(solved)
             return cls(W[:-1], X.intercept * W[-1])
-        W = scipy.sparse.hstack(ordered, format="csc").tocsr()
+        W = scipy.sparse.hstack(solved, format="csc").tocsr()
         return cls(W[:-1], X.intercept * W[-1:].toarray()[0])
 
     @cached_property

@@ -8,8 +8,8 @@ import scipy.sparse
 from ..._kernels.arrays import Floats, Matrix, Places
 from ..._linalg.rows import squared_lengths
 from ..._util.estimators import sample_rows
-from ..._util.progress import counter
-from ..._util.threads import chunks, run_tasks
+from ..._util.progress import map_chunks
+from ..._util.threads import chunks
 from ..core import Problem, Rows, left_out_scores, warn_unconverged
 from ._associations import Associations
 from ._evidence import Sources, averaged
@@ -49,53 +49,41 @@ class Training:
         n = n_landmarks(X.shape[0], int(n_used), Y.shape[1])
         self.kernel = LandmarkFit(X, unit, Y, n, rng) if n else None
         projection = Projection.of(Y, rng)
-        self.sources = Sources(
-            ridge,
-            self.kernel.model if self.kernel else None,
-            rows,
-            Y,
-            projection,
-            self._space(ridge, projection),
-            Associations.of(rows.columns, Y) if sparse else None,
-            min(Y.shape[1], int(np.clip(24 + 2 * Y.nnz / Y.shape[0], 32, 128))),
-        )
+        landmarks, space = self.kernel and self.kernel.model, self._space(ridge, projection)
+        pairs = Associations.of(rows.columns, Y) if sparse else None
+        n_candidates = min(Y.shape[1], int(np.clip(24 + 2 * Y.nnz / Y.shape[0], 32, 128)))
+        self.sources = Sources(ridge, landmarks, rows, Y, projection, space, pairs, n_candidates)
 
     def _space(self, ridge: Ridge, projection: Projection) -> Space:
         vectors = np.empty((self.X.shape[0], N_BITS), np.int8)
-        with counter(len(vectors), "learned space", self.verbose, "rows") as advance:
 
-            def place(rows: slice) -> None:
-                scores = [ridge.scores(self.X[rows])]
-                if self.kernel:
-                    scores.append(self.kernel.scores(rows))
-                vectors[rows] = quantised(projection(averaged(scores)))
-                advance(len(scores[0]))
+        def place(rows: slice) -> None:
+            scores = [ridge.scores(self.X[rows])]
+            if self.kernel:
+                scores.append(self.kernel.scores(rows))
+            vectors[rows] = quantised(projection(averaged(scores)))
 
-            blocks = chunks(len(vectors), min(256, 2**21 // self.Y.shape[1]))
-            run_tasks(place, list(blocks), self.problem.n_threads)
+        blocks = chunks(len(vectors), min(256, 2**21 // self.Y.shape[1]))
+        map_chunks(place, blocks, self.problem.n_threads, "learned space", self.verbose, "rows")
         return Space.of(vectors)
 
     def trials(self) -> Trials | None:
         """None where no row has a feature."""
-        found = {}
-        with counter(len(self.sample), "reranking", self.verbose, "rows") as advance:
 
-            def judge(part: slice) -> None:
-                own = self.sample[part]
-                scores = [left_out_scores(self.solver, self.problem.Y, self.alpha, own)]
-                if self.kernel:
-                    scores.append(self.kernel.left_out_scores(own))
-                seen = self.sources.evidence_without(own, self.X[own], scores)
-                truth = np.take_along_axis(self.Y[own].toarray(), seen.candidates, 1)
-                found[part.start] = seen.candidates, seen.clues, truth
-                advance(len(own))
+        def judge(part: slice) -> tuple[Places, Floats, Floats]:
+            own = self.sample[part]
+            scores = [left_out_scores(self.solver, self.problem.Y, self.alpha, own)]
+            if self.kernel:
+                scores.append(self.kernel.left_out_scores(own))
+            seen = self.sources.evidence_without(own, self.X[own], scores)
+            truth = np.take_along_axis(self.Y[own].toarray(), seen.candidates, 1)
+            return seen.candidates, seen.clues, truth
 
-            size = min(256, 2**22 // max(self.Y.shape))
-            run_tasks(judge, list(chunks(len(self.sample), size)), self.problem.n_threads)
+        blocks = chunks(len(self.sample), min(256, 2**22 // max(self.Y.shape)))
+        found = map_chunks(judge, blocks, self.problem.n_threads, "reranking", self.verbose, "rows")
         if not found:
             return None
-        columns = zip(*(found[first] for first in sorted(found)), strict=True)
-        candidates, clues, truth = map(np.concatenate, columns)
+        candidates, clues, truth = map(np.concatenate, zip(*found, strict=True))
         return Trials(candidates, clues, truth, self.Y[self.sample].nnz)
 
 
