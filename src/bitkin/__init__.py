@@ -22,42 +22,16 @@ __version__ = "0.1.0"
 sys.meta_path.append(MovedModules())
 
 _PUBLIC = {
-    "_util.config": ["show_config"],
-    "io": ["FileFormatError", "load", "save"],
-    "search": [
-        "FlatIndex",
-        "MultiIndex",
-        "hamming_distances",
-        "pack_bits",
-        "rescore",
-        "unpack_bits",
-    ],
-    "hashing": [
-        "HDMLHasher",
-        "HammingNeighborsClassifier",
-        "ITQHasher",
-        "LSHHasher",
-        "loss_augmented_inference",
-    ],
-    "multilabel": [
-        "CPLSTClassifier",
-        "DivideAndConquerREML",
-        "LEMLClassifier",
-        "PLSTClassifier",
-        "REMLClassifier",
-        "SLEECClassifier",
-        "Tagger",
-    ],
-    "averaging": [
-        "MTATargetEncoder",
-        "MultiTaskAveraging",
-        "multi_task_average",
-        "neighbor_similarity",
-        "parent_similarity",
-        "two_task_similarity",
-    ],
+    "_util.config": "show_config",
+    "io": "FileFormatError load save",
+    "search": "FlatIndex MultiIndex hamming_distances pack_bits rescore unpack_bits",
+    "hashing": "HDMLHasher HammingNeighborsClassifier ITQHasher LSHHasher loss_augmented_inference",
+    "multilabel": """CPLSTClassifier DivideAndConquerREML LEMLClassifier PLSTClassifier
+        REMLClassifier SLEECClassifier Tagger""",
+    "averaging": """MTATargetEncoder MultiTaskAveraging multi_task_average neighbor_similarity
+        parent_similarity two_task_similarity""",
 }
-_HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
+_HOMES = {name: module for module, names in _PUBLIC.items() for name in names.split()}
 _SUBPACKAGES = ("averaging", "distributed", "hashing", "io", "metrics", "multilabel", "search")
 
 if TYPE_CHECKING:
@@ -75,9 +49,8 @@ else:
             return importlib.import_module(f".{name}", __name__)
         if name not in _HOMES:
             raise AttributeError(f"module 'bitkin' has no attribute {name!r}")
-        value = globals()[name] = getattr(
-            importlib.import_module(f".{_HOMES[name]}", __name__), name
-        )
+        module = importlib.import_module(f".{_HOMES[name]}", __name__)
+        value = globals()[name] = getattr(module, name)
         return value
 
     def __dir__() -> list[str]:

@@ -70,5 +70,5 @@ def test_neon_on_an_emulated_cpu(tmp_path):
 
 def test_only_one_header_depends_on_the_compiler():
     sources = [p for suffix in ("h", "pyx", "pxd") for p in HEADERS.parents[1].rglob(f"*.{suffix}")]
-    special = re.compile("__builtin|__attribute__|__asm__|#pragma|__x86_64__|__aarch64__")
+    special = re.compile("__builtin|__attribute__|__asm__|#pragma (?!once)|__x86_64__|__aarch64__")
     assert [path.name for path in sources if special.search(path.read_text())] == ["compiler.h"]

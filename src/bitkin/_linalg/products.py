@@ -57,20 +57,16 @@ def csr_parts(matrix: Matrix) -> Parts:
     """The arrays of a CSR form, in the types that the kernels take."""
     if getattr(matrix, "format", None) != "csr":
         matrix = scipy.sparse.csr_array(matrix)
-    return (
-        np.ascontiguousarray(matrix.indptr, np.int64),
-        np.ascontiguousarray(matrix.indices, np.int32),
-        np.ascontiguousarray(matrix.data, np.float32),
-    )
+    arrays = matrix.indptr, matrix.indices, matrix.data
+    indptr, indices, data = map(np.ascontiguousarray, arrays, (np.int64, np.int32, np.float32))
+    return indptr, indices, data
 
 
 def as_parts(values: Array, columns: Places) -> Parts:
     """The CSR matrix that has these values in these columns of each row, where -1 is none."""
-    return (
-        np.arange(len(values) + 1) * values.shape[1],
-        np.maximum(columns, 0).astype(np.int32).ravel(),
-        np.where(columns < 0, 0, values).astype(np.float32, copy=False).ravel(),
-    )
+    indices = np.maximum(columns, 0).astype(np.int32).ravel()
+    data = np.where(columns < 0, 0, values).astype(np.float32, copy=False).ravel()
+    return np.arange(len(values) + 1) * values.shape[1], indices, data
 
 
 def add_and_select(
@@ -78,11 +74,7 @@ def add_and_select(
 ) -> tuple[Floats, Places]:
     """Add a product of two CSR matrices to `scores`. Give each row's k best, or for k = 0 all."""
     if product is None:
-        nothing = (
-            np.zeros(len(scores) + 1, np.int64),
-            np.empty(0, np.int32),
-            np.empty(0, np.float32),
-        )
+        nothing = np.zeros(len(scores) + 1, np.int64), np.empty(0, np.int32), np.empty(0, "f")
         product = nothing, nothing
     best, places = np.empty((len(scores), k), np.float32), np.empty((len(scores), k), np.int64)
     score_and_select(*product[0], *product[1], scores, best, places)

@@ -36,14 +36,8 @@ def generator_from(random_state: Any) -> np.random.Generator:
 def check_features(estimator: object, X: Any, *, reset: bool, min_rows: int = 0) -> Matrix:
     """Validate X in blocks. A numeric array, mapped or not, is neither copied nor converted."""
     if reset or not _is_plain(estimator, X, min_rows):
-        X = validate_data(
-            estimator,
-            X,
-            reset=reset,
-            accept_sparse="csr",
-            ensure_all_finite=False,
-            ensure_min_samples=min_rows,
-        )
+        options = {"ensure_all_finite": False, "ensure_min_samples": min_rows}
+        X = validate_data(estimator, X, reset=reset, accept_sparse="csr", **options)
     if X.dtype.kind not in "biuf":
         X = X.astype(np.float64)
     if not scipy.sparse.issparse(X):

@@ -42,11 +42,8 @@ def encode_classes(y: Any, n_rows: int | None) -> tuple[NDArray[Any], NDArray[np
             raise ValueError("y mixes text and numbers. Convert it to one of the two.")
         if not isinstance(labels[0], str):
             labels = np.array(labels.tolist())
-    if (
-        labels.dtype.kind == "f"
-        and not (whole := np.isfinite(labels) & (labels == labels.round())).all()
-    ):
-        row = whole.argmin()
+    if labels.dtype.kind == "f" and (odd := np.isinf(labels) | (labels != labels.round())).any():
+        row = odd.argmax()
         value = "NaN" if np.isnan(labels[row]) else labels[row]
         raise ValueError(
             f"y has {value} in row {row}, but must hold classes, not continuous values."

@@ -47,23 +47,13 @@ def estimated_spread(means: Doubles, variances: Doubles, freedom: float) -> floa
         return float(np.median(variances) * 2 / k)
     # E[Q(s) | Q(0)] is k P(chi2[k + 2] < Q) / P(chi2[k] < Q). The second form cannot underflow.
     if total > k:
-        ratio = scipy.special.gammainc(k / 2 + 1, total / 2) / scipy.special.gammainc(
-            k / 2, total / 2
-        )
+        ratio = np.divide(*scipy.special.gammainc([k / 2 + 1, k / 2], total / 2))
     else:
         ratio = 1 - 1 / scipy.special.hyp1f1(1, k / 2 + 1, total / 2)
     target = min(k * ratio / (1 + 2 / freedom), total * (1 - 1e-9))
     high = 2 * len(means) * means.var() / target
-    return float(
-        scipy.optimize.brentq(
-            lambda s: target / scatter(s) - 1,
-            0,
-            high,
-            xtol=1e-14 * min(high, variances.min()),
-            rtol=1e-13,
-            maxiter=500,
-        )
-    )
+    precision = {"xtol": 1e-14 * min(high, variances.min()), "rtol": 1e-13, "maxiter": 500}
+    return float(scipy.optimize.brentq(lambda s: target / scatter(s) - 1, 0, high, **precision))
 
 
 def shrink_together(means: Doubles, variances: Doubles, spread: float) -> tuple[Doubles, Doubles]:

@@ -153,12 +153,8 @@ class MTATargetEncoder(
             columns = [X.iloc[:, j] for j in range(X.shape[1])]
         else:
             mixed = isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U"
-            columns = check_array(
-                X,
-                dtype=object if mixed else None,
-                ensure_all_finite=False,
-                ensure_min_samples=int(reset),
-            ).T
+            options = {"ensure_all_finite": False, "ensure_min_samples": int(reset)}
+            columns = check_array(X, dtype=object if mixed else None, **options).T
         validate_data(self, X, reset=reset, skip_check_array=True)
         return [number_groups(column, "X") for column in columns]
 

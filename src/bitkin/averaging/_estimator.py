@@ -168,10 +168,8 @@ class MultiTaskAveraging(Learner, name="MultiTaskAveraging"):
             return array if self._shape_ else array[..., 0][()]
 
         self.sample_means_, self.variances_ = shaped(moments.means), shaped(variances)
-        self.means_, self.std_errors_ = (
-            shaped(shrunk.estimates),
-            shaped(np.sqrt(shrunk.squared_errors)),
-        )
+        self.means_ = shaped(shrunk.estimates)
+        self.std_errors_ = shaped(np.sqrt(shrunk.squared_errors))
         self.gamma_, self.similarity_ = shaped(shrunk.gamma), shaped(shrunk.constant)
         self.overall_mean_, self._freedom_ = shaped(moments.overall_mean), shaped(freedom)
 

@@ -141,16 +141,12 @@ class Graph:
         if not self.sparse:
             return np.diag(scipy.linalg.cho_solve(self._factor(strength), np.eye(n)))
         edges, rng = scipy.sparse.triu(self.similarity, format="coo"), np.random.default_rng(0)
-        roots, diagonal, total = (
-            np.sqrt(strength * edges.data),
-            self._diagonal(strength),
-            np.zeros(n),
-        )
+        roots, diagonal = np.sqrt(strength * edges.data), self._diagonal(strength)
+        total = np.zeros(n)
         for _ in range(n_draws):
             flows = roots * rng.standard_normal(len(roots))
             noise = np.bincount(edges.row, flows, n) - np.bincount(edges.col, flows, n)
             x = self._solve(strength, rng.standard_normal(n) + self.errors * noise, 1e-3)
-            total += (
-                strength * self.errors * (self.similarity @ (self.errors * x)) / diagonal
-            ) ** 2
+            expected = strength * self.errors * (self.similarity @ (self.errors * x)) / diagonal
+            total += expected**2
         return np.minimum(1, 1 / diagonal + total / n_draws)

@@ -48,10 +48,8 @@ def number_groups(groups: Any, name: str) -> Numbered:
             numbers, names = column.factorize()
         names = np.asarray(names)
         if (numbers < 0).any():
-            numbers, names = (
-                np.where(numbers < 0, len(names), numbers),
-                np.append(names.astype(object), np.array([None])),
-            )
+            numbers = np.where(numbers < 0, len(names), numbers)
+            names = np.append(names.astype(object), np.array([None]))
         return Numbered(names, numbers.astype(np.int64, copy=False))
     array = np.asarray(groups)
     if array.dtype.kind == "U" and isinstance(groups, list | tuple):
@@ -68,11 +66,8 @@ def number_groups(groups: Any, name: str) -> Numbered:
     numbers = np.empty(len(array), np.int64)
     if array.dtype.kind in "biufmM":
         # Adding zero turns -0.0 into 0.0.
-        wide = (
-            array.astype(np.float64) + 0
-            if array.dtype.kind == "f"
-            else array.astype(np.int64, copy=False)
-        )
+        is_float = array.dtype.kind == "f"
+        wide = array.astype(np.float64) + 0 if is_float else array.astype(np.int64, copy=False)
         keys = number_keys(wide.view(np.uint64), numbers)
         return Numbered(keys.view(wide.dtype).astype(array.dtype), numbers)
     seen: dict[Any, int] = {}

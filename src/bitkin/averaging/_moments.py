@@ -92,13 +92,9 @@ class Moments(Saved, name="Moments"):
         origin = np.where(ours > 0, self.origin, other.origin)
         gap = (other.origin - origin) + (other.offset - self.offset)
         share = (other.weight / np.where(weight > 0, weight, 1))[:, None]
-        return Moments(
-            weight,
-            self.squared_weight + other.squared_weight,
-            origin,
-            self.offset + share * gap,
-            self.squares + other.squares + ours * share * gap**2,
-        )
+        squared_weight = self.squared_weight + other.squared_weight
+        squares = self.squares + other.squares + ours * share * gap**2
+        return Moments(weight, squared_weight, origin, self.offset + share * gap, squares)
 
     @property
     def means(self) -> Doubles:
@@ -112,13 +108,8 @@ class Moments(Saved, name="Moments"):
     def sizes(self) -> Doubles:
         """How many plain rows each group is worth. A whole weight counts as that many rows, and
         weights up to 1 give Kish's effective size, which does not depend on their scale."""
-        ratio = np.divide(
-            self.weight**2,
-            self.squared_weight,
-            out=np.ones_like(self.weight),
-            where=self.squared_weight > 0,
-        )
-        return np.maximum(ratio, 1)
+        squared = np.where(self.squared_weight > 0, self.squared_weight, np.inf)
+        return np.maximum(self.weight**2 / squared, 1)
 
     def variances(self, moderated: bool) -> tuple[Doubles, Doubles, float]:
         """The variance of each mean, its degrees of freedom, and those of the pooled variance.

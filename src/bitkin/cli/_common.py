@@ -21,12 +21,8 @@ def add_command(
     """Add a command, described by the docstring of `run`."""
     parser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
     parser.set_defaults(run=run)
-    parser.add_argument(
-        "--progress",
-        action=argparse.BooleanOptionalAction,
-        default=sys.stderr.isatty(),
-        help="show progress bars (default: on a terminal)",
-    )
+    switch, hint = argparse.BooleanOptionalAction, "show progress bars (default: on a terminal)"
+    parser.add_argument("--progress", action=switch, default=sys.stderr.isatty(), help=hint)
     if threads:
         parser.add_argument("--threads", type=positive, metavar="N", help="default: every CPU")
     return parser

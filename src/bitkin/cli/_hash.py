@@ -35,14 +35,8 @@ from ._common import (
 
 _FORMATS = "or .fvecs, .bvecs, CSV, Parquet, or a SciPy sparse .npz"
 _METHODS = {"hdml": "HDMLHasher", "itq": "ITQHasher", "lsh": "LSHHasher"}
-_PARAMETERS = {
-    "bits": "n_bits",
-    "hidden": "hidden_layer_sizes",
-    "metric": "metric",
-    "objective": "objective",
-    "steps": "n_steps",
-    "early_stopping": "early_stopping",
-}
+_PARAMETERS = {"bits": "n_bits", "hidden": "hidden_layer_sizes", "steps": "n_steps"}
+_PARAMETERS |= {option: option for option in ("metric", "objective", "early_stopping")}
 
 
 def register(commands: Any) -> None:

@@ -31,14 +31,8 @@ _MODELS = {
     "cplst": "CPLSTClassifier",
     "plst": "PLSTClassifier",
 }
-_PARAMETERS = {
-    "rank": "rank",
-    "alpha": "alpha",
-    "beta": "beta",
-    "gamma": "gamma",
-    "blocks": "n_blocks",
-    "tail_weight": "tail_weight",
-}
+_OPTIONS = "rank", "alpha", "beta", "gamma", "blocks", "tail_weight"
+_PARAMETERS = {option: option for option in _OPTIONS} | {"blocks": "n_blocks"}
 
 
 def register(commands: Any) -> None:
@@ -48,12 +42,8 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "--model", type=str.lower, choices=_MODELS, default="tagger", help="default: tagger"
     )
-    parser.add_argument(
-        "--weighting",
-        choices=["auto", "tfidf", "none"],
-        default="auto",
-        help="default: tf-idf for counts, unless the model weights its own features",
-    )
+    hint = "default: tf-idf for counts, unless the model weights its own features"
+    parser.add_argument("--weighting", choices=["auto", "tfidf", "none"], default="auto", help=hint)
     for option in _PARAMETERS:
         kind = positive if option in ("rank", "blocks") else float
         parser.add_argument(_flag(option), type=kind, help="the model's parameter")
@@ -86,12 +76,8 @@ def _add_data(parser: argparse.ArgumentParser, name: str) -> None:
     formats = "texts in JSON Lines or CSV; or Extreme Classification, LIBSVM or ARFF"
     parser.add_argument("data", metavar=name, help=formats)
     parser.add_argument("--text", "--text-column", metavar="COLUMN", help="default: text")
-    parser.add_argument(
-        "--labels",
-        "--labels-column",
-        metavar="COLUMN|FILE",
-        help="for texts, the column (default: labels or tags); else Mulan's XML, or a name a line",
-    )
+    hint = "for texts, the column (default: labels or tags); else Mulan's XML, or a name a line"
+    parser.add_argument("--labels", "--labels-column", metavar="COLUMN|FILE", help=hint)
     parser.add_argument("--separator", metavar="TEXT", help="of a cell's labels; default: , ; or |")
     parser.add_argument("--index-base", type=int, choices=[0, 1], help="LIBSVM's first feature")
 
@@ -173,13 +159,8 @@ def predict(args: Args) -> None:
     blocks = chunks(n_rows, min(4096, 2**16 // k))
     for rows in track(blocks, n_rows, "tagging", args.progress, "rows"):
         scores, labels = model.predict_topk(items[rows], k)
-        write_table(
-            None,
-            (
-                (rows.start + row, rank + 1, as_text(labels[row, rank]), f"{score:.6g}")
-                for (row, rank), score in np.ndenumerate(scores)
-            ),
-        )
+        cells = ((row, rank, f"{score:.6g}") for (row, rank), score in np.ndenumerate(scores))
+        write_table(None, ((rows.start + i, j + 1, as_text(labels[i, j]), s) for i, j, s in cells))
 
 
 def evaluate(args: Args) -> None:
@@ -202,10 +183,6 @@ def evaluate(args: Args) -> None:
         for name, measure in MEASURES.items()
         for k in ks
     ]
-    write_table(
-        ["measure", "k", "value", "label_frequency", "n_labels"],
-        (
-            (name, k, f"{value:.4f}", *band)
-            for name, k, value, *band in [*overall, *by_frequency(Y, labels, ks, counts)]
-        ),
-    )
+    figures = [*overall, *by_frequency(Y, labels, ks, counts)]
+    lines = ((name, k, f"{value:.4f}", *band) for name, k, value, *band in figures)
+    write_table(["measure", "k", "value", "label_frequency", "n_labels"], lines)

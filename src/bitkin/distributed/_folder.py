@@ -21,13 +21,9 @@ class Manifest:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    content: dict[str, Any] = {
-        "format": "bitkin",
-        "format_version": FORMAT_VERSION,
-        "n_bits": manifest.n_bits,
-        "next_id": manifest.next_id,
-        "shards": [{"file": name, **asdict(facts)} for name, facts in manifest.shards.items()],
-    }
+    shards = [{"file": name, **asdict(facts)} for name, facts in manifest.shards.items()]
+    content: dict[str, Any] = {"format": "bitkin", "format_version": FORMAT_VERSION}
+    content |= {"n_bits": manifest.n_bits, "next_id": manifest.next_id, "shards": shards}
     content["crc32"] = zlib.crc32(canonical(content))
     with atomic_write(folder / _NAME) as file:
         file.write(json.dumps(content, indent=1).encode() + b"\n")

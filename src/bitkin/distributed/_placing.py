@@ -59,11 +59,8 @@ def _from_chunks(
         theirs = None if ids is None else spreads[1].futures()[number]
         making = Shard.of, spreads[0].futures()[number], theirs, n_bits, next_id + first
         place = least_loaded(loads, size)
-        futures.append(
-            client.submit(
-                counting_from, first, *making, pure=False, allow_other_workers=bool(place), **place
-            )
-        )
+        place["allow_other_workers"] = bool(place)
+        futures.append(client.submit(counting_from, first, *making, pure=False, **place))
         first += size
     return futures
 

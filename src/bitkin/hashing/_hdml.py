@@ -242,11 +242,9 @@ class HDMLHasher(Hasher, name="HDMLHasher"):
         )
 
     def _choose_map(self) -> Map:
-        sizes: Any = self.hidden_layer_sizes
-        sizes = [
-            check_int(n, "hidden_layer_sizes", 1)
-            for n in (sizes if np.iterable(sizes) else [sizes])
-        ]
+        given = self.hidden_layer_sizes
+        given = given if np.iterable(given) else [given]
+        sizes = [check_int(n, "hidden_layer_sizes", 1) for n in given]
         if self.map is None:
             return Perceptron(sizes)
         if not isinstance(self.map, Map):
@@ -258,9 +256,9 @@ class HDMLHasher(Hasher, name="HDMLHasher"):
     def _choose_components(self, n_features: int, n_bits: int) -> int | None:
         if is_auto(self.n_components):
             return min(1024, max(512 if n_features > WIDE else 256, 2 * n_bits))
-        return (
-            None if self.n_components is None else check_int(self.n_components, "n_components", 1)
-        )
+        if self.n_components is None:
+            return None
+        return check_int(self.n_components, "n_components", 1)
 
     def _warm_weights(self, fresh: list[Array], unit_rows: bool) -> list[Array]:
         same_shapes = [w.shape for w in fresh] == [w.shape for w in self._weights_]

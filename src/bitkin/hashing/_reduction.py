@@ -38,11 +38,8 @@ class Reduction(Saved, name="Reduction"):
     def then(self, weights: Array, offset: Array | None = None) -> "Reduction":
         """Fold a following affine map into this one, which has no offset yet."""
         weights = weights.astype(np.float32)
-        return replace(
-            self,
-            basis=weights if self.basis is None else self.basis @ weights,
-            offset=None if offset is None else offset.astype(np.float32),
-        )
+        basis = weights if self.basis is None else self.basis @ weights
+        return replace(self, basis=basis, offset=None if offset is None else offset.astype("f"))
 
     def __call__(self, block: Matrix) -> Floats:
         values, shift = self.standardised(block)

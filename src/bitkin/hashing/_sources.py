@@ -197,10 +197,7 @@ class TripletSource(Source):
     def hold_out(self, share: float, rng: np.random.Generator) -> None:
         super().hold_out(share, rng)
         assert self.held_out is not None
-        self._training, self._scoring = (
-            np.flatnonzero(~self.held_out),
-            np.flatnonzero(self.held_out),
-        )
+        self._training, self._scoring = map(np.flatnonzero, (~self.held_out, self.held_out))
 
     def similar_sets(self) -> Any:
         pairs = self._triplets[self._training[:: len(self._training) // 100_000 + 1], :2]

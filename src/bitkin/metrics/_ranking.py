@@ -57,9 +57,8 @@ def _rank(Y_true: Any, labels: ArrayLike, k: int) -> _Ranking:
         lookup = {name: place for place, name in enumerate(names.tolist())}
         places = np.array([[lookup.get(name, -1) for name in row] for row in top.tolist()])
     ordered = np.sort(places, axis=1)
-    if (
-        repeated := ((ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] >= 0)).any(axis=1)
-    ).any():
+    twice = (ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] >= 0)
+    if (repeated := twice.any(axis=1)).any():
         raise ValueError(f"Row {repeated.argmax()} of labels holds a label twice.")
     rows, width = np.arange(len(top)), truth.shape[1] + 1
     true_pairs = np.repeat(rows, np.diff(truth.indptr)) * width + truth.indices
@@ -77,9 +76,8 @@ def precision_at_k(
     0.75
     """
     shares = _rank(Y_true, labels, k).hits.mean(axis=1)
-    return float(
-        np.average(shares, weights=None if sample_weight is None else np.asarray(sample_weight))
-    )
+    weights = None if sample_weight is None else np.asarray(sample_weight)
+    return float(np.average(shares, weights=weights))
 
 
 def recall_at_k(Y_true: Any, labels: ArrayLike, k: int) -> float:
@@ -116,9 +114,8 @@ def coverage_at_k(Y_true: Any, labels: ArrayLike, k: int) -> float:
     0.5
     """
     ranking = _rank(Y_true, labels, k)
-    return len(np.unique(ranking.places[ranking.hits])) / max(
-        1, len(np.unique(ranking.truth.indices))
-    )
+    n_found = len(np.unique(ranking.places[ranking.hits]))
+    return n_found / max(1, len(np.unique(ranking.truth.indices)))
 
 
 def psprecision_at_k(Y_true: Any, labels: ArrayLike, k: int, propensities: Propensities) -> float:
@@ -151,11 +148,8 @@ def _by_column(propensities: Propensities, ranking: _Ranking) -> NDArray[np.floa
         raise TypeError("Y_true holds names, so propensities must map names to numbers.")
     else:
         values = np.asarray(propensities, float)
-        fits = (
-            len(values) == n_labels
-            if ranking.names is None
-            else len(values) > names.max(initial=-1)
-        )
+        by_column = ranking.names is None
+        fits = len(values) == n_labels if by_column else len(values) > names.max(initial=-1)
         if values.ndim != 1 or not fits:
             raise ValueError(f"propensities has shape {values.shape}, not one value a label.")
         values = values[names]

@@ -25,10 +25,7 @@ from .scan import (
 from .storage import Ids, Store, View
 
 MIN_SECONDS = 3e-4  # a quicker scan does not repay setting up the look-ups
-_SAVED_RUN = {
-    "offsets": Dense(np.uint32, "tables", "keys+1"),
-    "rows": Dense(np.uint32, "tables", "n"),
-}
+_SAVED_RUN = {"offsets": Dense(np.uint32, "m", "keys+1"), "rows": Dense(np.uint32, "m", "run")}
 
 
 class MultiIndex(HammingIndex, name="MultiIndex"):

@@ -14,11 +14,8 @@ from .._util.threads import for_each_chunk
 from .._util.validation import as_real_matrix, check_choice, check_finite, check_int, not_finite
 from .storage import MAX_K, Ids
 
-_METRICS = {
-    "cosine": "cosine",
-    **dict.fromkeys(["inner_product", "ip", "dot"], "inner_product"),
-    **dict.fromkeys(["euclidean", "l2"], "euclidean"),
-}
+_METRICS = {name: name for name in ("cosine", "inner_product", "euclidean")}
+_METRICS |= {"ip": "inner_product", "dot": "inner_product", "l2": "euclidean"}
 _KINDS = {np.dtype(np.float32): 0, np.dtype(np.float16): 1, np.dtype(np.int8): 2}
 
 
@@ -116,15 +113,9 @@ def _distances(queries: Array, vectors: Array, rows: Ids, metric: str) -> Any:
     sums = np.zeros((*rows.shape, 2), np.float32)
     with np.errstate(all="ignore"):
         if _is_fast(vectors):
-            compare(
-                wide_vectors(),
-                np.require(queries, np.float32, ["C", "A"]),
-                vectors.view(np.uint8),
-                _KINDS[vectors.dtype],
-                metric == "euclidean",
-                rows,
-                sums,
-            )
+            left, right = np.require(queries, np.float32, ["C", "A"]), vectors.view(np.uint8)
+            kind = _KINDS[vectors.dtype]
+            compare(wide_vectors(), left, right, kind, metric == "euclidean", rows, sums)
         found = _from_sums(sums[..., 0], sums[..., 1], metric)
         # Other types, and sums that are outside float32's range or may be, are done in float64.
         doubtful = ~((sums[..., 1] > 1e-30) & np.isfinite(sums).all(axis=2))

@@ -49,17 +49,10 @@ class Tables:
         return method.seconds(batch, len(self) * words) / batch
 
     def prober(self, view: View, n_bits: int, scan_seconds: float) -> Prober:
-        return Prober(
-            tier_number(),
-            view.codes[self.start : self.stop],
-            self.start,
-            view.skipped,
-            self.offsets,
-            self.rows,
-            n_bits // len(self.rows),
-            scan_seconds / (SECONDS_A_READ * (1 + view.words / 8)),
-            GAMBLE,
-        )
+        rows = view.codes[self.start : self.stop], self.start, view.skipped
+        tables = self.offsets, self.rows, n_bits // len(self.rows)
+        scan_cost = scan_seconds / (SECONDS_A_READ * (1 + view.words / 8))
+        return Prober(tier_number(), *rows, *tables, scan_cost, GAMBLE)
 
 
 def build(codes: Codes, start: int, n_bits: int) -> Tables:

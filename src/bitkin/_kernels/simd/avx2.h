@@ -1,6 +1,5 @@
 /* AVX2, which has no vector popcount: both paths look nibbles up with VPSHUFB. */
-#ifndef BITKIN_AVX2_H
-#define BITKIN_AVX2_H
+#pragma once
 
 #include <immintrin.h>
 
@@ -430,5 +429,3 @@ static const bk_tier bk_tier_avx2 = {
 };
 #undef BK_FASTEST
 #define BK_FASTEST bk_tier_avx2
-
-#endif

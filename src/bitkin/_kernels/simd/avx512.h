@@ -1,6 +1,5 @@
 /* AVX-512 as Ice Lake and Zen 4 have it: with bit counts, byte permutes and GFNI. */
-#ifndef BITKIN_AVX512_H
-#define BITKIN_AVX512_H
+#pragma once
 
 #include "popcnt.h"
 
@@ -458,5 +457,3 @@ static const bk_tier bk_tier_avx512 = {
 };
 #undef BK_FASTEST
 #define BK_FASTEST bk_tier_avx512
-
-#endif

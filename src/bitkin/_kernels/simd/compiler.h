@@ -1,7 +1,6 @@
 /* All that depends on the compiler: attributes, builtins, and asking what the CPU can do.
  * These are for GCC and Clang. Another compiler needs a branch here, and no change elsewhere. */
-#ifndef BITKIN_COMPILER_H
-#define BITKIN_COMPILER_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -38,6 +37,4 @@ typedef float bk_float8 __attribute__((vector_size(32), aligned(4), may_alias));
 
 #if defined(__aarch64__)
 #define BK_ARM
-#endif
-
 #endif

@@ -1,7 +1,6 @@
 /* The float32 loops that gain from wide vectors. Each is written once, in plain C, and compiled
  * for the baseline and for AVX2. Neither fuses a multiply and an add, so they agree to the bit. */
-#ifndef BITKIN_FLOATS_H
-#define BITKIN_FLOATS_H
+#pragma once
 
 #include "tier.h"
 
@@ -108,5 +107,3 @@ static inline void bk_admm(int wide, float *product, float *state, size_t n, flo
     if (wide) bk_admm_wide(product, state, n, threshold, residuals);
     else bk_admm_body(product, state, n, threshold, residuals);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* NEON, part of every 64-bit Arm CPU. CNT counts the bits of each byte. */
-#ifndef BITKIN_NEON_H
-#define BITKIN_NEON_H
+#pragma once
 
 #include <arm_neon.h>
 
@@ -203,5 +202,3 @@ static const bk_tier bk_tier_neon = {
 };
 #undef BK_FASTEST
 #define BK_FASTEST bk_tier_neon
-
-#endif

@@ -1,6 +1,5 @@
 /* x86-64 with the scalar POPCNT instruction. The wider x86 tiers use it for single rows. */
-#ifndef BITKIN_POPCNT_H
-#define BITKIN_POPCNT_H
+#pragma once
 
 #include "portable.h"
 
@@ -46,5 +45,3 @@ static const bk_tier bk_tier_popcnt = {
 };
 #undef BK_FASTEST
 #define BK_FASTEST bk_tier_popcnt
-
-#endif

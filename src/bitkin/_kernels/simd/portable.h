@@ -1,6 +1,5 @@
 /* Plain C, for any CPU. */
-#ifndef BITKIN_PORTABLE_H
-#define BITKIN_PORTABLE_H
+#pragma once
 
 #include "tier.h"
 
@@ -35,5 +34,3 @@ static const bk_tier bk_tier_portable = {
     .distances = bk_distances_portable,
 };
 #define BK_FASTEST bk_tier_portable
-
-#endif

@@ -3,8 +3,7 @@
  * Codes lie row by row, `words` 64-bit words each. Every tier has a row-major
  * path. The vector tiers add a tiled path for many queries, which transposes
  * a few thousand bytes of the database once and runs all queries over them. */
-#ifndef BITKIN_TIER_H
-#define BITKIN_TIER_H
+#pragma once
 
 #include "compiler.h"
 
@@ -71,5 +70,3 @@ BK_INLINE void bk_prefetch_ahead(const uint64_t *rows, size_t words) {
 }
 
 BK_INLINE int32_t bk_min(int32_t a, int32_t b) { return a < b ? a : b; }
-
-#endif

@@ -1,8 +1,7 @@
 /* The tiers for this architecture, slowest first.
  *
  * Each header links its tier to BK_FASTEST, the last so far, and then takes that name itself. */
-#ifndef BITKIN_TIERS_H
-#define BITKIN_TIERS_H
+#pragma once
 
 #include "portable.h"
 #if defined(BK_X86)
@@ -11,6 +10,4 @@
 #include "avx512.h"
 #elif defined(BK_ARM)
 #include "neon.h"
-#endif
-
 #endif

@@ -1,7 +1,6 @@
 /* Sums over a float32 query and one stored vector. Like floats.h, it is plain C, compiled for the
  * baseline and for AVX2, and the two agree to the bit. */
-#ifndef BITKIN_VECTORS_H
-#define BITKIN_VECTORS_H
+#pragma once
 
 #include "floats.h"
 
@@ -61,5 +60,3 @@ static inline void bk_compare(int wide, const float *query, const void *vector, 
     if (wide) bk_compare_wide(query, vector, n, type, gaps, out);
     else bk_compare_body(query, vector, n, type, gaps, out);
 }
-
-#endif

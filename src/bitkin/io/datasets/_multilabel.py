@@ -193,21 +193,15 @@ def _aligned(path: PathLike, data: MultilabelData, wanted: Layout) -> Multilabel
         )
     else:
         X.resize((X.shape[0], n_features))
-    if (
-        n_dropped := len(data._layout.feature_counts) > n_features
-        and found.feature_counts.sum() - X.nnz
-    ):
+    if len(found.feature_counts) > n_features and (n_dropped := found.feature_counts.sum() - X.nnz):
         warnings.warn(
             f"{path}: {n_dropped:,} values are of features that the training set lacks, "
             "and are left out.",
             stacklevel=3,
         )
     columns = {label: place for place, label in enumerate(wanted.label_ids)}
-    new = [
-        name
-        for name, id_ in zip(found.label_names, found.label_ids, strict=True)
-        if id_ not in columns
-    ]
+    named = zip(found.label_names, found.label_ids, strict=True)
+    new = [name for name, label in named if label not in columns]
     moves = np.array([columns.setdefault(label, len(columns)) for label in found.label_ids], int)
     Y = type(data.Y)(
         (data.Y.data, moves[data.Y.indices], data.Y.indptr), (X.shape[0], len(columns))

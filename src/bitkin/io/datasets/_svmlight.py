@@ -33,11 +33,8 @@ def read_svmlight(path: PathLike, lines: Iterator[Line]) -> tuple[Any, Any, Long
 
     parts, sets, blanks = [], [], []
     while batch := list(islice(lines, 4096)):
-        blanks += [
-            len(text.strip("\n")) if text.isspace() else -1
-            for _, text in batch
-            if not _is_comment(text)
-        ]
+        texts = (text for _, text in batch if not _is_comment(text))
+        blanks += [len(text.strip("\n")) if text.isspace() else -1 for text in texts]
         if batch := [(n, text) for n, text in batch if not (text.isspace() or _is_comment(text))]:
             X, labels = _parse(path, batch)
             _check(path, batch, X, labels, limits, bool(header))
@@ -51,12 +48,9 @@ def read_svmlight(path: PathLike, lines: Iterator[Line]) -> tuple[Any, Any, Long
     X = scipy.sparse.vstack([scipy.sparse.csr_array((0, width), dtype=np.float32), *parts], "csr")
     written = np.fromiter(chain.from_iterable(sets), np.int64)
     numbers = np.arange(n_labels) if header else np.unique(written)
-    contents = (
-        np.ones(len(written), np.int8),
-        np.searchsorted(numbers, written),
-        np.cumsum([0, *map(len, sets)]),
-    )
-    Y = scipy.sparse.csr_array(contents, (len(sets), len(numbers)))
+    columns, starts = np.searchsorted(numbers, written), np.cumsum([0, *map(len, sets)])
+    ones = np.ones(len(written), np.int8)
+    Y = scipy.sparse.csr_array((ones, columns, starts), (len(sets), len(numbers)))
     if header and n_rows != len(sets):
         X, Y = _with_empty_rows(path, X, Y, np.array(blanks), n_rows)
     return X, Y, numbers, bool(header)
@@ -111,22 +105,15 @@ def _load(text: str) -> tuple[Any, list[Any]]:
 
 
 def _check(
-    path: PathLike,
-    batch: list[Line],
-    X: Any,
-    labels: list[Any],
-    limits: tuple[int, int],
-    declared: bool,
+    path: PathLike, batch: list[Line], X: Any, labels: list[Any], limits: Any, declared: bool
 ) -> None:
     source = "that the header declares" if declared else "that a file may have"
     if X.shape[0] != len(batch):
         raise error_at(path, batch[0][0], "a line near here holds only unprintable characters.")
     wrong = (X.indices >= limits[0]) | ~np.isfinite(X.data)
     if wrong.any():
-        feature, row = (
-            X.indices[wrong.argmax()],
-            np.searchsorted(X.indptr, wrong.argmax(), "right") - 1,
-        )
+        place = wrong.argmax()
+        feature, row = X.indices[place], np.searchsorted(X.indptr, place, "right") - 1
         cause = f"feature {feature} is not a finite float32 number."
         if feature >= limits[0]:
             cause = f"feature {feature} is outside the {limits[0]} features {source} (from 0)."

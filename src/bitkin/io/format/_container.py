@@ -42,11 +42,8 @@ def write_container(path: PathLike, description: dict[str, str], arrays: Arrays)
     header: dict[str, Any] = {"__metadata__": metadata}
     offset = 0
     for name, array in arrays.items():
-        header[name] = {
-            "dtype": _DTYPE_NAMES[array.dtype],
-            "shape": array.shape,
-            "data_offsets": [offset, offset + array.nbytes],
-        }
+        kind, place = _DTYPE_NAMES[array.dtype], [offset, offset + array.nbytes]
+        header[name] = {"dtype": kind, "shape": array.shape, "data_offsets": place}
         metadata[f"crc32:{name}"] = _crc(array)
         offset += array.nbytes
     metadata["header_crc32"] = _header_crc(header)

@@ -87,17 +87,12 @@ def _encode(value: Any, name: str, arrays: Arrays) -> Any:
         return {"dict": {key: child(item, key) for key, item in value.items()}}
     if isinstance(value, np.ndarray):
         return _encode_array(value, name, arrays)
-    if (
-        isinstance(value, np.random.RandomState)
-        and value.get_state(False)["bit_generator"] == "MT19937"
-    ):
+    if isinstance(value, np.random.RandomState) and "MT19937" in repr(value):
         return {"random_state": child(value.get_state(), "state")}
     if hasattr(value, "tocsr"):
         value = value.tocsr()
-        return {
-            "csr": child((value.data, value.indices, value.indptr), "csr"),
-            "shape": [int(n) for n in value.shape],
-        }
+        parts = value.data, value.indices, value.indptr
+        return {"csr": child(parts, "csr"), "shape": [int(n) for n in value.shape]}
     if name_of(value):
         return {"class": name_of(value), "state": _encode(state_of(value), name, arrays)}
     raise TypeError(
@@ -112,10 +107,8 @@ def _encode_array(array: Array, name: str, arrays: Arrays) -> Any:
         arrays[name] = array
         return {"array": name}
     if array.dtype.kind in "mM":
-        return {
-            "times": _encode_array(array.astype(np.int64), name, arrays),
-            "dtype": array.dtype.str,
-        }
+        counts = _encode_array(array.astype(np.int64), name, arrays)
+        return {"times": counts, "dtype": array.dtype.str}
     # Text has no safetensors type, and could outgrow the header, so it is an array of JSON.
     items = _encode(array.tolist(), name, arrays)
     arrays[name] = np.frombuffer(json.dumps(items).encode(), np.uint8)

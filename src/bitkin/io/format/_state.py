@@ -96,11 +96,8 @@ def restore(obj: Saved, state: State, version: int) -> Saved:
 
 def _check(obj: Saved, contents: State, sizes: Sizes) -> None:
     for attribute, field in obj._fields.items():
-        where, value = (
-            f"the field {field.name!r} of a {type(obj).__name__}",
-            contents.get(attribute, ...),
-        )
-        if value is ...:
+        where = f"the field {field.name!r} of a {type(obj).__name__}"
+        if (value := contents.get(attribute, ...)) is ...:
             if not field.optional and obj._is_whole(contents):
                 raise ValueError(f"{where} is missing")
         elif not any(is_of(kind, value, sizes) for kind in field.kinds):

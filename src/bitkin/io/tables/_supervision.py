@@ -96,11 +96,8 @@ def read_triplets(path: PathLike, n_rows: int) -> Any:
     """Rows of (anchor, similar, dissimilar), counted from 0. A header may order the columns."""
     if is_array_file(path):
         return read_array(path)
-    rows = (
-        (line, cells[0].split() if len(cells) == 1 else cells)
-        for line, cells in read_rows(path)
-        if cells
-    )
+    filled = ((line, cells) for line, cells in read_rows(path) if cells)
+    rows = ((line, cells[0].split() if len(cells) == 1 else cells) for line, cells in filled)
     places: list[Any] = [0, 1, 2]
     width = 3
     for line, cells in rows:

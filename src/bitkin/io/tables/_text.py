@@ -38,10 +38,8 @@ def read_lines(path: PathLike) -> Iterator[str]:
 
 def read_rows(path: PathLike, separator: str | None = None) -> Iterator[Row]:
     """Each row's cells, stripped of spaces and of empty cells at the end. A blank row has none."""
-    dialect: dict[str, Any] = {
-        "delimiter": separator or separator_of(read_lines(path)),
-        "skipinitialspace": True,
-    }
+    separator = separator or separator_of(read_lines(path))
+    dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}
     record: list[str] = []
 
     def lines() -> Iterator[str]:

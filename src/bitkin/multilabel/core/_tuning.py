@@ -100,9 +100,8 @@ def choose_threshold(
         leverage = np.einsum("ij,ji->i", x, solver.solve(x.T, weights.shift, 0.1))
         leverage = np.clip(leverage, 0, 0.98)[:, None]
         scores = x @ U @ V + dense(features[part] @ H)
-        scores = (scores - leverage * (truth if span is None else truth @ span @ V)) / (
-            1 - leverage
-        )
+        own_labels = truth if span is None else truth @ span @ V
+        scores = (scores - leverage * own_labels) / (1 - leverage)
         best = np.argpartition(-scores, n_candidates - 1, axis=1)[:, :n_candidates]
         values.append(np.take_along_axis(scores, best, 1).ravel())
         hits.append(np.take_along_axis(truth, best, 1).ravel())

@@ -79,10 +79,8 @@ class LinearTagger(BaseTagger):
         H = scipy.sparse.csr_array(H)
         self.encoder_, self.decoder_ = np.ascontiguousarray(U[:-1]), np.ascontiguousarray(V)
         self.tail_weights_, self.rank_ = H[:-1], V.shape[0]
-        self.encoder_intercept_, self.tail_intercept_ = (
-            intercept * U[-1],
-            intercept * H[-1:].toarray()[0],
-        )
+        self.encoder_intercept_ = intercept * U[-1]
+        self.tail_intercept_ = intercept * H[-1:].toarray()[0]
         self.intercept_ = self.encoder_intercept_ @ V + self.tail_intercept_
         self.intercept_scale_ = intercept
 

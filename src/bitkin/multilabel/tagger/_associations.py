@@ -45,16 +45,8 @@ class Associations(Saved, name="Associations"):
     def clues(self, X: Sparse, candidates: Places, counts: Floats, own: Floats | None) -> Floats:
         """`counts` has each candidate's rows. For a training row, `own` marks its labels."""
         out = np.zeros((*candidates.shape, 4), np.float32)
-        count_associations(
-            *csr_parts(X),
-            *self._parts,
-            self.feature_counts,
-            self.rarities,
-            counts,
-            np.zeros_like(counts) if own is None else own,
-            own is not None,
-            candidates,
-            np.full(self.pairs.shape[1], -1, np.int32),
-            out,
-        )
+        known = *csr_parts(X), *self._parts, self.feature_counts, self.rarities, counts
+        own_labels = np.zeros_like(counts) if own is None else own
+        slots = np.full(self.pairs.shape[1], -1, np.int32)
+        count_associations(*known, own_labels, own is not None, candidates, slots, out)
         return np.sqrt(out)

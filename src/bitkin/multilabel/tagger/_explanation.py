@@ -1,5 +1,6 @@
 """Why a Tagger suggests a label."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,31 +39,17 @@ def as_one_row(x: Any) -> Any:
     return x
 
 
-def explain_labels(
-    sources: Sources,
-    x: Matrix,
-    labels: Places,
-    scores: Floats,
-    classes: Array,
-    feature_names: Any,
-    n_features: int,
-    n_neighbors: int,
-) -> list[Explanation]:
-    """`x` is one weighted row."""
+def reasons(
+    sources: Sources, x: Matrix, labels: Places, feature_names: Any, n_features: int, n_rows: int
+) -> Iterator[tuple[Any, Any]]:
+    """The features and the neighbours behind each of these labels of one weighted row."""
     row = scipy.sparse.csr_array(x)
     weights = scipy.sparse.csr_array(sources.ridge.weights[row.indices][:, labels]).toarray()
     names = row.indices if feature_names is None else np.array(feature_names, object)[row.indices]
     voters, similarities = _voters(sources, x)
     votes = sources.labels[voters][:, labels].toarray() * similarities[:, None]
-    return [
-        Explanation(
-            label,
-            float(scores[place]),
-            _largest(names, row.data * weights[:, place], n_features),
-            _largest(voters, votes[:, place], n_neighbors),
-        )
-        for place, label in enumerate(classes[labels].tolist())
-    ]
+    for weight, vote in zip(weights.T, votes.T, strict=True):
+        yield _largest(names, row.data * weight, n_features), _largest(voters, vote, n_rows)
 
 
 def _voters(sources: Sources, x: Matrix) -> tuple[Places, Floats]:

@@ -15,7 +15,7 @@ from ...io.format import Dense, Field, without_underscores
 from ...metrics import propensities_of_counts
 from ..core import BUDGET, Problem, Scorer, WeighingTagger, best_cut, choose_weighting
 from ._evidence import Evidence, Sources
-from ._explanation import Explanation, as_one_row, explain_labels
+from ._explanation import Explanation, as_one_row, reasons
 from ._reranker import Reranker, fit_reranker, sigmoid
 from ._training import Training, is_empty
 
@@ -101,9 +101,8 @@ class Tagger(WeighingTagger, name="Tagger"):
 
         # A row with no known feature gets the labels of such rows, or failing those of all rows.
         counts, empty = training.sources.counts, Y[is_empty(X)]
-        chances = (empty.sum(axis=0) + 2 * (counts + 0.01) / (Y.shape[0] + 0.02)) / (
-            empty.shape[0] + 2
-        )
+        overall = (counts + 0.01) / (Y.shape[0] + 0.02)
+        chances = (empty.sum(axis=0) + 2 * overall) / (empty.shape[0] + 2)
         self._prior_ = _log_odds(chances.astype(np.float32))
         self._rarity_ = -np.log(propensities_of_counts(counts, Y.shape[0])).astype(np.float32)
         self._reranker_, self.threshold_ = None, 0.5
@@ -163,9 +162,9 @@ class Tagger(WeighingTagger, name="Tagger"):
         if names is not None and np.shape(names) != X.shape[1:]:
             raise ValueError(f"feature_names must name each of the {X.shape[1]:,} features.")
         scores, labels = self._scorer(X).score(X, k)
-        return explain_labels(
-            self._sources_, self._weighting_(X), labels[0], scores[0], self.classes_, names, *limits
-        )
+        found = reasons(self._sources_, self._weighting_(X), labels[0], names, *limits)
+        listed = zip(self.classes_[labels[0]].tolist(), scores[0].tolist(), found, strict=True)
+        return [Explanation(label, score, *why) for label, score, why in listed]
 
     def _cut(self) -> float:
         return self.threshold_ if is_auto(self.threshold) else float(self.threshold)

@@ -49,7 +49,8 @@ class Training:
         n = n_landmarks(X.shape[0], int(n_used), Y.shape[1])
         self.kernel = LandmarkFit(X, unit, Y, n, rng) if n else None
         projection = Projection.of(Y, rng)
-        landmarks, space = self.kernel and self.kernel.model, self._space(ridge, projection)
+        landmarks = self.kernel.model if self.kernel else None
+        space = self._space(ridge, projection)
         pairs = Associations.of(rows.columns, Y) if sparse else None
         n_candidates = min(Y.shape[1], int(np.clip(24 + 2 * Y.nnz / Y.shape[0], 32, 128)))
         self.sources = Sources(ridge, landmarks, rows, Y, projection, space, pairs, n_candidates)

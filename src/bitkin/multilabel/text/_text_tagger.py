@@ -74,10 +74,8 @@ class TextTagger(TaggerHolder, name="TextTagger"):
 
     def fit(self, texts: Iterable[str], y: Any) -> Self:
         """`y` is the labels, in any form that the tagger takes."""
-        options = {
-            "token_pattern": r"\w+",
-            "ngram_range": (1, check_int(self.ngrams, "ngrams", 1, 5)),
-        }
+        lengths = 1, check_int(self.ngrams, "ngrams", 1, 5)
+        options = {"token_pattern": r"\w+", "ngram_range": lengths}
         if check_choice(self.terms, "terms", ("words", "characters")) == "characters":
             options = {"analyzer": "char_wb", "ngram_range": (2, 4)}
         texts = _as_texts(texts)
