@@ -11,7 +11,8 @@ import bitkin
 
 from ..io.files import atomic_write
 from ..io.tables import read_grouped
-from ._common import Args, add_command, as_text, check_output, write_table
+from ._files import as_text, check_output, write_table
+from ._options import Args, add_command
 
 _MOST_PLOTTED = 100
 

@@ -9,7 +9,7 @@ import bitkin
 
 from .._util.config import cpu_name
 from .._util.simd import tier_name
-from ._common import Args, add_command
+from ._options import Args, add_command
 
 _BITS, _NEIGHBORS, _FOLDS = 32, 3, 3
 

@@ -21,17 +21,8 @@ from ..io.tables import (
     vector_blocks,
     write_blocks,
 )
-from ._common import (
-    Args,
-    add_command,
-    add_group,
-    as_text,
-    check_output,
-    columns_of,
-    load_hasher,
-    positive,
-    write_table,
-)
+from ._files import as_text, check_output, columns_of, load_hasher, write_table
+from ._options import Args, add_command, add_group, positive
 
 _FORMATS = "or .fvecs, .bvecs, CSV, Parquet, or a SciPy sparse .npz"
 _METHODS = {"hdml": "HDMLHasher", "itq": "ITQHasher", "lsh": "LSHHasher"}

@@ -11,18 +11,8 @@ from ..io.format import save
 from ..io.tables import read_ids, read_vectors
 from ..search import FlatIndex, MultiIndex
 from ..search.codes import as_codes, n_words, width_in_bits
-from ._common import (
-    Args,
-    add_command,
-    add_group,
-    check_output,
-    columns_of,
-    load_hasher,
-    load_with,
-    not_negative,
-    positive,
-    write_table,
-)
+from ._files import check_output, columns_of, load_hasher, load_with, write_table
+from ._options import Args, add_command, add_group, not_negative, positive
 
 _IDS = "a .npy array, or text with one id a line"
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from .._util.config import show_config
 from ..io.format import load, read_container
-from ._common import Args, add_command
+from ._options import Args, add_command
 
 
 def register(commands: Any) -> None:

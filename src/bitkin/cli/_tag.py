@@ -11,16 +11,8 @@ from .._util.memory import require_memory
 from .._util.progress import track
 from .._util.threads import chunks
 from ..io.tables import Texts, holds_texts, read_texts
-from ._common import (
-    Args,
-    add_command,
-    add_group,
-    as_text,
-    check_output,
-    load_with,
-    positive,
-    write_table,
-)
+from ._files import as_text, check_output, load_with, write_table
+from ._options import Args, add_command, add_group, positive
 
 _MODELS = {
     "tagger": "Tagger",

@@ -1,5 +1,4 @@
 """To do."""
 
 from ._atomic import PathLike, atomic_write, check_writable
-from ._bytes import is_gzipped, open_bytes, open_unpacked, starts_with, suffix_of
-from ._errors import FileFormatError
+from ._bytes import FileFormatError, is_gzipped, open_bytes, open_unpacked, starts_with, suffix_of

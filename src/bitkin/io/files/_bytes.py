@@ -1,4 +1,4 @@
-"""Opening users' files."""
+"""Opening users' files, and the error for a bad one."""
 
 import gzip
 import shutil
@@ -10,7 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from ._atomic import PathLike
-from ._errors import FileFormatError
+
+
+class FileFormatError(ValueError):
+    """A file is damaged, ambiguous or not of the expected format. The message says where."""
+
+    __module__ = "bitkin"
 
 
 def is_gzipped(path: PathLike) -> bool:

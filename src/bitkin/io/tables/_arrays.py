@@ -1,4 +1,4 @@
-"""Arrays in NumPy's and SciPy's files."""
+"""Binary files: NumPy's, SciPy's, and Parquet through pyarrow."""
 
 import math
 import os
@@ -87,3 +87,23 @@ def write_blocks(path: PathLike, empty: Array, blocks: Iterable[Array]) -> None:
             n_rows += len(block)
         file.seek(0)
         npy.write_array_header_1_0(file, header | {"shape": (n_rows, *empty.shape[1:])})
+
+
+def is_parquet(path: PathLike) -> bool:
+    return starts_with(path, b"PAR1")
+
+
+@contextmanager
+def open_parquet(path: PathLike) -> Iterator[Any]:
+    try:
+        import pyarrow
+        import pyarrow.parquet
+    except ImportError as error:
+        raise ValueError(
+            "Parquet needs pyarrow. Install bitkin with its 'tables' extra."
+        ) from error
+    with open_unpacked(path) as file:
+        try:
+            yield pyarrow.parquet.ParquetFile(file)
+        except (pyarrow.ArrowException, OSError, UnicodeDecodeError) as error:
+            raise FileFormatError(f"{path} cannot be read as the table wanted: {error}") from error

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._kernels.arrays import Array, Doubles
 from ..files import FileFormatError, PathLike
-from ._parquet import is_parquet, open_parquet
+from ._arrays import is_parquet, open_parquet
 from ._text import column_at, error_at, read_columns, read_lines, separator_of
 
 _EMPTY = {"", "na", "n/a", "#n/a", "null"}

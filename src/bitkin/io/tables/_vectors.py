@@ -10,8 +10,7 @@ from ..._kernels.arrays import Array
 from ..._util.memory import require_memory
 from ..._util.threads import chunks
 from ..files import FileFormatError, PathLike, open_unpacked, starts_with, suffix_of
-from ._arrays import NPY, is_array_file, read_array, read_header
-from ._parquet import is_parquet, open_parquet
+from ._arrays import NPY, is_array_file, is_parquet, open_parquet, read_array, read_header
 from ._vector_tables import BLOCK_VALUES, is_feature, parquet_blocks, text_blocks, text_table
 
 MAX_DIMENSIONS = 2**24

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._kernels.arrays import Ints
-from ..._kernels.search.hamming import fill_distances
+from ..._kernels.search.scan import fill_distances
 from ..._util.memory import allocate
 from ..._util.simd import tier_number
 from ..._util.threads import for_each_chunk

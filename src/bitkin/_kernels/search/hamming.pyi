@@ -1,3 +1,0 @@
-from ..arrays import Ints, Words
-
-def fill_distances(tier_number: int, a: Words, b: Words, out: Ints) -> None: ...
