@@ -9,6 +9,7 @@
 - `bitkin.io`: the `.bitkin` file, and readers of data sets.
 
 Names are imported on first use, so that `import bitkin` loads neither SciPy nor scikit-learn.
+docs/architecture.md draws the packages.
 """
 
 import importlib

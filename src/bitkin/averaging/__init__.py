@@ -1,7 +1,9 @@
 """Better means for many small groups: multi-task averaging (Feldman, Gupta and Frigyik, 2012).
 
-Rows become per-group `_moments` in one pass. Those give means and their variances, which
-`_constant` shrinks towards each other in O(T), or `_graph` along a similarity matrix.
+MultiTaskAveraging.fit    _estimator.py
+-> Summary.of             _summary.py: numbers the _groups.py, and sums their _moments.py
+-> Shrinkage              _shrinkage.py: moves the means towards each other,
+                          all alike (_constant.py) or along a similarity (_graph.py)
 """
 
 from ._encoder import MTATargetEncoder

@@ -3,10 +3,10 @@
 Every task is a pure function of its inputs, so when a worker dies Dask works out again whatever
 has a source. Nothing here schedules, transports or retries.
 
-- `_index`: `ShardedIndex`. `_shard` runs on the workers, `_shards` calls it, `_placing` makes new
-  shards, and `_folder` has the manifest.
-- `_fit`: `fit`. `_chunks` lines up users' collections, `_spread` computes on chunks of rows, and
-  `_design` gives those to the taggers' own solvers in place of arrays.
+    ShardedIndex.search (`_index`) -> Calls (`_shards`) -> on each worker, Shard.find (`_shard`)
+    ShardedIndex.add -> `_placing`;  save and load -> `_folder`
+    fit (`_fit`) -> `_chunks` lines up users' collections -> `_spread` computes on each chunk
+                 -> `_design` gives those to the taggers' own solvers in place of arrays
 """
 
 try:

@@ -1,13 +1,13 @@
 """Learners of binary codes: Hamming distance metric learning (HDML) and its baselines.
 
-Every hasher computes real outputs f(x), whose signs are the code. `HDMLHasher` is put together
-from parts that know little of each other:
+Every hasher (`_base`) computes real outputs f(x), whose signs are the code.
 
-- `_reduction` centres, scales and projects the features;
-- `_maps` holds the trainable f, behind the `Map` protocol;
-- `_sources` draws batches from classes, label sets, triplets or plain neighbours;
-- `_objectives` turns a batch's outputs into a gradient;
-- `_training` runs the loop, with an update rule from `_optimizers`.
+    HDMLHasher.fit         _hdml.py, with each "auto" worked out in _settings.py
+    -> fit_reduction       _reduction.py: centres, scales and projects X, onto _subspace.py's axes
+    -> Trainer.run         _training.py. Each step is
+       -> Source.draw      _sources.py: a _batch.py of rows, from classes, triplets or neighbours
+       -> Map.forward      _maps.py: the trainable f
+       -> an objective     _objectives.py: from the outputs to their gradient, and so back
 """
 
 from ._base import note_columns, noted_columns

@@ -64,7 +64,7 @@ class _LabelledSource(RelatedSource):
         self.n_items, self.n_candidates = indicator.shape[0], n_candidates
         self._members = scipy.sparse.csc_array(indicator)
         self._counts = np.diff(self._members.indptr)
-        # Between drawing rows evenly and drawing labels evenly.
+        # A label is drawn by the root of its count: between all rows alike and all labels alike.
         self._chances = np.cumsum(np.sqrt(self._counts))
 
     def similar_sets(self) -> Any:

@@ -40,6 +40,7 @@ class Trainer:
         self.validation_scores: list[float] = []
         self.n_steps = 0
         n_batches = 2 if source.held_out is None else 24
+        # Fixed batches, so that the scores at different steps compare.
         self._probes = [
             source.draw(settings.batch_size, rng, scoring=True) for _ in range(n_batches)
         ]

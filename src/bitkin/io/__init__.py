@@ -1,4 +1,11 @@
-"""The `.bitkin` file, and readers of users' files."""
+"""The `.bitkin` file, and readers of users' files.
+
+    read_multilabel -> datasets/ -> tables/ (lines) -> files/ (bytes)
+    read_vectors -> tables/ -> files/
+    save, load -> format/ -> files/
+
+Nothing here loads SciPy until a file needs it.
+"""
 
 from .datasets import MultilabelData, read_multilabel
 from .files import FileFormatError

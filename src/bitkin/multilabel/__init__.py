@@ -1,20 +1,10 @@
 """Tagging items from thousands of labels.
 
-`_base` turns any model's scores into predictions. Every model solves (X'X + shift) W = B:
+    text/                        TextTagger and TagPipeline: features, and then any tagger
+    tagger/   sleec/   linear/   three unrelated models: Tagger; SLEEC; REML and its relatives
+    core/                        their base class, weighting, ridge regression and tuning
 
-- `_products` and `_design`: X with its intercept, and Y, as products;
-- `_solvers`: by an eigendecomposition or by conjugate gradients;
-- `_tuning`: the "auto" penalty, and the threshold of `predict`;
-- `_admm`: the same with an L1 term.
-
-REML and its relatives score labels as XUV + XH (`_linear`). `_lowrank` updates U and V, and
-`_tail` solves for H, a block of labels at a time.
-
-A Tagger weights the features (`_weighting`), and fits its sources (`_training`): `_ridge`,
-`_landmarks`, `_neighbors` and `_associations`. `_evidence` gathers what they say of a row's
-candidate labels, and `_reranker` makes probabilities of that.
-
-SLEEC embeds the labels cluster by cluster (`_local`).
+Every `fit` starts in core/_base.py, which checks X and y, and then calls the model's `_fit`.
 """
 
 from ._seams import check_params, note_options, noted_options, training_counts

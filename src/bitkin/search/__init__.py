@@ -1,14 +1,14 @@
-"""Packed codes, and exact Hamming search over them.
+"""Packed codes, and exact Hamming search over them. It needs only NumPy.
 
-A code is a row of uint64 words whose bytes are those of `numpy.packbits`, padded with zeros.
-Codes are stored row by row, so one saved file serves every CPU and can be memory-mapped.
+    FlatIndex.search                  _flat.py: checks the queries, and takes a view of the rows
+    -> top_k                          scan/_topk.py: shares the rows and queries among threads
+    -> Scan.feed                      _kernels/search/scan.pyx: tiles the rows, and keeps the best
+    -> tier.filter                    _kernels/simd/tier.h says what it does
+    -> bk_filter_avx2, or its like    _kernels/simd/avx2.h: the vector loop
 
-A search fuses distances with selection. Many queries share each tile of the database, which is
-transposed once for the vector units; a few queries stream the rows as they lie. Threads split
-the queries where there are very many, and otherwise the database.
-
-An index holds a `Store`, which no change alters, and a search takes a `View` of its rows.
-`MultiIndex` adds hash tables to the store, and scans for the queries that they do not suit.
+`codes/` has the form of a code, and `storage/` the ids, filters and changes of every index.
+`MultiIndex` (`_multi`) adds hash tables (`_tables`), and scans for the queries that they do not
+suit. `rescore` ranks any search's results again by float vectors.
 """
 
 from ._flat import Distances, FlatIndex, as_weights, check_radius

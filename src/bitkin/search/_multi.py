@@ -25,6 +25,7 @@ from .scan import (
 from .storage import Ids, Store, View
 
 MIN_SECONDS = 3e-4  # a quicker scan does not repay setting up the look-ups
+# m tables, each with where its keys' rows begin, and those rows.
 _SAVED_RUN = {"offsets": Dense(np.uint32, "m", "keys+1"), "rows": Dense(np.uint32, "m", "run")}
 
 

@@ -1,4 +1,4 @@
-"""The hash tables of a `MultiIndex`, over one run of its rows."""
+"""The hash tables of a `MultiIndex`. Each "run", or stretch of consecutive rows, has its own."""
 
 import math
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ GAMBLE = 0.12  # the share of a scan's time that a query may spend in the hope o
 class Tables:
     start: int
     offsets: NDArray[np.uint32]  # [table, key]: where the key's rows begin
-    rows: NDArray[np.uint32]  # [table, place], counted from `start`, each under its hint
+    rows: NDArray[np.uint32]  # [table, place], counted from `start`; see multi_index.pyx
 
     def __len__(self) -> int:
         return self.rows.shape[1]

@@ -1,1 +1,1 @@
-"""To do."""
+"""`groups` numbers the rows by their group, and then sums each group's moments."""

@@ -1,1 +1,1 @@
-"""To do."""
+"""`mining` picks triplets, and `inference` (with `triplet`) their worst codes."""

@@ -15,7 +15,11 @@ MAX_BATCH = 1 << COLUMN_BITS
 cdef inline int32_t nearest_dissimilar(
     const int32_t *distances, const int8_t *relation, int32_t n, int32_t beyond, int32_t salt
 ) noexcept nogil:
-    """The nearest dissimilar column farther than `beyond`, or -1. The salt shuffles ties."""
+    """The nearest dissimilar column farther than `beyond`, or -1.
+
+    The least key wins, and keys that do not qualify are set to the greatest, with no branch. The
+    random `salt` is xored into the columns, so that ties do not all go to the first.
+    """
     cdef int32_t j, key, best = INT32_MAX
     for j in range(n):
         key = distances[j] << COLUMN_BITS | (j ^ salt)

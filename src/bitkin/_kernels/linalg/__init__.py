@@ -1,1 +1,1 @@
-"""To do."""
+"""`linear` and `scoring` multiply sparse matrices, `vectors` compares rows, and `heap` selects."""

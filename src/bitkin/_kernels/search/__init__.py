@@ -1,1 +1,4 @@
-"""To do."""
+"""`scan` (with `nearest`) and `asymmetric` feed tiles of rows to a tier's vector loop.
+
+`multi_index` looks rows up instead. `ids` and `rows` serve the indexes' storage.
+"""

@@ -7,6 +7,7 @@ from .rows cimport Marks, as_marks, marked
 
 
 cdef inline uint64_t home(uint64_t x, uint64_t mask) noexcept nogil:
+    """The first slot to try. Mixing the bits spreads ids that share a stride."""
     x = (x ^ x >> 32) * 0x9E3779B97F4A7C15ULL
     x = (x ^ x >> 29) * 0xBF58476D1CE4E5B9ULL
     return (x ^ x >> 32) & mask

@@ -10,6 +10,7 @@ BK_INLINE float bk_from_half(uint16_t half) {
     union { uint32_t bits; float value; } x, small;
     uint32_t size = half & 0x7fff;
     small.value = (float)(int32_t)size * 0x1p-24f; /* subnormal halves count in these steps */
+    /* Move the exponent from a bias of 15 to one of 127, or for infinity and NaN to all ones. */
     x.bits = (size << 13) + (size >= 0x7c00 ? 224u << 23 : 112u << 23);
     x.bits = (size < 0x400 ? small.bits : x.bits) | (uint32_t)(half & 0x8000) << 16;
     return x.value;

@@ -1,3 +1,6 @@
-"""To do."""
+"""Multi-label data sets.
+
+read_multilabel (`_multilabel`) -> `_arff` or `_svmlight` -> the training set's columns
+"""
 
 from ._multilabel import Layout, MultilabelData, read_multilabel

@@ -1,4 +1,13 @@
-"""To do."""
+"""The `.bitkin` file, and the declared state that files and pickles both hold.
+
+    load                  _objects.py
+    -> read_container     _container.py: the header and the arrays, with their checksums
+    -> _decode            _objects.py: from JSON to values, innermost first
+    -> restore            _state.py: migrates a state, checks it, and fills a blank object
+    -> is_of              _fields.py: the type and the shape of one field
+
+A pickle joins at `restore`. No class's fields are known here: each declares its own.
+"""
 
 from ._container import FORMAT_VERSION, canonical, check_version, damaged, read_container
 from ._fields import Csr, Dense, Field, Size, dense_or_csr

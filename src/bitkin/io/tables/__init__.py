@@ -1,4 +1,9 @@
-"""To do."""
+"""Tables and arrays, as people save them.
+
+    read_vectors (`_vectors`) -> `_arrays`, or `_vector_tables` -> `_text`: lines, and then cells
+
+The readers of `_ids`, labels (`_supervision`), `_texts` and `_grouped` values use the same cells.
+"""
 
 from ._arrays import is_array_file, write_blocks
 from ._grouped import read_grouped

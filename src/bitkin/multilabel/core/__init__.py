@@ -1,4 +1,11 @@
-"""To do."""
+"""What the taggers share. Every one of them solves (X'X + shift) W = B.
+
+BaseTagger.fit           _base.py: checks the input, and later turns scores into labels
+-> choose_weighting      _choice.py: tries each way of _weighting.py, with _rows.py
+-> Problem               _ridge.py: X and Y, as the products of _design.py
+-> choose_alpha          _tuning.py: the "auto" penalty, and thresholds
+-> Solver.solve          _solvers.py, or with an L1 term _admm.py
+"""
 
 from ._admm import admm
 from ._base import BaseTagger, Scorer, WeighingTagger, check_any_label

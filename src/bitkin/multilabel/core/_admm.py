@@ -9,7 +9,7 @@ from ..._util.threads import checkpoint
 from ._design import mapped, summed
 from ._solvers import Solver
 
-_RHO = 4.0
+_RHO = 4.0  # the weight of the constraint Z = XH; a much smaller one can raise the objective
 _MAX_STEPS = 30
 
 

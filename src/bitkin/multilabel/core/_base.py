@@ -31,6 +31,8 @@ def check_any_label(n_given: float) -> None:
 
 @dataclass(frozen=True)
 class Scorer:
+    """How a model scores a block of rows, and what that costs."""
+
     score: Callable[[Matrix, int], tuple[Floats, Places]]  # the k best, or for k = 0 all in order
     width: int  # the floats that a row needs
     seconds_a_row: float

@@ -52,7 +52,8 @@ def check_range(largest: float, training: bool = False) -> None:
 
 
 def survey(X: Matrix) -> Doubles:
-    """Sums over the rows, from which `layout_of` decides."""
+    """The values that are not zero, counted only in a dense X, and the sum of their squares.
+    Those of separate rows add up, and `layout_of` decides from the total."""
     if scipy.sparse.issparse(X):
         return np.array([0, np.square(_canonical(X).data, dtype=float).sum()])
     blocks = (X[rows].astype(np.float32, copy=False) for rows in row_blocks(X))

@@ -14,7 +14,7 @@ from ._solvers import Solver, make_solver
 
 BUDGET = 2**29  # bytes of working memory, for the models that do not ask
 
-_SKETCH = 32
+_SKETCH = 32  # random mixtures of the labels, which stand in for all of them
 _MAX_ROWS = 100_000
 _LESS = 0.55  # rankings are best with less shrinkage than squared error asks for
 
@@ -70,6 +70,7 @@ def choose_alpha(
     # The largest penalty that is as good as the best, give or take noise.
     good = min(map(error, powers)) + 1e-4 * error(powers[0])
     power = next(power for power in powers if error(power) <= good)
+    # The least of the parabola through the errors at this power and on either side.
     below, here, above = map(error, (power - 1, power, power + 1))
     bend = below - 2 * here + above
     between = np.clip((below - above) / (2 * bend), -0.5, 0.5) if bend > 0 else 0

@@ -12,7 +12,9 @@ from ..._kernels.arrays import Floats, Matrix, Sparse
 from ..._linalg.rows import unit_rows
 from ...io.format import Dense, Field, Saved
 
-_FARTHEST = 1e4  # a value's limit, where a training row's length is about 1
+# Weighted training rows are about 1 long. A wild value is clipped to this, so that it cannot
+# overflow float32 once squared and summed.
+_FARTHEST = 1e4
 
 
 @dataclass(frozen=True)

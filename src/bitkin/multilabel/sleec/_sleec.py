@@ -29,7 +29,7 @@ from ._local import cluster, embed_labels, nearest_centre
 
 _ROWS_A_CLUSTER = 4000
 _VOTERS = 3, 5, 10, 15, 25, 40, 70, 120  # that "auto" chooses among
-_MAX_TRIALS = 1500
+_MAX_TRIALS = 1500  # training rows on which those are compared
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,8 @@
-"""What a Tagger knows of a row: its candidate labels, and the clues for and against each."""
+"""What a Tagger knows of a row: its candidate labels, and the clues for and against each.
+
+A clue is one number about a row and a candidate. A saved reranker has a weight for each clue by its
+place, so their order, which `Sources._weigh` sets, is part of the file format.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,15 +24,17 @@ from ._ridge import Ridge
 _N_NEIGHBORS = 40
 # The two votes' shares of the blend that picks the candidates. The regression has the rest.
 _LEARNED_SHARE, _RAW_SHARE = 0.25, 0.15
+_BROAD, _NARROW, _SIMILARITY = range(3)  # what `_vote_weights` gives each neighbour
+_FIRST_AND_TENTH = slice(0, 10, 9)
 
 
 @dataclass(frozen=True)
 class Evidence:
-    blend: Floats  # of every label
+    blend: Floats  # for every label, a weighted sum of the regression and the two votes
     candidates: Places  # the best by that
     clues: Floats  # rows by candidates by clues; the first is the blend
-    learned: Neighbors
-    raw: Neighbors
+    learned: Neighbors  # by predicted labels
+    raw: Neighbors  # by features
 
 
 @dataclass(frozen=True)
@@ -78,7 +84,7 @@ class Sources(Saved, name="Sources"):
         # Where no label stands out, the row's direction in the learned space is only noise.
         lead = (regression - self.projection.frequencies).max(axis=1, keepdims=True)
         trust = _LEARNED_SHARE * (4 * lead).clip(0, 1)
-        shares = np.hstack([trust * weights[0][..., 0], _RAW_SHARE * weights[1][..., 0]])
+        shares = np.hstack([trust * weights[0][..., _BROAD], _RAW_SHARE * weights[1][..., _BROAD]])
         votes = as_parts(shares, np.hstack([learned[1], raw[1]]))
         blend = regression * (1 - _RAW_SHARE - trust).astype(np.float32)
         best, candidates = add_and_select(blend, self.n_candidates, (votes, self._parts))
@@ -86,11 +92,14 @@ class Sources(Saved, name="Sources"):
         places = np.arange(len(best))[:, None], candidates
         truth = None if own is None else self.labels[own].toarray()[places]
         counts = self.counts[candidates] - (0 if truth is None else truth)
+        # First the blend and each regression's score, plain and as logs, and the label's frequency.
         estimates = np.stack([best, *(each[places] for each in scores)], axis=2).clip(-0.5, 1.5)
         clues = [estimates, np.log(0.02 + np.maximum(estimates, 0)), np.log1p(counts)[..., None]]
+        # Then from each kind of neighbour: the two votes, the similarity of the nearest one that
+        # has the label, and the logs of the votes.
         for neighbors, each in zip((learned, raw), weights, strict=True):
             tally = self._tally(neighbors[1], each, candidates)
-            clues += [tally, np.log(0.02 + tally[..., :-1])]
+            clues += [tally, np.log(0.02 + tally[..., [_BROAD, _NARROW]])]
         if self.associations is not None:
             clues.append(self.associations.clues(X, candidates, counts, truth))
         clues.append(_context(estimates[..., 0], weights))
@@ -109,20 +118,16 @@ def averaged(scores: list[Floats]) -> Floats:
 
 def _vote_weights(similarities: Floats) -> Floats:
     """For each neighbour: its share of a broad vote and of a narrow one, and its similarity."""
-    out = np.empty((*similarities.shape, 3), np.float32)
-    near = out[..., 2] = similarities.clip(0, 1)
-    out[..., 0] = near**3
-    # The second term keeps rounding from deciding among neighbours at one distance.
-    out[..., 1] = (near - near[:, -1:] + 1e-3 * near) ** 3
-    out[..., :2] /= np.maximum(out[..., :2].sum(axis=1, keepdims=True), 1e-30)
-    return out
+    near = similarities.clip(0, 1)
+    # The narrow vote counts only a neighbour's lead over the farthest one. Its last term keeps
+    # rounding from deciding among neighbours at one distance.
+    votes = np.stack([near, near - near[:, -1:] + 1e-3 * near], axis=2) ** 3
+    return np.dstack([votes / np.maximum(votes.sum(axis=1, keepdims=True), 1e-30), near])
 
 
 def _context(best: Floats, weights: tuple[Floats, Floats]) -> Floats:
     """A candidate's rank, how strong its rivals are, and how near the neighbours."""
-    out = np.empty((*best.shape, 7), np.float32)
-    out[..., 0] = np.log1p(np.arange(best.shape[1]))
-    out[..., 1] = best[:, :1]
-    out[..., 2] = np.log(0.1 + np.maximum(best, 0).sum(axis=1, keepdims=True))
-    out[..., 3:] = np.hstack([each[:, :10:9, -1] for each in weights])[:, None]
-    return out
+    rank = np.log1p(np.arange(best.shape[1])).astype(np.float32)
+    strongest, total = best[:, :1], np.log(0.1 + np.maximum(best, 0).sum(axis=1, keepdims=True))
+    nearness = np.hstack([each[:, _FIRST_AND_TENTH, _SIMILARITY] for each in weights])
+    return np.stack(np.broadcast_arrays(rank, strongest, total, *nearness.T[..., None]), axis=2)

@@ -15,7 +15,7 @@ from ..core import Rows
 
 _MAX_LANDMARKS = 3072
 _MAX_WEIGHTS = 2**23
-_SKETCH = 32
+_SKETCH = 32  # random mixtures of the labels, which stand in for all while alpha is chosen
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,7 @@ class LandmarkFit:
     def _best_factor(
         self, gram: Matrix, among: Matrix, moments: Matrix, mean: Floats, rng: np.random.Generator
     ) -> Matrix:
+        """The Cholesky factor of the system, for the power of 3 that is the best alpha."""
         mixtures = rng.choice([-1.0, 1.0], (len(mean), _SKETCH))
         rows = sample_rows(self._X.shape[0], 512, rng)
         K, sketch = self._kernel_of(rows), moments @ mixtures
@@ -102,5 +103,6 @@ def _whitened(factor: Matrix, columns: Matrix) -> Matrix:
 
 
 def _slack(whitened: Matrix) -> Matrix:
-    """1 less each row's leverage, as a column."""
+    """1 less each row's leverage, as a column. A residual over this is that of a fit without the
+    row."""
     return np.maximum(1 - np.einsum("ij,ij->j", whitened, whitened), 1e-3)[:, None]

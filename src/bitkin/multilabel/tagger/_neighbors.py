@@ -24,8 +24,11 @@ Neighbors = tuple[Floats, Places]  # similarities and rows, nearest first; -1 is
 
 @dataclass(frozen=True)
 class Projection(Saved, name="Projection"):
-    """Maps label scores to the learned space: each label has a random corner of a cube, which
-    counts for more if the label is rare."""
+    """Maps label scores to the "learned space", where rows with like predictions are near.
+
+    Each label has a random vector of -1 and +1, its `corners`. A row's point is the sum of those,
+    each weighted by its label's rarity, and by how far its score exceeds its frequency.
+    """
 
     corners: Annotated[Codes, Field("corners", Dense(np.uint64, "labels", N_BITS // 64))]
     label_weights: Annotated[Floats, Field("label_weights", Dense(np.float32, "labels"))]

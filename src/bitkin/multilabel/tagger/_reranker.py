@@ -17,7 +17,7 @@ _MAX_STEPS = 5000
 _RATE = 0.01
 _DECAY = 0.05
 _MIN_HITS = 100  # the rows, and right and wrong candidates, that it takes to weigh the clues
-_PRIOR = 20.0
+_PRIOR = 20.0  # the penalty that holds the weights near those that ignore all but the blend
 
 
 @dataclass(frozen=True)
@@ -116,6 +116,7 @@ def _train(x: Floats, truth: Floats, linear: Floats, rng: np.random.Generator) -
         batch = x.take(rows, axis=0)
         logits, units = _forward(batch, *weights)
         error = sigmoid(logits) - truth[rows]
+        # The gradient of the hidden weights, back through the units that are on.
         through = (batch.T * error) @ (units > 0).astype(np.float32) * weights[2]
         rate = _RATE * (1 - step / n_steps)
         # Only the layer decays, and less in the first steps, as Adam's own correction fades.

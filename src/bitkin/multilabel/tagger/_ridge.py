@@ -14,7 +14,7 @@ from ..._util.threads import chunks
 from ...io.format import Dense, Field, Saved, dense_or_csr
 from ..core import RIDGE_TOL, Labels, Solver
 
-_PRUNE = 0.02
+_PRUNE = 0.02  # as REMLClassifier's `prune`
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,9 @@ from ._explanation import Explanation, as_one_row, reasons
 from ._reranker import Reranker, fit_reranker, sigmoid
 from ._training import Training, is_empty
 
-_FALL = 20  # of the log-odds with the blend, among the labels that are not candidates
+# The reranker scores only the candidates. Among the other labels, the log-odds fall by this much
+# for each unit by which a label's blended score is below the last candidate's.
+_FALL = 20
 
 
 class Tagger(WeighingTagger, name="Tagger"):
@@ -111,6 +113,7 @@ class Tagger(WeighingTagger, name="Tagger"):
             self._missed_ = float(trials.n_true - trials.truth.sum() + 1) / len(trials.truth)
             logits = self._reranker_(trials.clues)
             top = np.take_along_axis(trials.candidates, np.argsort(-logits)[:, :5], 1)
+            # Rarity counts from that of a typical suggestion, so scores stay calibrated overall.
             self._rarity_ -= self._rarity_[top].mean()
             scores = self._chances(logits + self.tail_weight * self._rarity_[trials.candidates])
             cut = best_cut(scores.ravel(), trials.truth.ravel(), trials.n_true)
@@ -174,6 +177,7 @@ class Tagger(WeighingTagger, name="Tagger"):
         return self._scorer_at(self.tail_weight)
 
     def _scorer_at(self, tail_weight: float) -> Scorer:
+        # What `tail_weight` adds to the log-odds of each label.
         tilt = np.float32(tail_weight) * self._rarity_
 
         def score(block: Matrix, k: int) -> tuple[Floats, Places]:

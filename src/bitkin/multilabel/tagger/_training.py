@@ -17,7 +17,7 @@ from ._landmarks import LandmarkFit, n_landmarks
 from ._neighbors import N_BITS, Projection, Space, quantised
 from ._ridge import Ridge
 
-_MAX_TRIALS = 5000
+_MAX_TRIALS = 5000  # training rows from which the reranker learns
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,8 @@
-"""To do."""
+"""Packed codes: `_packing` makes and checks them, and `_distances` compares all pairs.
+
+A code is a row of uint64 words whose bytes are those of `numpy.packbits`, padded with zeros.
+Codes are stored row by row, so one saved file serves every CPU and can be memory-mapped.
+"""
 
 from ._distances import hamming_distances
 from ._packing import (

@@ -15,9 +15,11 @@ from ..codes import Codes, hamming_distances
 from ..storage import Ids, View, are_marked
 from ._topk import hamming_method
 
-Matches = NDArray[np.uint64]  # each a query of its batch, a distance and a row: see rows.pxd
+# A match is one word: from the top, its query's number in the batch, its distance, and its row. So
+# one sort puts matches in the order of the result. rows.pxd has the same shifts.
+Matches = NDArray[np.uint64]
 QUERY_SHIFT, DISTANCE_SHIFT = 54, 37
-MAX_BATCH = 1024
+MAX_BATCH = 1024  # queries whose numbers fit above the shift
 
 # A match is held once as found, once as sorted and once as returned, with room left for the rest.
 _BYTES_A_MATCH = 48
@@ -89,7 +91,10 @@ def scan_within(
 def within(
     find: Finder, view: View, queries: Codes, radius: int, after: Ids | None, n_threads: int | None
 ) -> tuple[Ids, NDArray[np.int32], Ids]:
-    """Offsets, distances and rows: for each query, nearest first, and then the earlier row."""
+    """Offsets, distances and rows: for each query, nearest first, and then the earlier row.
+
+    With `after`, a query matches only rows past its own entry there, which finds each pair once.
+    """
     method = hamming_method(view.words)
     budget = Budget(view, queries, 1 if after is None else 0.5, radius)
     past = np.full(len(queries), -1, np.int64) if after is None else after

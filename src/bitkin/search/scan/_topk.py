@@ -103,8 +103,8 @@ def _split(
 ) -> tuple[list[slice], int]:
     """Batches of queries, and how many threads share the database for each.
 
-    Each batch reads the whole database, so it should be large. Sharers take slices as they come
-    free, which evens out their speeds, but each repeats the work of selection.
+    Each batch reads the whole database, so it should be large. Threads that share a batch take
+    slices as they come free, which evens out their speeds, but each keeps k best rows of its own.
     """
     largest = max(1, min(method.batch, _STATE_BYTES // (16 * k + 1)))
     n_batches = -(-n_queries // largest)
