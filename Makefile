@@ -12,13 +12,14 @@ TIER_TESTS := -q tests/kernels/test_floats.py tests/kernels/test_mining.py \
 KERNEL_TESTS := $(TIER_TESTS) tests/kernels/test_votes.py tests/hashing/test_inference.py \
 	tests/averaging/test_estimator.py tests/search/test_changes.py tests/search/test_model.py
 
-.PHONY: demo test lint bench test-package test-no-avx2 test-neon test-asan test-ubsan clean
+.PHONY: demo test lint bench test-package test-no-avx2 test-neon test-sanitizers test-asan test-ubsan clean
 
 demo: .venv/built
 	$(BIN)/bitkin demo
 
+# A process for each CPU. Idle BLAS threads would spin, and slow the others.
 test: .venv/extra-test
-	$(BIN)/pytest $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 lint: .venv/extra-lint .venv/extra-test
 	$(BIN)/ruff check .
@@ -46,11 +47,12 @@ test-neon: .venv/extra-test
 	qemu-aarch64 --version && aarch64-linux-gnu-gcc --version
 	$(BIN)/pytest -q tests/kernels/test_headers.py -k neon
 
-# These two need GCC. Each builds its own copy of the package.
+# These need GCC. Each builds its own copy of the package.
 test-asan: SANITIZER = address
-test-asan: PRELOAD = $(shell gcc -print-file-name=libasan.so) $(shell gcc -print-file-name=libstdc++.so)
+test-sanitizers: SANITIZER = address,undefined
+test-asan test-sanitizers: PRELOAD = $(shell gcc -print-file-name=libasan.so) $(shell gcc -print-file-name=libstdc++.so)
 test-ubsan: SANITIZER = undefined
-test-asan test-ubsan: .venv/extra-test .venv/extra-package
+test-sanitizers test-asan test-ubsan: .venv/extra-test .venv/extra-package
 	CC=gcc CFLAGS="-fsanitize=$(SANITIZER) -fno-sanitize-recover=all" BITKIN_CFLAGS="-O1 -g1" \
 		$(BIN)/python setup.py --quiet build --build-base build/$@ --build-lib build/$@/lib
 	LD_PRELOAD="$(PRELOAD)" ASAN_OPTIONS=detect_leaks=0 PYTHONPATH=build/$@/lib sh -ec ' \

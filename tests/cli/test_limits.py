@@ -87,7 +87,13 @@ def test_input_past_a_limit_is_refused(command, hasher, line, message):
     assert message in result.stderr
 
 
-@pytest.mark.parametrize(("k", "error"), [(2**31, ValueError), (2**31 - 1, MemoryError)])
-def test_k_past_its_limit_or_past_memory(k, error):
-    with pytest.raises(error, match="k"):
+@pytest.mark.parametrize(
+    ("k", "error", "message"),
+    [
+        (2**31, ValueError, "^k must be from 1 to 2,147,483,647, not 2,147,483,648"),
+        (2**31 - 1, MemoryError, "^The result for k=2147483647 needs 24,000.0 GiB"),
+    ],
+)
+def test_k_past_its_limit_or_past_memory(k, error, message):
+    with pytest.raises(error, match=message):
         bitkin.FlatIndex(64).search(np.zeros((1000, 1), "u8"), k)

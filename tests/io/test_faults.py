@@ -50,6 +50,8 @@ def test_a_flip_or_a_cut_is_noticed_in_every_class(tmp_path, source, mmap):
 def test_the_old_file_is_whole_after_a_save_that_is_cut_off(tmp_path, fault, status):
     save(FlatIndex(8), path := tmp_path / "index")
     before, command = path.read_bytes(), [sys.executable, "-c", SAVE.format(fault=fault), path]
-    assert subprocess.run(command, capture_output=True).returncode == status
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == status
+    assert result.stderr.splitlines()[-1:] == ["OSError: [Errno 27] File too large"] * (status > 0)
     assert path.read_bytes() == before
     assert len(list(tmp_path.iterdir())) == (1 if status > 0 else 2)

@@ -12,6 +12,7 @@ import releases
 from numpy.testing import assert_allclose
 
 import bitkin
+from bitkin.io.format import FORMAT_VERSION
 
 SAVED = sorted([*releases.FOLDER.glob("[0-9]*/*.bitkin"), *releases.FOLDER.glob("[0-9]*/*.pickle")])
 
@@ -61,7 +62,7 @@ def test_a_released_model_of_the_command_line_prints_the_same(path, tmp_path):
 
 
 def test_every_public_class_has_a_pickle_and_every_learner_and_index_a_file():
-    folder = releases.FOLDER / "1"
+    folder = releases.FOLDER / str(FORMAT_VERSION)
     packages = bitkin, bitkin.io, bitkin.multilabel
     public = {getattr(package, name) for package in packages for name in package.__all__}
     classes = {each for each in public if isinstance(each, type)}

@@ -25,12 +25,7 @@ LINEAR = [
     "LEMLClassifier",
 ]
 NAMES = [*LINEAR, "SLEECClassifier", "Tagger"]
-QUICK = {
-    "REMLClassifier": {"tol": 1e-3},
-    "DivideAndConquerREML": {"tol": 1e-3},
-    "SLEECClassifier": {"n_learners": 2},
-}
-TAGGERS = [getattr(bitkin, name)(random_state=0, **QUICK.get(name, {})) for name in NAMES]
+TAGGERS = [getattr(bitkin, name)(random_state=0) for name in NAMES]
 
 
 @pytest.fixture(params=TAGGERS, ids=NAMES)

@@ -102,7 +102,9 @@ def test_measurements_on_any_scale_with_a_curved_boundary():
     model = Tagger(random_state=0).fit(frame[:300], inner[:300])
     assert model.weighting_ == "standardised"
     assert model.score(frame[300:], inner[300:]) > 0.97
-    assert {name for name, _ in model.explain(frame.iloc[0], k=1)[0].features} <= {"a", "b"}
+    reasons = [model.explain(row, k=1)[0] for _, row in frame[:20].iterrows()]
+    assert {name for why in reasons for name, _ in why.features} == {"a", "b"}
+    assert all(len(why.neighbors) == 3 for why in reasons)
 
 
 @pytest.mark.parametrize("n_labels", [1, 150])

@@ -1,5 +1,6 @@
 """What changes to an index cost, and what they leave alone."""
 
+import pickle
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from bitkin import FlatIndex, load, save
+from bitkin.search.storage._buffer import Buffer
 
 
 def random_codes(n):
@@ -103,3 +105,29 @@ def test_a_search_sees_the_index_wholly_before_or_after_a_change(index_class, mo
         finally:
             done.set()
         assert len(set.union(*(reader.result() for reader in readers))) > 2
+
+
+@pytest.mark.parametrize("own_ids", [False, True])
+@pytest.mark.parametrize("fault", [KeyboardInterrupt, MemoryError])
+def test_an_add_that_fails_after_writing_its_rows_leaves_no_trace(
+    index_class, monkeypatch, own_ids, fault
+):
+    codes, index, written = random_codes(300), index_class(64), []
+    index.add(codes[:100], np.arange(100) if own_ids else None)
+    before, append = pickle.dumps(index), Buffer.append
+
+    def append_and_fail(buffer, n, rows):
+        append(buffer, n, rows)
+        if rows.ndim == 2:  # the codes, which follow the ids
+            written.append(buffer.first(n + len(rows))[n:].copy())
+            raise fault
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Buffer, "append", append_and_fail)
+        with pytest.raises(fault):
+            index.add(codes[100:200], np.arange(100, 200)[::-1] if own_ids else None)
+    assert_array_equal(written, [codes[100:200]])
+    assert pickle.dumps(index) == before
+    index.add(codes[200:])
+    assert_array_equal(index.get(np.arange(200)), np.vstack([codes[:100], codes[200:]]))
+    assert_array_equal(index.search(codes[200:], 1)[1].ravel(), np.arange(100, 200))

@@ -139,7 +139,7 @@ def test_default_ids_count_up_from_the_largest_and_ties_follow_the_order_of_addi
         (np.zeros((2, 3), np.uint8), [60.0, 61.0], TypeError, "integers"),
     ],
 )
-def test_failed_add_leaves_the_index_unchanged(bits, codes, ids, error, message):
+def test_a_refused_add_leaves_the_index_unchanged(bits, codes, ids, error, message):
     index = index_of(bits)
     before = pickle.dumps(index)
     with pytest.raises(error, match=message):

@@ -9,7 +9,8 @@ from bitkin import FlatIndex, MultiIndex, pack_bits
 
 
 def forbid_scans(monkeypatch):
-    monkeypatch.setattr("bitkin.search._multi.top_k", None)
+    """Every scan, whoever starts it, makes one of these two kernels."""
+    monkeypatch.setattr("bitkin.search.scan._topk.Scan", None)
     monkeypatch.setattr("bitkin.search.scan._range.RangeScan", None)
 
 

@@ -64,9 +64,17 @@ def test_show_config_names_the_tier(tier, capsys):
 
 def test_search_and_its_files_load_neither_scipy_nor_scikit_learn(tmp_path):
     script = """if True:
-        import sys, bitkin
-        bitkin.save(bitkin.FlatIndex(1), sys.argv[1])
-        bitkin.load(sys.argv[1]).search(bitkin.pack_bits([[1]]), 1)
+        import pickle, sys, numpy, bitkin
+        codes = numpy.random.default_rng(0).integers(256, size=(200_000, 8), dtype="u1")
+        for index in bitkin.FlatIndex(64), bitkin.MultiIndex(64):
+            index.add(codes, ids=2 * numpy.arange(len(codes)))
+            index.remove([0])
+            bitkin.save(index, sys.argv[1])
+            index = pickle.loads(pickle.dumps(bitkin.load(sys.argv[1])))
+            assert index.search(codes[1:200], 2, n_threads=2)[1][0, 0] == 2
+            assert index.range_search(codes[1:9], 1, allowed=[2, 4])[2].tolist() == [2, 4]
+            assert index.search_asymmetric(numpy.ones((1, 64)), 1)[1] > 0
+        assert bitkin.rescore(codes[:1], codes, [[1, 0]], 1)[1] == 0
         assert not {"scipy", "sklearn"} & set(sys.modules)
     """
     subprocess.run([sys.executable, "-c", script, tmp_path / "index"], check=True)

@@ -17,7 +17,9 @@ def supported_tiers():
     number, found = 0, []
     while tier:
         if tier.supported():
-            facts = tier.name.decode(), number, tier.wide_floats, tier.filter != NULL
-            found.append((*facts, tier.seconds_a_word, tier.seconds_a_weighted_word))
+            found.append((
+                tier.name.decode(), number, tier.wide_floats, tier.filter != NULL,
+                tier.seconds_a_word, tier.seconds_a_weighted_word,
+            ))
         tier, number = tier.slower, number + 1
     return found[::-1]

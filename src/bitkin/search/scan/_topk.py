@@ -1,7 +1,6 @@
 """Shares a top-k scan among threads, in steps short enough to answer Ctrl-C."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -43,7 +42,10 @@ class Method(NamedTuple):
 def hamming_method(words: int) -> Method:
     tier = TIERS[tier_name()]
     batch = min(512, max(32, 4096 // words))  # the queries' tables stay in the L2 cache
-    start = partial(Scan, tier.number)
+
+    def start(queries: Codes, skipped: Marks, k: int) -> Scanner:
+        return Scan(tier.number, queries, skipped, k)
+
     return Method(start, np.int32, 2**31 - 1, batch, tier.seconds_a_word, overhead=4 * tier.tiled)
 
 
