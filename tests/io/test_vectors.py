@@ -31,7 +31,7 @@ def both_ways(path):
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     for module in "_vectors", "_vector_tables":
-        monkeypatch.setattr(f"bitkin.io.{module}.BLOCK_VALUES", 80)
+        monkeypatch.setattr(f"bitkin.io.tables.{module}.BLOCK_VALUES", 80)
 
 
 FORMS = {
