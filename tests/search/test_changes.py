@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from bitkin import FlatIndex, load, save
+from bitkin.search.storage import store_of
 from bitkin.search.storage._buffer import Buffer
 
 
@@ -131,3 +132,16 @@ def test_an_add_that_fails_after_writing_its_rows_leaves_no_trace(
     index.add(codes[200:])
     assert_array_equal(index.get(np.arange(200)), np.vstack([codes[:100], codes[200:]]))
     assert_array_equal(index.search(codes[200:], 1)[1].ravel(), np.arange(100, 200))
+
+
+def test_an_id_that_comes_back_keeps_one_slot_and_older_stores_keep_their_rows():
+    index, hot, stores = FlatIndex(64), 3 * np.arange(10), []
+    index.add(random_codes(10_000), 3 * np.arange(10_000))
+    for _ in range(50):
+        index.remove(hot)
+        stores.append((store_of(index), [-1] * 10))
+        index.add(random_codes(10), hot)
+        stores.append((store_of(index), store_of(index).size - 10 + np.arange(10)))
+    for store, rows in reversed(stores):
+        assert_array_equal(store.find(hot), rows)
+    assert (store_of(index).ids._table._slots >= 0).sum() == 10_000

@@ -6,6 +6,16 @@ from ..simd.dispatch cimport lowest_bit, prefetch
 from .rows cimport Marks, as_marks, marked
 
 
+cdef extern from *:
+    """
+    #define bk_publish(place, value) __atomic_store_n(place, value, __ATOMIC_RELEASE)
+    #define bk_observe(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
+    """
+    # A thread that observes a published value also sees what was written before it.
+    void publish "bk_publish"(int64_t *place, int64_t value) noexcept nogil
+    int64_t observe "bk_observe"(const int64_t *place) noexcept nogil
+
+
 cdef inline uint64_t home(uint64_t x, uint64_t mask) noexcept nogil:
     """The first slot to try. Mixing the bits spreads ids that share a stride."""
     x = (x ^ x >> 32) * 0x9E3779B97F4A7C15ULL
@@ -13,22 +23,35 @@ cdef inline uint64_t home(uint64_t x, uint64_t mask) noexcept nogil:
     return (x ^ x >> 32) & mask
 
 
-def insert_rows(int64_t[::1] slots, const int64_t[::1] ids, Py_ssize_t first):
-    """Enter the rows from `first` on. Slots hold a row or -1, and are a power of two in number."""
+def insert_rows(
+    int64_t[::1] slots, int64_t[::1] earlier, const int64_t[::1] ids, const uint8_t[::1] removed,
+    Py_ssize_t first,
+):
+    """Enter the rows from `first` on. Slots hold a row or -1, and are a power of two in number.
+
+    An id that comes back takes over the slot of its removed row, so that probes stay short. That
+    row's number, plus one, goes in `earlier`, which starts as zeros.
+    """
     cdef uint64_t place, mask = slots.shape[0] - 1
     cdef Py_ssize_t row, n = ids.shape[0]
+    cdef Marks marks = as_marks(removed)
+    cdef int64_t held
     with nogil:
         for row in range(first, n):
             prefetch(&slots[home(ids[min(row + 16, n - 1)], mask)], 1, 3)
             place = home(ids[row], mask)
-            while slots[place] >= 0 and slots[place] != row:
+            while slots[place] >= 0:
+                held = slots[place]
+                if marked(marks, held) and ids[held] == ids[row]:
+                    earlier[row] = held + 1
+                    break
                 place = (place + 1) & mask
-            slots[place] = row
+            publish(&slots[place], row)
 
 
 def find_rows(
-    const int64_t[::1] slots, const int64_t[::1] ids, const uint8_t[::1] removed,
-    const int64_t[:] wanted, int64_t[::1] out,
+    const int64_t[::1] slots, const int64_t[::1] earlier, const int64_t[::1] ids,
+    const uint8_t[::1] removed, const int64_t[:] wanted, int64_t[::1] out,
 ):
     """The row of each wanted id, or -1. Removed rows, and rows past `ids`, do not count."""
     cdef uint64_t place, mask = slots.shape[0] - 1
@@ -39,10 +62,14 @@ def find_rows(
         for i in range(n):
             prefetch(&slots[home(wanted[min(i + 16, n - 1)], mask)], 0, 3)
             place = home(wanted[i], mask)
-            row = slots[place]
-            while row >= 0 and (row >= ids.shape[0] or ids[row] != wanted[i] or marked(marks, row)):
+            row = observe(&slots[place])
+            while row >= 0:
+                while row >= ids.shape[0]:  # go back to what the slot held in the caller's time
+                    row = earlier[row] - 1
+                if row >= 0 and ids[row] == wanted[i] and not marked(marks, row):
+                    break
                 place = (place + 1) & mask
-                row = slots[place]
+                row = observe(&slots[place])
             out[i] = row
 
 

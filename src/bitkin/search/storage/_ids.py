@@ -116,33 +116,61 @@ class CountedIds:
         return rows
 
 
+class NumberTable:
+    """A hash table from whole numbers to rows, which one thread may add to while others read."""
+
+    def __init__(self, n_rows: int) -> None:
+        n_slots = max(8, 1 << (3 * n_rows // 2).bit_length())
+        self.capacity = 2 * n_slots // 3
+        self._slots = allocate((n_slots,), np.int64, "The table of ids")
+        self._slots.fill(-1)
+        self._earlier = np.zeros(self.capacity, np.int64)  # untouched until an id comes back
+
+    def enter(self, known: Ids, removed: Marks, first: int) -> None:
+        insert_rows(self._slots, self._earlier, known, removed, first)
+
+    def find(self, known: Ids, removed: Marks, ids: Ids, out: Ids) -> None:
+        find_rows(self._slots, self._earlier, known, removed, ids, out)
+
+
 class ListedIds:
-    """Any ids, one for each row. A hash table of them is made when one is first looked for."""
+    """Any ids, one for each row. A hash table of them is made when one is first looked for.
+
+    Stores of several sizes share it. So the table has each id's latest row, and for each row the
+    one that had its id before, which is how an older store finds its own.
+    """
 
     def __init__(self, ids: Ids) -> None:
-        self.buffer = Buffer(ids)
-        self._table = np.full(8, -1, np.int64), 0  # the slots, and the rows entered in them
-        self._entering = threading.Lock()
+        self._buffer, self._entering = Buffer(ids), threading.Lock()
+        self._table: NumberTable | None = None
+        self._n_entered = 0
+
+    def first(self, size: int) -> Ids:
+        return self._buffer.first(size)
+
+    def append(self, size: int, ids: Ids) -> None:
+        with self._entering:
+            if self._n_entered > size:  # rows of a change that failed
+                self._table = None
+        self._buffer.append(size, ids)
 
     def at(self, rows: Ids, size: int) -> Ids:
-        return np.where(rows < 0, -1, self.buffer.first(size)[rows]) if size else rows
+        return np.where(rows < 0, -1, self.first(size)[rows]) if size else rows
 
     def rows_of(self, ids: Ids, size: int, removed: Marks) -> Ids:
-        known, rows = self.buffer.first(size), np.empty(len(ids), np.int64)
-        slots = self._slots_for(known)
+        known, rows = self.first(size), np.empty(len(ids), np.int64)
+        table = self._table_for(known, removed)
         for part in chunks(len(ids), _STEP):
-            find_rows(slots, known, removed, ids[part], rows[part])
+            table.find(known, removed, ids[part], rows[part])
         return rows
 
-    def _slots_for(self, known: Ids) -> Ids:
-        """Later rows may be entered while these slots are read; a reader passes over them."""
+    def _table_for(self, known: Ids, removed: Marks) -> NumberTable:
         with self._entering:
-            slots, n_entered = self._table
-            if 3 * len(known) > 2 * len(slots):
-                n_slots = 1 << (3 * len(known) // 2).bit_length()
-                slots, n_entered = allocate((n_slots,), np.int64, "The table of ids"), 0
-                slots.fill(-1)
-            for first in range(n_entered, len(known), _STEP):
-                insert_rows(slots, known[: first + _STEP], first)
-            self._table = slots, max(n_entered, len(known))
-            return slots
+            table, self._table = self._table, None  # Ctrl-C must not leave one half filled
+            if table is None or len(known) > table.capacity:
+                table, self._n_entered = NumberTable(len(known)), 0
+            for first in range(self._n_entered, len(known), _STEP):
+                table.enter(known[: first + _STEP], removed, first)
+            self._n_entered = max(self._n_entered, len(known))
+            self._table = table
+            return table

@@ -108,7 +108,7 @@ class Store:
                 raise ValueError(f"The id {known[0]} is already in the index.")
             if isinstance(id_map, CountedIds):
                 id_map = ListedIds(self.ids_at(np.arange(self.size)))
-            id_map.buffer.append(self.size, ids)
+            id_map.append(self.size, ids)
             next_id = max(self.next_id, int(ids.max()) + 1)
         self.buffer.append(self.size, data)
         return replace(self, ids=id_map, size=self.size + len(data), next_id=next_id)
@@ -135,5 +135,5 @@ class Store:
     def saved_ids(self) -> Ids | None:
         """Each row's id, or None if that is its number."""
         if isinstance(self.ids, ListedIds):
-            return self.ids.buffer.first(self.size)
+            return self.ids.first(self.size)
         return None if self.ids.are_rows else self.ids_at(np.arange(self.size))
