@@ -6,12 +6,7 @@ from ..simd.dispatch cimport lowest_bit, prefetch
 from .rows cimport Marks, as_marks, marked
 
 
-cdef extern from *:
-    """
-    #define bk_publish(place, value) __atomic_store_n(place, value, __ATOMIC_RELEASE)
-    #define bk_observe(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
-    """
-    # A thread that observes a published value also sees what was written before it.
+cdef extern from "simd/compiler.h":
     void publish "bk_publish"(int64_t *place, int64_t value) noexcept nogil
     int64_t observe "bk_observe"(const int64_t *place) noexcept nogil
 

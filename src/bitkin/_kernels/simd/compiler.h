@@ -16,6 +16,9 @@
 #define bk_swap_bytes __builtin_bswap64
 /* (address[, 1 if it will be written, how long to keep it from 0 to 3]). It never faults. */
 #define bk_prefetch __builtin_prefetch
+/* A thread that observes a published value also sees all that was written before it. */
+#define bk_publish(place, value) __atomic_store_n(place, value, __ATOMIC_RELEASE)
+#define bk_observe(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
 
 /* Eight floats at any address, on which + and * work lane by lane. */
 typedef float bk_float8 __attribute__((vector_size(32), aligned(4), may_alias));
