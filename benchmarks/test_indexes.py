@@ -134,9 +134,9 @@ def test_range_scan(race, report, n_bits, radius):
 @pytest.mark.parametrize("n_queries", [1, 200])
 def test_filter(race, report, n_queries):
     index, _, queries = random_case(256)
-    ids, shares = np.random.default_rng(0).permutation(N), [0.001, 0.01, 0.1, 0.5]
+    ids, shares = np.random.default_rng(0).permutation(N), [0.001, 0.01, 0.1, 0.5, 0.99]
     search = partial(index.search, queries[:n_queries], 10, n_threads=1)
-    calls = [partial(search, allowed=ids[: int(share * N)]) for share in shares]
+    calls = [partial(search, allowed=index.filter(ids[: int(share * N)])) for share in shares]
     whole, *parts = race(search, *calls)
     row = {share: f"{whole / part:.1f}" for share, part in zip(shares, parts, strict=True)}
     report("Speed-up by the share allowed, 256 bits", {"queries": n_queries} | row)

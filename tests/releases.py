@@ -101,6 +101,9 @@ def indexes():
     index = bitkin.FlatIndex(6)
     index.add(bitkin.pack_bits(X), ids=3 * np.arange(40))
     yield "FlatIndex", index
+    index = bitkin.FlatIndex(6)
+    index.add(bitkin.pack_bits(X), ids=["", "a\0", *(f"ä{row}" for row in range(38))])
+    yield "FlatIndex-text", index
     index = bitkin.MultiIndex(6)
     with mock.patch("bitkin.search._tables.MIN_ROWS", 8):
         index.add(bitkin.pack_bits(X))

@@ -20,15 +20,17 @@ WEIGHTS = RNG.integers(-2, 3, (20, 16))
 SAVED = Path(__file__).parents[1] / "io/saved/sharded-1"
 
 
-def assert_same(index, flat):
+def assert_same(index, flat, *filters):
     assert len(index) == len(flat)
     assert_array_equal(index.ids, flat.ids)
     assert_array_equal(index.get(flat.ids[::-7]), flat.get(flat.ids[::-7]))
     calls = [("near_duplicates", (1,), {})]
-    for allowed in None, [*flat.ids[::150], -1, 10**15]:
+    strangers = [None, "z"] if flat.ids.dtype == object else [-1, 10**15]
+    for allowed in None, [*flat.ids[::150], *strangers], *filters:
         for method, *arguments in [
             ("search", CODES[:20], 40),
             ("search", CODES[:0], 1),
+            ("search", CODES[0], 3),
             ("range_search", CODES[:20], 3),
             ("search_asymmetric", WEIGHTS, 40),
         ]:
@@ -67,6 +69,35 @@ def test_the_answers_are_the_single_indexs_after_every_change(client, tmp_path):
     for each in loaded, flat:
         each.add(CODES[:2])
     assert_same(loaded, flat)
+
+
+@pytest.mark.parametrize("text", [False, True])
+def test_upserts_and_filters_act_as_in_the_single_index(client, tmp_path, text):
+    index, flat = ShardedIndex(16, client), FlatIndex(16)
+    ids = np.array([f"{n}\0" for n in range(900)], object) if text else np.arange(900)
+    allowed = index.filter(ids[::40])
+    for rows, wrap in (slice(600), np.asarray), (slice(600, 800), da.from_array):
+        theirs = ids[rows] if text else None
+        added = index.add(wrap(CODES[rows]), theirs)
+        assert_array_equal(np.asarray(added), flat.add(CODES[rows], theirs), strict=True)
+    assert_same(index, flat, allowed)
+    index.upsert(da.from_array(CODES[1000:1450], 300), ids[::2])
+    flat.upsert(CODES[1000:1450], ids[::2])
+    for codes, bad, message in [
+        (CODES[:1], [0 if text else "0"], "this index's ids are"),
+        (da.from_array(CODES[:1]), [0 if text else "0"], "mix them"),
+        (da.from_array(CODES[:2], 1), ids[[1, 1]], "given twice"),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=message):
+            index.upsert(codes, bad)
+    assert [each in index for each in (ids[898], ids[899], 1.0)] == [True, False, False]
+    assert_same(index, flat, allowed)
+    index.save(tmp_path)
+    assert_same(ShardedIndex.load(tmp_path, client), flat, allowed)
+    for each in index, flat:
+        each.remove(flat.ids)
+    index.save(tmp_path)
+    assert_same(ShardedIndex.load(tmp_path, client), flat, allowed)
 
 
 def test_many_small_additions_keep_the_shards_few(client):

@@ -7,7 +7,7 @@ import pytest
 import safetensors.numpy
 from numpy.testing import assert_array_equal
 
-from bitkin import FileFormatError, FlatIndex, load, save
+from bitkin import FileFormatError, FlatIndex, MultiTaskAveraging, load, save
 from bitkin.io.format import _container
 
 CODES = np.random.default_rng(0).integers(0, 2**64, (5, 2), np.uint64)
@@ -125,3 +125,14 @@ def test_save_refuses_what_it_cannot_write(index, path):
         save(index, path.parent)
     with pytest.raises(FileNotFoundError, match="folder"):
         save(index, path.parent / "missing" / "index")
+
+
+def test_long_arrays_and_lists_of_text_are_saved(tmp_path):
+    names = [f"group {number}" for number in range(200)]
+    model = MultiTaskAveraging().fit(np.arange(400.0), 2 * names)
+    model.notes_ = names, np.array([names, names])
+    save(model, tmp_path / "model")
+    loaded = load(tmp_path / "model")
+    assert_array_equal(loaded.groups_, model.groups_, strict=True)
+    assert loaded.notes_[0] == names
+    assert_array_equal(loaded.notes_[1], model.notes_[1], strict=True)

@@ -52,7 +52,7 @@ def test_pruning_loses_nothing_with_uneven_weights(tier, n_bits, scale):
         ([[1, 1e38]], "Scale it down"),
         ([[1.0]], "query_weights"),
         (np.ones((1, 2), np.uint8), "query_weights"),
-        ([1.0, 1.0], "2-D"),
+        ([[[1.0, 1.0]]], "2-D"),
     ],
 )
 def test_bad_weights_are_named(weights, message):

@@ -3,6 +3,7 @@
 import pickle
 import threading
 import tracemalloc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from bitkin import FlatIndex, load, save
-from bitkin.search.storage import store_of
+from bitkin.search.storage import Store, selection_of, store_of
 from bitkin.search.storage._buffer import Buffer
 
 
@@ -35,8 +36,10 @@ def test_removed_rows_give_their_memory_back(traced, share):
     assert traced()[0] < (1.05 - share) * before
 
 
-def test_adding_one_row_rarely_touches_the_others(traced):
-    codes, ids, index = random_codes(101_000), np.arange(101_000)[::-1], FlatIndex(64)
+@pytest.mark.parametrize("dtype", [int, str])
+def test_adding_one_row_rarely_touches_the_others(traced, dtype):
+    codes, index = random_codes(101_000), FlatIndex(64)
+    ids = np.arange(101_000)[::-1].astype(dtype)
     index.add(codes[:100_000], ids[:100_000])
     n_costly = 0
     for row in range(100_000, 101_000):
@@ -145,3 +148,99 @@ def test_an_id_that_comes_back_keeps_one_slot_and_older_stores_keep_their_rows()
     for store, rows in reversed(stores):
         assert_array_equal(store.find(hot), rows)
     assert (store_of(index).ids._table._slots >= 0).sum() == 10_000
+
+
+class Picky(FlatIndex):
+    """It looks at each new store and can refuse it, and saves its removed rows."""
+
+    def _prepared(self, store, refuse=False):
+        store.find(store.ids_at(store.live_rows()))
+        if refuse:
+            raise MemoryError
+        return store
+
+    def _contents(self):
+        return self._contents_of(self._store)
+
+
+@pytest.mark.parametrize("dtype", [int, str])
+def test_a_refused_change_leaves_no_id_behind(dtype):
+    index, codes, ids = Picky(64), random_codes(30), np.arange(30).astype(dtype)
+    index.add(codes[:20], ids[:20])
+    with pytest.raises(MemoryError):
+        index._upsert(codes[:2], ids[[3, 25]], refuse=True)
+    index.add(codes[20:22], ids[20:22])
+    assert_array_equal(index.get(ids[:22]), codes[:22])
+    assert ids[25] not in index
+
+
+@pytest.mark.parametrize("dtype", [int, str])
+def test_a_store_can_be_saved_with_its_removed_rows(dtype):
+    index, codes, ids = Picky(64), random_codes(30), np.arange(30).astype(dtype)
+    index.add(codes, ids)
+    old = store_of(index)
+    index.upsert(~codes[:2], ids[:2])
+    index.remove(ids[9])
+    assert store_of(index).find(index.ids[-2:]).tolist() == [30, 31]
+    assert old.find(index.ids[-2:]).tolist() == [0, 1]
+    loaded = pickle.loads(pickle.dumps(index))
+    assert (store_of(loaded).size, len(loaded)) == (32, 29)
+    assert_array_equal(loaded.ids, index.ids)
+    assert_array_equal(loaded.get(ids[:2]), ~codes[:2])
+    with pytest.raises(ValueError, match="past the last row"):
+        loaded.__setstate__(index.__getstate__() | {"removed": np.uint8([0, 0, 0, 0, 1])})
+
+
+@pytest.mark.parametrize("dtype", [int, str])
+def test_no_search_sees_an_upserted_row_missing(index_class, dtype):
+    index, codes, done = index_class(64), random_codes(200), threading.Event()
+    ids = index.add(codes, np.arange(200).astype(dtype))[:5]
+    allowed = index.filter(ids)
+
+    def read():
+        while not done.is_set():
+            assert set(index.search(codes[0], 5, allowed=allowed)[1]) == set(ids)
+            assert_array_equal(index.get(ids), codes[:5])
+
+    with ThreadPoolExecutor(3) as pool:
+        readers = [pool.submit(read) for _ in range(3)]
+        try:
+            for step in range(300):
+                index.upsert(codes[[step % 5]], ids[[step % 5]])
+                done.wait(0.0005)
+        finally:
+            done.set()
+        for reader in readers:
+            reader.result()
+
+
+def test_a_filter_looks_its_ids_up_once_and_keeps_no_store_alive(monkeypatch):
+    index, codes = FlatIndex(64), random_codes(100)
+    allowed = index.filter(index.add(codes)[::2])
+    assert selection_of(store_of(index), allowed) is selection_of(store_of(index), allowed)
+    old = weakref.ref(store_of(index)), weakref.ref(store_of(index).buffer)
+    index.upsert(codes[:2], [0, 1])
+    with monkeypatch.context() as patch:
+        patch.delattr(Store, "find")
+        assert selection_of(store_of(index), allowed).rows.tolist() == [*range(2, 101, 2)]
+    index.remove(range(50))
+    assert [each() for each in old] == [None, None]
+
+
+def test_a_filter_is_right_for_a_store_older_than_its_last():
+    index = FlatIndex(64)
+    index.add(random_codes(100))
+    old = store_of(index)
+    index.remove(2)
+    assert selection_of(old, index.filter([1, 2])).rows.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("dtype", [int, object])
+def test_the_ids_passed_and_returned_are_not_the_indexs_own(index_class, dtype):
+    index, ids = index_class(64), np.array(["1", "2"], dtype)
+    added, allowed, expected = index.add(random_codes(2), ids), index.filter(ids), ids.tolist()
+    ids[0] = ids[1]
+    assert added.tolist() == expected
+    added[0] = added[1]
+    assert index.ids.tolist() == expected
+    assert allowed.ids.tolist() == expected

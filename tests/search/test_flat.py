@@ -132,7 +132,7 @@ def test_default_ids_count_up_from_the_largest_and_ties_follow_the_order_of_addi
         (np.zeros(3, np.uint8), None, ValueError, "reshape"),
         (np.array([[0, 0, 0], [0, 0, 8]], np.uint8), None, ValueError, "Row 1.*padding"),
         (np.array([[1 << 63]], np.uint64), None, ValueError, "Row 0.*padding"),
-        (np.zeros((2, 3), np.uint8), [60], ValueError, "2 codes but 1 ids"),
+        (np.zeros((2, 3), np.uint8), [60], ValueError, "2 rows but 1 ids"),
         (np.zeros((2, 3), np.uint8), [60, 60], ValueError, "60 more than once"),
         (np.zeros((2, 3), np.uint8), [60, 49], ValueError, "49 is already"),
         (np.zeros((2, 3), np.uint8), [60, -1], ValueError, "holds -1"),

@@ -18,12 +18,14 @@ class Manifest:
     n_bits: int
     next_id: int
     shards: dict[str, Facts]  # by file name, in the order of adding
+    text: bool  # whether the ids are, which an index with no shard left still knows
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
     shards = [{"file": name, **asdict(facts)} for name, facts in manifest.shards.items()]
     content: dict[str, Any] = {"format": "bitkin", "format_version": FORMAT_VERSION}
     content |= {"n_bits": manifest.n_bits, "next_id": manifest.next_id, "shards": shards}
+    content["text"] = manifest.text
     content["crc32"] = zlib.crc32(canonical(content))
     with atomic_write(folder / _NAME) as file:
         file.write(json.dumps(content, indent=1).encode() + b"\n")
@@ -43,7 +45,7 @@ def read_manifest(folder: Path) -> Manifest:
         if content.pop("crc32") != zlib.crc32(canonical(content)):
             raise ValueError("its checksum is wrong")
         shards = {Path(entry.pop("file")).name: Facts(**entry) for entry in content["shards"]}
-        return Manifest(content["n_bits"], content["next_id"], shards)
+        return Manifest(content["n_bits"], content["next_id"], shards, content.get("text", False))
     except FileFormatError:
         raise
     except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:

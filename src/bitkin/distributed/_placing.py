@@ -1,15 +1,17 @@
 """Makes shards of new codes, and keeps the shards few."""
 
+from collections import defaultdict
 from itertools import pairwise
 from typing import Any
 
+import dask
 import numpy as np
 from distributed import Client, Future
 
 from .._util.threads import even_parts
 from .._util.validation import counting_from
 from ..search.codes import as_codes, n_words
-from ..search.storage import as_ids, check_room, new_ids
+from ..search.storage import AnyIds, IdType, as_ids, check_countable, new_ids
 from ._chunks import is_chunked, lined_up
 from ._shard import Shard
 from ._shards import Calls, Held, hold, least_loaded
@@ -21,28 +23,46 @@ _SHARDS_A_THREAD = 8
 
 
 def new_shards(
-    client: Client, old: tuple[Held, ...], codes: Any, ids: Any, n_bits: int, next_id: int
-) -> list[Held]:
+    client: Client,
+    old: tuple[Held, ...],
+    codes: Any,
+    ids: Any,
+    n_bits: int,
+    next_id: int,
+    held: IdType,
+) -> tuple[list[Held], Any]:
+    """The shards, and their ids. Those of chunked codes stay on the workers, as a Dask array."""
     loads, futures = Calls(client, old).loads(), []
+    if ids is None:
+        check_countable(next_id, 0, held)
     if is_chunked(codes):
         futures = _from_chunks(client, loads, codes, ids, n_bits, next_id)
     else:
         words = as_codes(codes, n_bits, "codes")
-        if ids is None:
-            check_room(next_id, len(words))
-        else:
-            ids = new_ids(as_ids(ids, "ids"), len(words), next_id)
+        own = None if ids is None else as_ids(ids, "ids").copy()
+        ids = new_ids(own, len(words), next_id, held)
         n_parts = max(-(-words.nbytes // _SHARD_BYTES), min(len(loads), len(words) // _MIN_ROWS))
         for rows in even_parts(len(words), n_parts):
             # Copied, since workers that are threads of this process would share the caller's.
-            theirs = None if ids is None else ids[rows].copy()
+            theirs = None if own is None else own[rows].copy()
             shard = Shard.of(words[rows].copy(), theirs, n_bits, next_id + rows.start)
             futures.append(
                 client.scatter(shard, hash=False, **least_loaded(loads, shard.facts.size))
             )
     new = hold(client, futures)
-    _check_distinct(client, [*old, *new], len(old))
-    return new
+    types = {str if shard.facts.text else int for shard in new} | ({held} if held else set())
+    if len(types) > 1:
+        raise TypeError("An index's ids must be all whole numbers or all text, but these mix them.")
+    dtype = np.dtype(object if str in types else np.int64)
+    return new, _lazy_ids(new, dtype) if is_chunked(codes) else ids.astype(dtype, copy=False)
+
+
+def _lazy_ids(shards: list[Held], dtype: np.dtype[Any]) -> Any:
+    import dask.array as da  # slow to import, and not needed for codes in memory
+
+    ids_of = dask.delayed(Shard.ids)
+    parts = [da.from_delayed(ids_of(each.future), (each.facts.size,), dtype) for each in shards]
+    return da.concatenate(parts) if parts else da.empty(0, dtype=dtype)
 
 
 def _from_chunks(
@@ -53,7 +73,7 @@ def _from_chunks(
     with naming_losses("A chunk of the codes", "The index is as it was."):
         sizes, spreads = lined_up(client, codes=codes, **({} if ids is None else {"ids": ids}))
     if ids is None:
-        check_room(next_id, sum(sizes))
+        check_countable(next_id, sum(sizes), None)
     futures, first = [], 0
     for number, size in enumerate(sizes):
         theirs = None if ids is None else spreads[1].futures()[number]
@@ -65,15 +85,30 @@ def _from_chunks(
     return futures
 
 
-def _check_distinct(client: Client, shards: list[Held], n_old: int) -> None:
+def check_unshared(client: Client, shards: list[Held], n_old: int) -> None:
+    """Require that no shard after the first `n_old` has an id of any other."""
     calls = Calls(client, shards)
     for second in range(n_old, len(shards)):
         for first in range(second):
             if shards[first].overlaps(shards[second]):
-                calls.submit(first, "shared_with", shards[second].future)
+                calls.submit(first, "shared_with", shards[second].future, 1)
     for shared in calls.results():
         if len(shared):
-            raise ValueError(f"The id {shared[0]} is already in the index, or is given twice.")
+            raise ValueError(
+                f"The id {shared.item(0)!r} is already in the index, or is given twice."
+            )
+
+
+def replaced_ids(client: Client, old: tuple[Held, ...], new: list[Held]) -> dict[int, AnyIds]:
+    """By the number of an old shard, its ids that a new one has too."""
+    calls, parts = Calls(client, old), defaultdict(list)
+    pairs = [(n, later) for n, shard in enumerate(old) for later in new if shard.overlaps(later)]
+    for number, later in pairs:
+        calls.submit(number, "shared_with", later.future, None)
+    for (number, _), shared in zip(pairs, calls.results(), strict=True):
+        if len(shared):
+            parts[number].append(shared)
+    return {number: np.concatenate(shared) for number, shared in parts.items()}
 
 
 def with_few_shards(client: Client, shards: list[Held], n_bits: int) -> tuple[Held, ...]:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
+import numpy as np
 from distributed import Client, Future
 
-from ..search.storage import Ids
+from ..search.storage import AnyIds
 from ._shard import Facts, SourceChanged, call
 from ._spread import DataLostError, naming_losses
 
@@ -22,11 +23,15 @@ class Held:
     future: Future
     facts: Facts
 
-    def covers(self, ids: Ids) -> Any:
+    def covers(self, ids: AnyIds) -> Any:
         """Which of these it may have."""
+        if self.facts.text:
+            return np.ones(len(ids), bool)
         return (ids >= self.facts.low) & (ids <= self.facts.high)
 
     def overlaps(self, other: "Held") -> bool:
+        if self.facts.text:
+            return True
         return self.facts.low <= other.facts.high and other.facts.low <= self.facts.high
 
 
@@ -79,7 +84,8 @@ class Calls:
     @contextmanager
     def _naming(self, number: int) -> Iterator[None]:
         facts = self._shards[number].facts
-        name = f"Shard {number} ({facts.size:,} codes, with ids from {facts.low} to {facts.high})"
+        ids = "text ids" if facts.text else f"ids from {facts.low} to {facts.high}"
+        name = f"Shard {number} ({facts.size:,} codes, with {ids})"
         try:
             with naming_losses(name, _CURE):
                 yield

@@ -9,10 +9,30 @@ from .._kernels.arrays import Array, Floats, Ints
 from .._util.validation import as_real_matrix, check_int, check_magnitude
 from ..io.format import Field, State
 from .codes import Codes, as_codes, check_n_bits, n_words
-from .scan import Finder, asymmetric_method, hamming_method, scan_within, top_k, within
-from .storage import MAX_K, Allowed, Ids, Index, Store, View, as_allowed, as_ids, take
+from .scan import Finder, asymmetric_method, hamming_method, scan_within, top_k, view_for, within
+from .storage import (
+    MAX_K,
+    Allowed,
+    AnyIds,
+    Ids,
+    IdsLike,
+    Index,
+    Selection,
+    Store,
+    View,
+    selection_of,
+    take,
+)
 
 Distances = Ints
+
+
+def as_batch(queries: Any) -> tuple[Any, int | slice]:
+    """Queries with one a row, and what to take of their results: the only row, for a 1-D query."""
+    array = np.asarray(queries)
+    if array.ndim == 1:
+        return array[np.newaxis], 0
+    return array if array.ndim else queries, slice(None)  # a sparse matrix keeps its own error
 
 
 def as_weights(weights: ArrayLike, n_bits: int) -> Array:
@@ -47,33 +67,60 @@ class HammingIndex(Index):
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {len(self):,} codes of {self.n_bits} bits>"
 
-    def add(self, codes: ArrayLike, ids: ArrayLike | None = None) -> None:
+    def add(self, codes: ArrayLike, ids: IdsLike | None = None) -> AnyIds:
         """Copy codes into the index. After an error the index is as it was.
 
         Parameters
         ----------
         codes : packed codes, one a row
-        ids : array-like of int, optional
-            Distinct, not negative, and not now in the index. The default counts up from the
-            largest id that the index has ever held, starting at 0.
-        """
-        self._add(as_codes(codes, self.n_bits, "codes"), ids)
+        ids : array-like of int or of str, optional
+            Distinct, and not now in the index. An index's ids are all text, or all whole numbers
+            that are not negative. The default counts up from the largest id that the index has
+            ever held, starting at 0.
 
-    def get(self, ids: ArrayLike) -> Codes:
+        Returns
+        -------
+        ids : int64 array, or object array of str
+        """
+        return self._add(as_codes(codes, self.n_bits, "codes"), ids)
+
+    def upsert(self, codes: ArrayLike, ids: IdsLike) -> None:
+        """Add codes, in place of any that have these ids. No search sees one of them missing.
+
+        A replaced code counts as added last. After an error the index is as it was.
+
+        Parameters
+        ----------
+        codes : packed codes, one a row
+        ids : array-like of int or of str
+
+        Examples
+        --------
+        >>> from bitkin import FlatIndex, pack_bits
+        >>> index = FlatIndex(2)
+        >>> index.upsert(pack_bits([[1, 0], [0, 1]]), ["a", "b"])
+        >>> index.upsert(pack_bits([[1, 1], [0, 0]]), ["a", "c"])
+        >>> index.ids
+        array(['b', 'a', 'c'], dtype=object)
+        """
+        self._upsert(as_codes(codes, self.n_bits, "codes"), ids)
+
+    def get(self, ids: IdsLike) -> Codes:
         """The codes with these ids, as uint64 words. An unknown id is an error."""
         store = self._store
-        return take(store.data, store.rows_of(as_ids(ids, "ids")))
+        return take(store.data, self._rows_of(store, ids))
 
     def search(
         self, queries: ArrayLike, k: int, *, allowed: Allowed = None, n_threads: int | None = None
-    ) -> tuple[Distances, Ids]:
+    ) -> tuple[Distances, AnyIds]:
         """Find the k nearest codes to each query.
 
         Parameters
         ----------
         queries : packed codes, one a row
+            A single 1-D code gives 1-D results.
         k : int
-        allowed : array-like of int, optional
+        allowed : array-like of ids, or a filter from `filter`, optional
             Search only these ids. Any that are not in the index are passed over.
         n_threads : int, optional
             The default is every CPU that the process may use. The result does not depend on it.
@@ -83,12 +130,14 @@ class HammingIndex(Index):
         distances : int32 array of shape (len(queries), k)
         ids : int64 array of shape (len(queries), k)
             Nearest first, with ties going to the code added first. Where there are fewer
-            than k codes, the remaining places hold id -1 and distance 2**31 - 1.
+            than k codes, the remaining places hold id -1 and distance 2**31 - 1. Text ids come
+            in an object array, with None in those places.
         """
+        queries, shown = as_batch(queries)
         words = as_codes(queries, self.n_bits, "queries")
         k, store = check_int(k, "k", 1, MAX_K), self._store
-        distances, rows = self._nearest(store, store.view(as_allowed(allowed)), words, k, n_threads)
-        return distances, store.ids_at(rows)
+        distances, rows = self._nearest(store, selection_of(store, allowed), words, k, n_threads)
+        return distances[shown], store.ids_at(rows[shown])
 
     def range_search(
         self,
@@ -97,12 +146,12 @@ class HammingIndex(Index):
         *,
         allowed: Allowed = None,
         n_threads: int | None = None,
-    ) -> tuple[Ids, Distances, Ids]:
+    ) -> tuple[Ids, Distances, AnyIds]:
         """Find every code that differs from a query in at most `radius` bits.
 
         Parameters
         ----------
-        queries : packed codes, one a row
+        queries : packed codes, one a row, or a single 1-D code
         radius : int
         allowed, n_threads
             As for `search`.
@@ -111,7 +160,7 @@ class HammingIndex(Index):
         -------
         offsets : int64 array of shape (len(queries) + 1,)
         distances : int32 array
-        ids : int64 array
+        ids : array
             Query i has the places `offsets[i]:offsets[i + 1]` of these two, in the order of
             `search`.
 
@@ -125,23 +174,24 @@ class HammingIndex(Index):
         >>> from bitkin import FlatIndex, pack_bits
         >>> index = FlatIndex(3)
         >>> index.add(pack_bits([[1, 1, 1], [0, 0, 1], [0, 0, 0]]))
+        array([0, 1, 2])
         >>> index.range_search(pack_bits([[0, 0, 0], [1, 1, 1]]), radius=1)
         (array([0, 2, 3]), array([0, 1, 0], dtype=int32), array([2, 1, 0]))
         """
-        words = as_codes(queries, self.n_bits, "queries")
+        words = as_codes(as_batch(queries)[0], self.n_bits, "queries")
         radius, store = check_radius(radius, self.n_bits), self._store
-        find, view = self._finder(store, store.view(as_allowed(allowed)), len(words))
+        find, view = self._finder(store, selection_of(store, allowed), len(words))
         offsets, distances, rows = within(find, view, words, radius, None, n_threads)
         return offsets, distances, store.ids_at(rows)
 
     def near_duplicates(
         self, radius: int, *, n_threads: int | None = None
-    ) -> tuple[Ids, Ids, Distances]:
+    ) -> tuple[AnyIds, AnyIds, Distances]:
         """Find each pair of codes in the index that differ in at most `radius` bits, once.
 
         Returns
         -------
-        ids_a, ids_b : int64 arrays
+        ids_a, ids_b : arrays
             `ids_a` has the one of each pair that was added first, in the order of adding. Its
             partners are in the order of `search`.
         distances : int32 array
@@ -151,11 +201,12 @@ class HammingIndex(Index):
         >>> from bitkin import FlatIndex, pack_bits
         >>> index = FlatIndex(3)
         >>> index.add(pack_bits([[1, 1, 1], [0, 0, 1], [0, 0, 0]]))
+        array([0, 1, 2])
         >>> index.near_duplicates(radius=1)
         (array([1]), array([2]), array([1], dtype=int32))
         """
         radius, store = check_radius(radius, self.n_bits), self._store
-        find, view = self._finder(store, store.view(), len(store))
+        find, view = self._finder(store, store.selection, len(store))
         own = store.live_rows()
         queries = take(view.codes, own) if store.n_removed else view.codes
         offsets, distances, rows = within(find, view, queries, radius, own, n_threads)
@@ -163,7 +214,7 @@ class HammingIndex(Index):
 
     def search_asymmetric(
         self, weights: ArrayLike, k: int, *, allowed: Allowed = None, n_threads: int | None = None
-    ) -> tuple[Floats, Ids]:
+    ) -> tuple[Floats, AnyIds]:
         """Find, exactly, the k codes with the largest `weights @ (code as -1 and +1)`.
 
         The query is not rounded to bits, so this finds better neighbours than `search`, from
@@ -172,7 +223,7 @@ class HammingIndex(Index):
         Parameters
         ----------
         weights : array-like of shape (n, n_bits)
-            Usually `hasher.query_weights(X)`.
+            Usually `hasher.query_weights(X)`. A single 1-D row gives 1-D results.
         k : int
         allowed, n_threads
             As for `search`.
@@ -180,32 +231,38 @@ class HammingIndex(Index):
         Returns
         -------
         scores : float32 array of shape (n, k)
-        ids : int64 array of shape (n, k)
+        ids : array of shape (n, k)
             Largest first, with ties going to the code added first. Where the index has fewer
-            than k codes, the remaining places hold id -1 and score -inf.
+            than k codes, the remaining places hold id -1, or None, and score -inf.
 
         Examples
         --------
         >>> from bitkin import FlatIndex, pack_bits
         >>> index = FlatIndex(2)
         >>> index.add(pack_bits([[1, 0], [0, 1]]))
+        array([0, 1])
         >>> index.search_asymmetric([[0.25, 1.0]], k=2)
         (array([[ 0.75, -0.75]], dtype=float32), array([[1, 0]]))
         """
+        weights, shown = as_batch(weights)
         weights = as_weights(weights, self.n_bits)
         k, store = check_int(k, "k", 1, MAX_K), self._store
-        view = store.view(as_allowed(allowed))
-        costs, rows = top_k(asymmetric_method(view.words), view, weights, k, n_threads)
-        return np.subtract(0, costs, out=costs), store.ids_at(rows)
+        method = asymmetric_method(n_words(self.n_bits))
+        view = view_for(method, store.data, selection_of(store, allowed), len(weights))
+        costs, rows = top_k(method, view, weights, k, n_threads)
+        return np.subtract(0, costs, out=costs)[shown], store.ids_at(rows[shown])
 
     def _nearest(
-        self, store: Store, view: View, queries: Codes, k: int, n_threads: int | None
+        self, store: Store, selection: Selection, queries: Codes, k: int, n_threads: int | None
     ) -> tuple[Distances, Ids]:
-        return top_k(hamming_method(view.words), view, queries, k, n_threads)
+        method = hamming_method(queries.shape[1])
+        view = view_for(method, store.data, selection, len(queries))
+        return top_k(method, view, queries, k, n_threads)
 
-    def _finder(self, store: Store, view: View, n_queries: int) -> tuple[Finder, View]:
+    def _finder(self, store: Store, selection: Selection, n_queries: int) -> tuple[Finder, View]:
         """How to search these rows by radius, and the form in which that takes them."""
-        return scan_within, view
+        method = hamming_method(n_words(self.n_bits))
+        return scan_within, view_for(method, store.data, selection, n_queries)
 
     def _contents_of(self, store: Store) -> State:
         return super()._contents_of(store) | {"_n_bits": self.n_bits}
@@ -232,6 +289,7 @@ class FlatIndex(HammingIndex, name="FlatIndex"):
     >>> from bitkin import pack_bits
     >>> index = FlatIndex(4)
     >>> index.add(pack_bits([[1, 1, 1, 1], [0, 0, 0, 0], [1, 0, 0, 0]]))
+    array([0, 1, 2])
     >>> distances, ids = index.search(pack_bits([[1, 0, 0, 0]]), k=2)
     >>> distances.tolist(), ids.tolist()
     ([[0, 1]], [[2, 1]])

@@ -22,7 +22,7 @@ from .scan import (
     scan_within,
     top_k,
 )
-from .storage import Ids, Store, View
+from .storage import Ids, Selection, Store, View
 
 MIN_SECONDS = 3e-4  # a quicker scan does not repay setting up the look-ups
 # m tables, each with where its keys' rows begin, and those rows.
@@ -45,30 +45,31 @@ class MultiIndex(HammingIndex, name="MultiIndex"):
     --------
     >>> codes = np.random.default_rng(0).integers(0, 256, (100_000, 8), np.uint8)
     >>> index = MultiIndex(64)
-    >>> index.add(codes)
+    >>> ids = index.add(codes)
     >>> index.range_search(codes[[7]] ^ np.uint8([1, 0, 0, 0, 0, 0, 0, 1]), radius=3)
     (array([0, 1]), array([2], dtype=int32), array([7]))
     """
 
     _runs: Annotated[list[State], Field("tables", [_SAVED_RUN])]
 
-    def _prepared(self, store: Store) -> Store:
+    def _prepared(self, store: Store, **options: Any) -> Store:
         runs = covering(store.tables, store.data, self.n_bits)
         return store if runs is store.tables else replace(store, tables=runs)
 
     def _nearest(
-        self, store: Store, view: View, queries: Codes, k: int, n_threads: int | None
+        self, store: Store, selection: Selection, queries: Codes, k: int, n_threads: int | None
     ) -> tuple[Distances, Ids]:
-        if _is_quicker_scanned(store, view, len(queries)) or k > len(store.tables[0]):
-            return super()._nearest(store, view, queries, k, n_threads)
-        view, (first, *others) = view.by_skipping(), store.tables
+        if _is_quicker_scanned(store, selection, len(queries)) or k > len(store.tables[0]):
+            return super()._nearest(store, selection, queries, k, n_threads)
+        view, (first, *others) = View.skipping(store.data, selection), store.tables
         radii = np.full(len(queries), self.n_bits, np.int32)
         best = self._nearest_in(first, view, queries, k, radii, n_threads)
         for run in others:
             radii = np.minimum(best[0][:, -1] - 1, self.n_bits)  # a later row loses a tie
             best = lowest([best, self._nearest_in(run, view, queries, k, radii, n_threads)], k)
         if len(rest := view.between(store.tables[-1].stop, view.stop)):
-            best = lowest([best, super()._nearest(store, rest, queries, k, n_threads)], k)
+            scanned = top_k(hamming_method(view.words), rest, queries, k, n_threads)
+            best = lowest([best, scanned], k)
         return best
 
     def _nearest_in(
@@ -88,10 +89,10 @@ class MultiIndex(HammingIndex, name="MultiIndex"):
             distances[left], rows[left] = top_k(method, part, queries[left], k, n_threads)
         return distances, rows
 
-    def _finder(self, store: Store, view: View, n_queries: int) -> tuple[Finder, View]:
-        if _is_quicker_scanned(store, view, n_queries):
-            return scan_within, view
-        return partial(self._probe_within, store.tables), view.by_skipping()
+    def _finder(self, store: Store, selection: Selection, n_queries: int) -> tuple[Finder, View]:
+        if _is_quicker_scanned(store, selection, n_queries):
+            return super()._finder(store, selection, n_queries)
+        return partial(self._probe_within, store.tables), View.skipping(store.data, selection)
 
     def _probe_within(
         self,
@@ -142,7 +143,9 @@ class MultiIndex(HammingIndex, name="MultiIndex"):
         self._store = replace(self._store, tables=tuple(runs))
 
 
-def _is_quicker_scanned(store: Store, view: View, n_queries: int) -> bool:
+def _is_quicker_scanned(store: Store, selection: Selection, n_queries: int) -> bool:
     """A selective filter leaves few rows to scan, and makes most of a bucket useless."""
-    seconds = hamming_method(view.words).seconds(n_queries, len(view) * view.words)
-    return not store.tables or 8 * len(view) < store.size or seconds < MIN_SECONDS
+    if not store.tables or 8 * selection.n_rows < store.size:
+        return True
+    words = store.data.shape[1]
+    return hamming_method(words).seconds(n_queries, selection.n_rows * words) < MIN_SECONDS

@@ -139,11 +139,13 @@ cdef class AsymmetricScan:
     cdef inline void offer(
         self, Py_ssize_t query, const uint64_t *codes, Py_ssize_t row
     ) noexcept nogil:
+        if marked(self.marks, self.first_row + row):
+            return
         cdef float *costs = &self.costs[query, 0]
         cdef float cost = <float>exact_cost(
             self.queries[query].costs, <const uint8_t *>(codes + row * self.words), self.words
         )
-        if cost < costs[0] and not marked(self.marks, self.first_row + row):
+        if cost < costs[0]:
             replace_worst(costs, &self.rows[query, 0], self.k, cost, self.first_row + row)
 
     cdef inline int32_t limit(self, Py_ssize_t i) noexcept nogil:

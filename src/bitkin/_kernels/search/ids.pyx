@@ -68,13 +68,27 @@ def find_rows(
             out[i] = row
 
 
-def find_set_bits(const uint64_t[::1] words, const int64_t[::1] ranks, int64_t[::1] out):
-    """For each word, the place of the set bit that has `ranks[i]` set bits below it."""
-    cdef Py_ssize_t i, _
+def find_counted(
+    const int64_t[:, ::1] counts, int64_t n_kept, int64_t n_gone, int64_t[::1] rows
+):
+    """Replace each row but -1 by its id. `counts` has a bitmap's words, and the marks before each.
+
+    Of the first `n_kept` rows, row r has the mark with r others before it. Any later row's id
+    exceeds it by `n_gone`.
+    """
+    cdef Py_ssize_t i, low, half, n, _
     cdef uint64_t word
     with nogil:
-        for i in range(words.shape[0]):
-            word = words[i]
-            for _ in range(ranks[i]):
-                word &= word - 1
-            out[i] = lowest_bit(word)
+        for i in range(rows.shape[0]):
+            if rows[i] >= n_kept:
+                rows[i] += n_gone
+            elif rows[i] >= 0:
+                low, n = 0, counts.shape[1]
+                while n > 1:  # for the last word with at most that many marks before it
+                    half = n // 2
+                    low += half * (counts[1, low + half] <= rows[i])
+                    n -= half
+                word = counts[0, low]
+                for _ in range(rows[i] - counts[1, low]):
+                    word &= word - 1
+                rows[i] = 64 * low + lowest_bit(word)

@@ -110,7 +110,8 @@ def _encode_array(array: Array, name: str, arrays: Arrays) -> Any:
         counts = _encode_array(array.astype(np.int64), name, arrays)
         return {"times": counts, "dtype": array.dtype.str}
     # Text has no safetensors type, and could outgrow the header, so it is an array of JSON.
-    items = _encode(array.tolist(), name, arrays)
+    flat = [_encode(item, name, arrays) for item in array.ravel().tolist()]
+    items = np.fromiter(flat, object, len(flat)).reshape(array.shape).tolist()
     arrays[name] = np.frombuffer(json.dumps(items).encode(), np.uint8)
     return {"json_array": name, "dtype": array.dtype.str if array.dtype.kind == "U" else "O"}
 

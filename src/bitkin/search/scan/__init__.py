@@ -7,4 +7,4 @@ Threads split the queries where there are very many, and otherwise the rows.
 """
 
 from ._range import QUERY_SHIFT, Budget, Finder, Matches, scan_within, within
-from ._topk import Method, asymmetric_method, hamming_method, no_neighbors, top_k
+from ._topk import Method, asymmetric_method, hamming_method, no_neighbors, top_k, view_for

@@ -13,9 +13,11 @@ from ..._util.memory import require_memory
 from ..._util.simd import TIERS, tier_name
 from ..._util.threads import checkpoint, even_parts, run_tasks, useful_threads
 from ..codes import Codes
-from ..storage import Ids, Marks, View
+from ..storage import Ids, Marks, Selection, View
 
 _STATE_BYTES = 2**25  # the most that one batch of queries holds in candidates
+_MOST_GATHERED = 0.75  # of the rows; a list of more is not worth its memory
+_SECONDS_A_COPIED_ROW, _SECONDS_A_COPIED_WORD = 3e-9, 1e-9
 
 
 class Scanner(Protocol):
@@ -60,6 +62,17 @@ def asymmetric_method(words: int) -> Method:
 
     seconds = tier.seconds_a_weighted_word
     return Method(start, np.float32, np.inf, max(16, 512 // words), seconds, overhead=4)
+
+
+def view_for(method: Method, codes: Codes, selection: Selection, n_queries: int) -> View:
+    """The selected rows, copied together first if the shorter scan repays that."""
+    n_rows, (size, words) = selection.n_rows, codes.shape
+    if n_rows < _MOST_GATHERED * size:
+        scanning = method.seconds(min(n_queries, method.batch), words)
+        copying = _SECONDS_A_COPIED_ROW + words * _SECONDS_A_COPIED_WORD
+        if n_rows * (copying + scanning) < size * scanning:
+            return View.gathering(codes, selection)
+    return View.skipping(codes, selection)
 
 
 def no_neighbors(method: Method, n_queries: int, k: int, copies: int = 1) -> tuple[Array, Ids]:

@@ -33,7 +33,7 @@ class Buffer:
             return memory[:n]
         # This view pins the pages: while it lives, the map refuses to be resized.
         values = np.frombuffer(memory, self._dtype, n * self._row_bytes // self._dtype.itemsize)
-        return values.reshape(n, *self._row_shape)
+        return values.reshape(n, *self._row_shape) if self._row_shape else values
 
     def append(self, n: int, rows: Array) -> None:
         """Write `rows` after the first n."""
@@ -50,7 +50,7 @@ class Buffer:
                 self._memory.resize(n_bytes)
                 self._capacity = capacity
                 return
-        if n_bytes < REMAP_BYTES:
+        if n_bytes < REMAP_BYTES or self._dtype.hasobject:
             memory: Any = np.empty((capacity, *self._row_shape), self._dtype)
             larger = memory
         else:

@@ -9,13 +9,15 @@ from ..._kernels.arrays import Words
 from ..._kernels.search.rows import gather
 from ..._util.memory import allocate
 from ..._util.threads import STEP_SECONDS, chunks
-from ._ids import Ids, Marks, bitmap
+from ._ids import Ids
+from ._marks import NO_MARKS, Marks
+from ._selection import Selection
 
 _GATHERED_WORDS = 2**15  # a copy of this many is still in the cache when it is scanned
 
 
 def take(codes: Words, rows: Ids) -> Words:
-    out = allocate((len(rows), codes.shape[1]), np.uint64, "A copy of the codes")
+    out = allocate((len(rows), codes.shape[1]), np.uint64, "A copy of the rows")
     for part in chunks(len(rows), 2**21 // codes.shape[1]):
         gather(codes, rows[part], out[part])
     return out
@@ -34,6 +36,16 @@ class View:
     stop: int
     skipped: Marks
     chosen: Ids | None = None  # in rising order
+
+    @classmethod
+    def skipping(cls, codes: Words, selection: Selection) -> "View":
+        """All the rows as they lie, less those that are not selected."""
+        return cls(codes, 0, len(codes), selection.skipped)
+
+    @classmethod
+    def gathering(cls, codes: Words, selection: Selection) -> "View":
+        """The selected rows, which a scan copies together first."""
+        return cls(codes, 0, selection.n_rows, NO_MARKS, selection.rows)
 
     def __len__(self) -> int:
         return self.stop - self.start
@@ -63,10 +75,3 @@ class View:
         if self.chosen is None or not len(self.chosen):
             return places
         return np.where(places < 0, -1, self.chosen[places])
-
-    def by_skipping(self) -> "View":
-        """The same rows, as all rows less the others."""
-        if self.chosen is None:
-            return self
-        size = len(self.codes)
-        return View(self.codes, 0, size, ~bitmap(self.chosen, size).view(np.uint8))

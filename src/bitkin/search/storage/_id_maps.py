@@ -1,0 +1,148 @@
+"""From rows to ids and back: ids that are counted, listed numbers, and listed texts."""
+
+import threading
+from itertools import repeat
+
+import numpy as np
+
+from ..._kernels.search.ids import find_counted, find_rows, insert_rows
+from ..._util.memory import allocate
+from ..._util.threads import chunks
+from ._buffer import Buffer
+from ._ids import AnyIds, Ids
+from ._marks import Marks, are_marked, bitmap
+
+_STEP = 2**18  # ids between looks for Ctrl-C
+
+
+class CountedIds:
+    """Ids that count up with the rows. They take no memory, or two bits each once some are gone.
+
+    Of the ids below `span`, only those in `kept` have a row, and a bitmap marks them. Such an id's
+    row is the number of marks before its own. That is quick to count, since `_before` has the
+    total up to each word. Every later id has a row, and exceeds it by the number that are gone.
+    """
+
+    are_text = False
+
+    def __init__(self, kept: Ids, span: int) -> None:
+        self._span, self._n_kept, bits = span, len(kept), bitmap(kept, span)
+        self.are_rows = span == len(kept)
+        counts = np.bitwise_count(bits)
+        self._counts = np.stack([bits.view(np.int64), np.cumsum(counts, dtype=np.int64) - counts])
+        self._bits, self._before = self._counts[0].view(np.uint64), self._counts[1]
+
+    def at(self, rows: Ids, size: int) -> Ids:
+        """The id of each row; -1 stays -1."""
+        if self.are_rows:
+            return rows
+        ids = rows.copy()
+        find_counted(self._counts, self._n_kept, self._span - self._n_kept, ids.ravel())
+        return ids
+
+    def rows_of(self, ids: Ids, size: int, removed: Marks) -> Ids:
+        """The row of each id, or -1."""
+        rows = ids - (self._span - self._n_kept)
+        if not self.are_rows:
+            early = (ids >= 0) & (ids < self._span)
+            words, places = ids[early] >> 6, (ids[early] & 63).astype(np.uint64)
+            # The shift drops the marks of later ids, and leaves the id's own as the highest bit.
+            up_to_own = self._bits[words] << (63 - places)
+            marks_before = self._before[words] + np.bitwise_count(up_to_own) - 1
+            rows[early] = np.where(up_to_own >> 63, marks_before, -1)
+        rows[(ids < 0) | (rows >= size)] = -1
+        if len(removed):
+            rows[are_marked(removed, rows)] = -1
+        return rows
+
+
+class NumberTable:
+    """A hash table from whole numbers to rows, which one thread may add to while others read."""
+
+    def __init__(self, n_rows: int) -> None:
+        n_slots = max(8, 1 << (3 * n_rows // 2).bit_length())
+        self.capacity = 2 * n_slots // 3
+        self._slots = allocate((n_slots,), np.int64, "The table of ids")
+        self._slots.fill(-1)
+        self._earlier = np.zeros(self.capacity, np.int64)  # untouched until an id comes back
+
+    def enter(self, known: Ids, removed: Marks, first: int) -> None:
+        insert_rows(self._slots, self._earlier, known, removed, first)
+
+    def find(self, known: Ids, removed: Marks, ids: Ids, out: Ids) -> None:
+        find_rows(self._slots, self._earlier, known, removed, ids, out)
+
+
+class TextTable:
+    """The same for texts, over a dictionary."""
+
+    capacity = 2**63
+
+    def __init__(self, n_rows: int) -> None:
+        self._latest: dict[str, int] = {}
+        self._earlier: dict[int, int] = {}
+
+    def enter(self, known: AnyIds, removed: Marks, first: int) -> None:
+        for row, text in enumerate(known[first:].tolist(), first):
+            if (held := self._latest.setdefault(text, row)) != row:
+                self._earlier[row] = held  # first, as a reader may follow at any moment
+                self._latest[text] = row
+
+    def find(self, known: AnyIds, removed: Marks, ids: AnyIds, out: Ids) -> None:
+        out[:] = list(map(self._latest.get, ids.tolist(), repeat(-1)))
+        for place in np.flatnonzero(out >= len(known)):
+            while out[place] >= len(known):
+                out[place] = self._earlier.get(int(out[place]), -1)
+        if len(removed):
+            out[are_marked(removed, out)] = -1
+
+
+class ListedIds:
+    """Any ids, one for each row. A hash table of them is made when one is first looked for.
+
+    Stores of several sizes share it. So the table has each id's latest row, and for each row the
+    one that had its id before, which is how an older store finds its own.
+    """
+
+    are_rows = False
+
+    def __init__(self, ids: AnyIds) -> None:
+        self.are_text = ids.dtype == object
+        self._buffer, self._entering = Buffer(ids), threading.Lock()
+        self._table: NumberTable | TextTable | None = None
+        self._n_entered = 0
+
+    def first(self, size: int) -> AnyIds:
+        return self._buffer.first(size)
+
+    def append(self, size: int, ids: AnyIds) -> None:
+        with self._entering:
+            if self._n_entered > size:  # rows of a change that failed
+                self._table = None
+        self._buffer.append(size, ids)
+
+    def at(self, rows: Ids, size: int) -> AnyIds:
+        known = self._buffer.first(size)
+        ids = known.take(rows) if size else np.empty(rows.shape, known.dtype)
+        if rows.size and rows.item(rows.argmin()) < 0:  # far quicker than min, for a few rows
+            ids[rows < 0] = None if self.are_text else -1
+        return ids
+
+    def rows_of(self, ids: AnyIds, size: int, removed: Marks) -> Ids:
+        known, rows = self.first(size), np.empty(len(ids), np.int64)
+        table = self._table_for(known, removed)
+        for part in chunks(len(ids), _STEP):
+            table.find(known, removed, ids[part], rows[part])
+        return rows
+
+    def _table_for(self, known: AnyIds, removed: Marks) -> NumberTable | TextTable:
+        with self._entering:
+            table, self._table = self._table, None  # Ctrl-C must not leave one half filled
+            if table is None or len(known) > table.capacity:
+                table = (TextTable if self.are_text else NumberTable)(len(known))
+                self._n_entered = 0
+            for first in range(self._n_entered, len(known), _STEP):
+                table.enter(known[: first + _STEP], removed, first)
+            self._n_entered = max(self._n_entered, len(known))
+            self._table = table
+            return table
