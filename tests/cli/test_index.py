@@ -72,3 +72,31 @@ def test_a_mistake_is_named_and_changes_nothing(run, line, text, message):
     before = Path("index").read_bytes()
     assert message in run(line, 2).err
     assert Path("index").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "text", ['007\n=a\n\nb, "c\n7\n', 'size;ID\n1;007\n2;=a\n3;"b, ""c"\n4;7\n']
+)
+def test_text_ids_go_through_every_command(run, text):
+    Path("ids.txt").write_text(text)
+    run("index build codes.npy --ids ids.txt --text-ids -o index")
+    assert run("index duplicates index --radius 1").out.splitlines()[1:] == [
+        "007,'=a,1",
+        """\'=a,"b, ""c",1""",
+    ]
+    np.save("one.npy", np.uint8([[255]]))
+    assert "Add --ids FILE" in run("index add index one.npy -o index", 2).err
+    Path("f").write_text("7\n")
+    run("index remove index --ids f -o index")
+    Path("f").write_text("8\n")
+    run("index add index one.npy --ids f -o index")
+    assert bitkin.load("index").ids.tolist() == ["007", "=a", 'b, "c', "8"]
+    assert run("index search index one.npy --allowed f").out.split()[1:] == ["0,1,8,0"]
+
+
+def test_ids_are_text_only_when_asked_for(run):
+    Path("f").write_text("a1\na2\na3\na4\n")
+    assert "with --text-ids" in run("index build codes.npy --ids f -o new", 2).err
+    assert "Leave out" in run("index add index codes.npy --ids f --text-ids -o new", 2).err
+    Path("f").write_text("id,size\na,1\n,2\n")
+    assert "line 3: its id" in run("index build codes.npy --ids f --text-ids -o new", 2).err

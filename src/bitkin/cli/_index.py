@@ -8,13 +8,12 @@ from .._util.progress import track
 from .._util.threads import chunks
 from .._util.validation import check_magnitude
 from ..io.format import save
-from ..io.tables import read_ids, read_vectors
+from ..io.tables import read_vectors
 from ..search import FlatIndex, MultiIndex
 from ..search.codes import as_codes, n_words, width_in_bits
 from ._files import check_output, columns_of, load_hasher, load_with, write_table
+from ._ids import IDS_HELP, add_text_ids_option, as_cells, found_in, ids_for
 from ._options import Args, add_command, add_group, not_negative, positive
-
-_IDS = "a .npy array, or text with one id a line"
 
 
 def register(commands: Any) -> None:
@@ -22,19 +21,21 @@ def register(commands: Any) -> None:
     parser = add_command(group, "build", build)
     parser.add_argument("codes", metavar="CODES.npy")
     parser.add_argument("--bits", type=positive, help="the code length (default: the whole row)")
-    parser.add_argument("--ids", metavar="FILE", help=f"{_IDS} (default: each code's row)")
+    parser.add_argument("--ids", metavar="FILE", help=f"{IDS_HELP} (default: each code's row)")
+    add_text_ids_option(parser)
     parser.add_argument("--multi", action="store_true", help="a MultiIndex, for small radii")
     parser.add_argument("-o", "--output", metavar="INDEX", required=True)
 
     parser = add_command(group, "add", add)
     parser.add_argument("index", metavar="INDEX")
     parser.add_argument("codes", metavar="CODES.npy")
-    parser.add_argument("--ids", metavar="FILE", help=f"{_IDS} (default: count on)")
+    parser.add_argument("--ids", metavar="FILE", help=f"{IDS_HELP} (default: count on)")
+    add_text_ids_option(parser)
     parser.add_argument("-o", "--output", metavar="INDEX", required=True, help="may be the same")
 
     parser = add_command(group, "remove", remove)
     parser.add_argument("index", metavar="INDEX")
-    parser.add_argument("--ids", metavar="FILE", required=True, help=_IDS)
+    parser.add_argument("--ids", metavar="FILE", required=True, help=IDS_HELP)
     parser.add_argument("-o", "--output", metavar="INDEX", required=True, help="may be the same")
 
     parser = add_command(group, "search", search, threads=True)
@@ -43,7 +44,7 @@ def register(commands: Any) -> None:
     reach = parser.add_mutually_exclusive_group()
     reach.add_argument("-k", type=positive, help="neighbours a query (default: 10)")
     reach.add_argument("--radius", type=not_negative, help="all within this many bits, inclusive")
-    parser.add_argument("--allowed", metavar="FILE", help=f"search only these ids: {_IDS}")
+    parser.add_argument("--allowed", metavar="FILE", help=f"search only these ids: {IDS_HELP}")
     parser.add_argument("--model", help="the queries are vectors, for this hasher to encode")
     parser.add_argument(
         "--asymmetric", action="store_true", help="search by query weights, and print scores"
@@ -68,7 +69,7 @@ def add(args: Args) -> None:
 
 def _add_and_save(args: Args, index: Any, codes: Any) -> None:
     check_output(args.output, args.codes, args.ids)
-    ids = None if args.ids is None else read_ids(args.ids)
+    ids = ids_for(index, args.ids, args.text_ids)
     # One part, since ids are checked against each other and the copy runs at memory speed.
     for _ in track([slice(0, len(codes))], len(codes), "indexing", args.progress, "codes"):
         index.add(as_codes(codes, index.n_bits, args.codes), ids)
@@ -79,7 +80,7 @@ def remove(args: Args) -> None:
     """Remove codes from an index, by id."""
     check_output(args.output, args.ids)
     index = _load_index(args)
-    index.remove(read_ids(args.ids))
+    index.remove(ids_for(index, args.ids))
     save(index, args.output)
 
 
@@ -89,7 +90,8 @@ def search(args: Args) -> None:
         raise ValueError("--radius counts bits, so it does not go with --asymmetric.")
     index = _load_index(args)
     queries, k = _read_queries(args, index.n_bits), max(1, min(args.k or 10, len(index)))
-    options = {"allowed": args.allowed and read_ids(args.allowed), "n_threads": args.threads}
+    allowed = None if args.allowed is None else index.filter(ids_for(index, args.allowed))
+    options = {"allowed": allowed, "n_threads": args.threads}
 
     def find(batch: Any) -> tuple[Any, Any, Any]:
         """How many results each query has, and their values and ids."""
@@ -98,7 +100,8 @@ def search(args: Args) -> None:
             return np.diff(offsets), values, ids
         method = index.search_asymmetric if args.asymmetric else index.search
         values, ids = method(batch, k, **options)
-        return (ids >= 0).sum(axis=1), values[ids >= 0], ids[ids >= 0]
+        found = found_in(ids)
+        return found.sum(axis=1), values[found], ids[found]
 
     find(queries[:0])  # a mistake is reported before the header is printed
     write_table(["query", "rank", "id", "score" if args.asymmetric else "distance"], [])
@@ -122,7 +125,7 @@ def _load_index(args: Args) -> Any:
 
 def _write_columns(*columns: Any) -> None:
     for part in chunks(len(columns[0]), 2**16):
-        texts = (column[part].astype(str).tolist() for column in columns)
+        texts = (as_cells(column[part]) for column in columns)
         write_table(None, zip(*texts, strict=True))
 
 
