@@ -37,7 +37,7 @@ def lowest(parts: Sequence[tuple[Any, Longs]], k: int, *, by_id: bool = True) ->
 
     Ties go to the lower id or, without `by_id`, to the earlier place.
     """
-    values, ids = map(np.hstack, zip(*parts, strict=True))
+    values, ids = map(np.hstack, zip(*parts, strict=True)) if len(parts) > 1 else parts[0]
     sort = partial(np.lexsort, (ids, values)) if by_id else partial(values.argsort, kind="stable")
-    order = in_one_piece(ids.size, sort)[:, :k]
-    return np.take_along_axis(values, order, 1), np.take_along_axis(ids, order, 1)
+    places = np.arange(len(ids))[:, None], in_one_piece(ids.size, sort)[:, :k]
+    return values[places], ids[places]

@@ -16,6 +16,7 @@ from ..codes import Codes
 from ..storage import Ids, Marks, Selection, View
 
 _STATE_BYTES = 2**25  # the most that one batch of queries holds in candidates
+_ONE_STEP_SECONDS = 1e-4
 _MOST_GATHERED = 0.75  # of the rows; a list of more is not worth its memory
 _SECONDS_A_COPIED_ROW, _SECONDS_A_COPIED_WORD = 3e-9, 1e-9
 
@@ -86,8 +87,16 @@ def top_k(
     method: Method, view: View, queries: Array, k: int, n_threads: int | None
 ) -> tuple[Array, Ids]:
     """The k lowest values for each query, and their rows. Ties go to the earlier row."""
-    n_threads = useful_threads(n_threads, method.seconds(len(queries), len(view) * view.words))
+    seconds = method.seconds(len(queries), len(view) * view.words)
+    n_threads = useful_threads(n_threads, seconds)
     found = min(k, len(view))
+    # Planning the steps of a small scan would take longer than the scan.
+    if n_threads == 1 and seconds < _ONE_STEP_SECONDS and found and 0 < len(queries) <= 16:
+        values, places = no_neighbors(method, len(queries), k)
+        scanner = method.start(queries, view.skipped, found)
+        scanner.feed(view.codes_at(slice(view.start, view.stop)), view.start)
+        scanner.finish(values[:, :found], places[:, :found])
+        return values, view.rows_at(places)
     batches, n_sharers = _split(method, len(queries), len(view), found, n_threads)
 
     # The threads that share a batch write their best rows side by side, to be merged.
