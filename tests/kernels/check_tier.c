@@ -1,4 +1,4 @@
-/* Checks one tier's header against a count of bits, one at a time.
+/* Checks one tier's header against a count of bits, one at a time, and against portable.h.
  * Built with -DEMULATE_AVX512 it checks that tier on SIMDe; otherwise the CPU's best tier. */
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +15,20 @@ static simde__m512i _mm512_maskz_loadu_epi64(__mmask8 mask, const uint64_t *p) {
     uint64_t lanes[8];
     for (int i = 0; i < 8; i++) lanes[i] = mask >> i & 1 ? p[i] : 0;
     return simde_mm512_loadu_si512(lanes);
+}
+
+/* And these, which older releases lack or define wrongly. */
+typedef simde__mmask16 __mmask16;
+typedef int32_t Lanes __attribute__((vector_size(64)));
+#undef _mm512_madd_epi16
+#undef _mm512_cvtepi32_ps
+#undef _mm512_reduce_add_epi32
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
+#define _mm512_cvtepi32_ps(x) __builtin_convertvector((Lanes)(x), simde__m512)
+static int32_t _mm512_reduce_add_epi32(simde__m512i x) {
+    uint32_t sum = 0;
+    for (int i = 0; i < 16; i++) sum += ((Lanes)x)[i];
+    return sum;
 }
 #define BK_AVX512 __attribute__((target("popcnt")))
 #define BK_KEEP_VECTOR(x)
@@ -125,6 +139,34 @@ static void check_width(const bk_tier *tier, size_t words) {
     free(queries), free(rows);
 }
 
+/* The tables, the rows and the query take their extreme values too, where sums could overflow. */
+static void check_lists(const bk_tier *tier, size_t words, int extreme) {
+    size_t width = 64 * words, size = bk_block_size(width), n = N_BLOCKS * BK_ENTRIES;
+    uint8_t *tables = aligned(4 * width), *blocks = aligned(N_BLOCKS * size);
+    float ours[N_BLOCKS * BK_ENTRIES], plain[N_BLOCKS * BK_ENTRIES];
+    for (size_t i = 0; i < 4 * width; i++) tables[i] = extreme ? 63 : random_word() % 64;
+    for (size_t i = 0; i < N_BLOCKS * size; i++) /* the factors' exponents are kept moderate */
+        blocks[i] = i % size >= 2 * width && i % 2 ? (random_word() & 0x80) | 0x3f : random_word();
+    bk_terms terms = {0.3f, 1.7f, 0.01f, -2.5f};
+    for (size_t n_later = 0; n_later <= N_BLOCKS; n_later++) {
+        bk_blocks list = {blocks, N_BLOCKS, width, blocks, n_later};
+        tier->estimate(tables, &list, &terms, ours), bk_estimate_portable(tables, &list, &terms, plain);
+        CHECK(!memcmp(ours, plain, sizeof ours));
+    }
+
+    uint32_t places[64];
+    size_t found = tier->at_most(ours, 64, ours[words % n], places), next = 0;
+    for (size_t i = 0; i < 64; i++)
+        if (ours[i] <= ours[words % n]) CHECK(next < found && places[next++] == i);
+    CHECK(next == found);
+
+    int16_t *query = aligned(2 * width);
+    for (size_t i = 0; i < width; i++) query[i] = extreme ? 2047 : (int)(random_word() % 4095) - 2047;
+    if (extreme) memset(blocks, 127, width), memset(blocks + width, 255, width / 8);
+    CHECK(tier->dot(query, (int8_t *)blocks, width) == bk_dot_portable(query, (int8_t *)blocks, width));
+    free(tables), free(blocks), free(query);
+}
+
 int main(void) {
 #ifdef EMULATE_AVX512
     const bk_tier *tier = &bk_tier_avx512;
@@ -134,6 +176,7 @@ int main(void) {
 #endif
     for (size_t words = 1; words <= 34; words++) check_width(tier, words);
     check_width(tier, 1024);
+    for (size_t words = 1; words <= 64; words++) check_lists(tier, words, 0), check_lists(tier, words, 1);
     puts(tier->name);
     return 0;
 }

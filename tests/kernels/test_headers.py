@@ -25,7 +25,8 @@ def need(*programs):
 def build(folder, compiler, *flags):
     need(compiler)
     program = folder / "check_tier"
-    subprocess.run([compiler, "-O3", "-I", HEADERS, *flags, SOURCE, "-o", program], check=True)
+    command = [compiler, "-O3", "-ffp-contract=off", "-I", HEADERS, *flags, SOURCE, "-o", program]
+    subprocess.run(command, check=True)
     return program
 
 

@@ -19,6 +19,11 @@ _METRICS |= {"ip": "inner_product", "dot": "inner_product", "l2": "euclidean"}
 _KINDS = {np.dtype(np.float32): 0, np.dtype(np.float16): 1, np.dtype(np.int8): 2}
 
 
+def check_metric(metric: Any) -> str:
+    """Its full name."""
+    return _METRICS[check_choice(metric, "metric", _METRICS)]
+
+
 def rescore(
     queries: ArrayLike,
     vectors: ArrayLike,
@@ -58,7 +63,7 @@ def rescore(
     >>> rescore([[0.0, 0.0]], vectors, [[0, 1, -1]], k=2, metric="euclidean")
     (array([[3., 4.]], dtype=float32), array([[1, 0]]))
     """
-    metric = _METRICS[check_choice(metric, "metric", _METRICS)]
+    metric = check_metric(metric)
     k = check_int(k, "k", 1, MAX_K)
     left, right = as_real_matrix(queries, "queries"), as_real_matrix(vectors, "vectors")
     if left.shape[1] != right.shape[1] or not left.shape[1]:

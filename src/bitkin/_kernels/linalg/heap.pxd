@@ -21,6 +21,16 @@ cdef inline void replace_worst(
     costs[place], items[place] = cost, item
 
 
+cdef inline void add_entry(
+    float *costs, int64_t *items, Py_ssize_t size, float cost, int64_t item
+) noexcept nogil:
+    cdef Py_ssize_t place = size, parent = (size - 1) >> 1
+    while place and worse(cost, item, costs[parent], items[parent]):
+        costs[place], items[place] = costs[parent], items[parent]
+        place, parent = parent, (parent - 1) >> 1
+    costs[place], items[place] = cost, item
+
+
 cdef inline void sort_heap(float *costs, int64_t *items, Py_ssize_t size) noexcept nogil:
     """Leave the entries in order, lowest first."""
     cdef Py_ssize_t last

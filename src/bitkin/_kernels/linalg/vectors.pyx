@@ -6,7 +6,7 @@ from ..simd.dispatch cimport prefetch
 
 
 cdef extern from "simd/vectors.h" nogil:
-    void bk_compare(int, const float *, const void *, size_t, int, int, float *)
+    void bk_compare(int, const float *, const void *, float, size_t, int, int, float *)
 
 
 def compare(
@@ -26,6 +26,6 @@ def compare(
                         prefetch(&vectors[candidates[i, j + 2], byte], 0, 3)
                 if candidates[i, j] >= 0:
                     bk_compare(
-                        wide, &queries[i, 0], &vectors[candidates[i, j], 0], queries.shape[1],
+                        wide, &queries[i, 0], &vectors[candidates[i, j], 0], 1, queries.shape[1],
                         kind, gaps, &out[i, j, 0],
                     )

@@ -225,7 +225,7 @@ cdef class RangeScan(Sieve):
 def fill_distances(
     int tier_number, const uint64_t[:, ::1] a, const uint64_t[:, ::1] b, int32_t[:, :] out
 ):
-    """With no limit at all, set out[i, j] to the distance from a[i] to b[j]. Each row of `out` is contiguous."""
+    """Set out[i, j] to the distance from a[i] to b[j]. Each row of `out` is contiguous."""
     cdef const Tier *tier = get_tier(tier_number)
     cdef Py_ssize_t words = a.shape[1], first = 0, i, count
     cdef Py_ssize_t tile = max(64, 16384 // words)  # 128 KiB of b stays in cache for all of a

@@ -13,3 +13,10 @@ cdef inline uint8_t *zeros(list owner, Py_ssize_t n_bytes) except NULL:
     owner.append(bytearray(n_bytes + LINE))
     cdef uint8_t *start = owner[len(owner) - 1]
     return start + -<uintptr_t>start % LINE
+
+
+cdef inline uint8_t *carve(uint8_t **free, Py_ssize_t n_bytes) noexcept nogil:
+    """Take whole cache lines from a block of memory. Carving from NULL measures the need."""
+    cdef uint8_t *start = free[0]
+    free[0] = <uint8_t *>(<uintptr_t>start + (n_bytes + LINE - 1) // LINE * LINE)
+    return start

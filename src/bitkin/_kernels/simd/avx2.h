@@ -412,6 +412,8 @@ BK_AVX2 static bk_hit *bk_filter_weighted_avx2(const uint8_t *tables, const int3
     return hits;
 }
 
+#include "avx2_lists.h"
+
 static const bk_tier bk_tier_avx2 = {
     .name = "avx2", .slower = &BK_FASTEST, .supported = bk_supported_avx2, .wide_floats = 1,
     .seconds_a_word = 1e-10, .seconds_a_weighted_word = 2e-10,
@@ -426,6 +428,7 @@ static const bk_tier bk_tier_avx2 = {
     .filter = bk_filter_avx2,
     .split_nibbles = bk_split_nibbles_avx2,
     .filter_weighted = bk_filter_weighted_avx2,
+    .estimate = bk_estimate_avx2, .at_most = bk_at_most_avx2, .dot = bk_dot_avx2,
 };
 #undef BK_FASTEST
 #define BK_FASTEST bk_tier_avx2

@@ -441,6 +441,8 @@ BK_AVX512 static bk_hit *bk_filter_weighted_avx512(const uint8_t *tables, const 
     return hits;
 }
 
+#include "avx512_lists.h"
+
 static const bk_tier bk_tier_avx512 = {
     .name = "avx512", .slower = &BK_FASTEST, .supported = bk_supported_avx512, .wide_floats = 1,
     .seconds_a_word = 5e-11, .seconds_a_weighted_word = 2e-10,
@@ -454,6 +456,7 @@ static const bk_tier bk_tier_avx512 = {
     .filter = bk_filter_avx512,
     .split_nibbles = bk_split_nibbles_avx512,
     .filter_weighted = bk_filter_weighted_avx512,
+    .estimate = bk_estimate_avx512, .at_most = bk_at_most_avx512, .dot = bk_dot_avx512,
 };
 #undef BK_FASTEST
 #define BK_FASTEST bk_tier_avx512

@@ -16,6 +16,8 @@
 #define bk_swap_bytes __builtin_bswap64
 /* (address[, 1 if it will be written, how long to keep it from 0 to 3]). It never faults. */
 #define bk_prefetch __builtin_prefetch
+/* GCC drops a loop or a call that only prefetches, unless this is in it too. */
+#define BK_KEEP_CODE() __asm__ volatile("")
 /* A thread that observes a published value also sees all that was written before it. */
 #define bk_publish(place, value) __atomic_store_n(place, value, __ATOMIC_RELEASE)
 #define bk_observe(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)

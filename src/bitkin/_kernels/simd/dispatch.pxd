@@ -1,10 +1,20 @@
-from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int16_t, int32_t, uint8_t, uint32_t, uint64_t
 
 
 cdef extern from "simd/tier.h" nogil:
     enum:
         BLOCK "BK_BLOCK"
         GROUP "BK_GROUP"
+        ENTRIES "BK_ENTRIES"
+
+    ctypedef struct Terms "bk_terms":
+        float base, weight, step, offset
+
+    ctypedef struct Blocks "bk_blocks":
+        const uint8_t *blocks
+        size_t n_blocks, width
+        const uint8_t *later
+        size_t n_later
 
     ctypedef struct Hit "bk_hit":
         uint64_t mask
@@ -34,7 +44,12 @@ cdef extern from "simd/tier.h" nogil:
         Hit *filter_weighted(
             const uint8_t *, const int32_t *, const uint8_t *, size_t, size_t, Hit *
         ) noexcept nogil
+        void estimate(const uint8_t *, const Blocks *, const Terms *, float *) noexcept nogil
+        size_t at_most(const float *, size_t, float, uint32_t *) noexcept nogil
+        int32_t dot(const int16_t *, const int8_t *, size_t) noexcept nogil
 
+    size_t block_size "bk_block_size"(size_t)
+    void fetch "bk_fetch"(const void *)
     int lowest_bit "bk_lowest_bit"(uint64_t)
     uint64_t swap_bytes "bk_swap_bytes"(uint64_t)
     void prefetch "bk_prefetch"(const void *, int, int)

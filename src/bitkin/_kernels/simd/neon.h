@@ -186,6 +186,8 @@ static bk_hit *bk_filter_weighted_neon(const uint8_t *tables, const int32_t *lim
     return hits;
 }
 
+#include "neon_lists.h"
+
 static const bk_tier bk_tier_neon = {
     .name = "neon", .slower = &BK_FASTEST, .supported = bk_supported_neon,
     .seconds_a_word = 1e-10, .seconds_a_weighted_word = 2e-10,
@@ -199,6 +201,7 @@ static const bk_tier bk_tier_neon = {
     .filter = bk_filter_neon,
     .split_nibbles = bk_split_nibbles_neon,
     .filter_weighted = bk_filter_weighted_neon,
+    .estimate = bk_estimate_neon, .at_most = bk_at_most_neon, .dot = bk_dot_neon,
 };
 #undef BK_FASTEST
 #define BK_FASTEST bk_tier_neon

@@ -9,8 +9,28 @@
 
 enum {
     BK_BLOCK = 64, /* codes that the tiled path takes at a time: one mask */
-    BK_GROUP = 4   /* queries that it takes at a time */
+    BK_GROUP = 4,  /* queries that it takes at a time */
+    BK_ENTRIES = 16 /* entries in one block of a vector index's lists */
 };
+
+/* An entry of a list has a sign for each of `width` dimensions, a multiple of 64, and two factors.
+ *
+ * A block holds the signs as [byte][BK_ENTRIES]. Byte j has those of the dimensions from 4j in its
+ * low nibble, and those from width/2 + 4j in its high one. The factors follow, in 32 bits an
+ * entry: the high half of a float `f`, and below it the high half of a float `g`.
+ *
+ * A query has a table for every four dimensions, with a number from 0 to 63 for each nibble. With
+ * `sum` for an entry's total, its estimate is (base + weight * g) - f * (step * sum + offset). */
+typedef struct {
+    float base, weight, step, offset;
+} bk_terms;
+
+typedef struct {
+    const uint8_t *blocks;
+    size_t n_blocks, width;
+    const uint8_t *later; /* the first n_later of these blocks are fetched meanwhile */
+    size_t n_later;
+} bk_blocks;
 
 /* Bit i of `mask` says that row `first + i` of the tile may be near `query`. */
 typedef struct {
@@ -54,7 +74,31 @@ typedef struct bk_tier {
     void (*split_nibbles)(const uint64_t *rows, size_t words, uint8_t *block);
     bk_hit *(*filter_weighted)(const uint8_t *tables, const int32_t *limits, const uint8_t *tile,
                                size_t n_blocks, size_t words, bk_hit *hits);
+
+    /* For a vector index. Every tier gives the same results, to the bit. */
+    void (*estimate)(const uint8_t *tables, const bk_blocks *list, const bk_terms *terms, float *out);
+    /* Lists the places of the values that are at most `limit`, and returns how many. n is a
+     * multiple of 32, and `places` has room for n. */
+    size_t (*at_most)(const float *values, size_t n, float limit, uint32_t *places);
+    /* A row's values have 9 bits: `width` bytes hold the high 8, and then a bitmap holds the lowest.
+     * The query's are at most 2047 in size, so that the sum cannot overflow. */
+    int32_t (*dot)(const int16_t *query, const int8_t *row, size_t width);
 } bk_tier;
+
+static const uint16_t bk_single_bits[16] = {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768};
+
+BK_INLINE size_t bk_block_size(size_t width) { return BK_ENTRIES * (width / 8 + 4); }
+
+/* What to fetch while block b is read. After the last that is wanted, it is a block in the cache. */
+BK_INLINE const uint8_t *bk_ahead_of(const bk_blocks *list, size_t b) {
+    return b < list->n_later ? list->later + b * bk_block_size(list->width) : list->blocks;
+}
+
+/* Into the second cache, which can wait for more lines at once than the first. */
+BK_INLINE void bk_fetch(const void *address) {
+    bk_prefetch(address, 0, 2);
+    BK_KEEP_CODE();
+}
 
 /* Always stores, and keeps the entry only on a hit, so that no branch is mispredicted. */
 BK_INLINE bk_hit *bk_emit(bk_hit *hits, uint64_t mask, uint32_t query, size_t block) {
