@@ -1,0 +1,3 @@
+from ..arrays import Doubles, Floats, Ints
+
+def add_by_group(rows: Floats, groups: Ints, sums: Doubles) -> None: ...

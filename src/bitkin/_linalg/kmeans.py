@@ -1,0 +1,24 @@
+"""Lloyd's k-means. It needs only NumPy, and leaves finding the nearest centre to its caller."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from .._kernels.arrays import Floats, Ints
+from .._kernels.linalg.sums import add_by_group
+
+
+def moved_centres(
+    centres: Floats, pieces: Iterable[Floats], nearest: Callable[[Floats], Ints], least: int = 0
+) -> Floats:
+    """One round: each centre goes to the mean of its points, which come in pieces.
+
+    `nearest` gives the number of a centre for each point. A centre with no point stays where it
+    is, and one with fewer than `least` is dropped, if any has that many.
+    """
+    sums, counts = np.zeros(centres.shape), np.zeros(len(centres), np.int64)
+    for points in pieces:
+        add_by_group(points, groups := nearest(points), sums)
+        counts += np.bincount(groups, minlength=len(centres))
+    means = np.divide(sums, counts[:, None], out=centres.astype(float), where=counts[:, None] > 0)
+    return means[counts >= min(least, counts.max())].astype(np.float32)
