@@ -1,0 +1,37 @@
+from collections.abc import Sequence
+
+from typing_extensions import disjoint_base
+
+from ..arrays import Bytes, Floats, Longs, Unsigned
+from .centres import CentreSet
+from .stored import Stored
+
+@disjoint_base
+class Searcher:
+    def __init__(
+        self,
+        stored: Stored,
+        skipped: Bytes,
+        centres: CentreSet | None = None,
+        runs: Sequence[tuple[Longs, Unsigned, Bytes]] = (),
+        n_listed: int = 0,
+        share: float = 1,
+    ) -> None: ...
+    def search(
+        self,
+        tier: int,
+        queries: Floats,
+        setting: tuple[float, float, float, float],
+        distances: Floats,
+        rows: Longs,
+        own: Longs | None = None,
+    ) -> int: ...
+    def rank(
+        self,
+        tier: int,
+        queries: Floats,
+        candidates: Longs,
+        distances: Floats,
+        rows: Longs,
+        own: Longs | None = None,
+    ) -> int: ...
