@@ -7,10 +7,11 @@ unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 KERNELS := $(shell find src -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 # The kernels that differ with the CPU, and then all of them.
-TIER_TESTS := -q tests/kernels/test_floats.py tests/kernels/test_mining.py \
+TIER_TESTS := -q tests/kernels/test_floats.py tests/kernels/test_mining.py tests/kernels/test_vectors.py \
 	$(patsubst %,tests/search/test_%.py,flat asymmetric range multi rescore)
 KERNEL_TESTS := $(TIER_TESTS) tests/kernels/test_votes.py tests/hashing/test_inference.py \
-	tests/averaging/test_estimator.py tests/search/test_changes.py tests/search/test_model.py
+	tests/averaging/test_estimator.py tests/search/test_changes.py tests/search/test_model.py \
+	tests/vectors/test_index.py tests/vectors/test_model.py
 
 .PHONY: demo test lint bench test-package test-no-avx2 test-neon test-sanitizers test-asan test-ubsan clean
 

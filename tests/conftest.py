@@ -48,6 +48,15 @@ def tiny_tables(monkeypatch):
     monkeypatch.setattr("bitkin.search._multi.MIN_SECONDS", 0)
 
 
+@pytest.fixture
+def tiny_lists(monkeypatch):
+    """Makes a few hundred rows take every path that a large index does."""
+    monkeypatch.setattr("bitkin.vectors._plan.MIN_LISTED", 200)
+    monkeypatch.setattr("bitkin.vectors._plan.MAX_UNLISTED", 16)
+    monkeypatch.setattr("bitkin.vectors._calibration.N_PROBES", 60)
+    monkeypatch.setattr("bitkin.vectors._calibration.ENTRIES_A_ROW", 10**6)
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if "BITKIN_DATA" not in os.environ:

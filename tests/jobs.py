@@ -27,6 +27,14 @@ def search(kind, form, n):
     )
 
 
+def vectors(form, n):
+    index, ids = bitkin.VectorIndex(70), form(3 * np.arange(120))
+    index.add(form(X), ids)
+    index.remove(ids[100:])
+    found = index.search(form(X)[:n], 3, allowed=ids[:90], n_threads=2)
+    return np.column_stack([*found, index.get(ids[:n])])
+
+
 def functions(form, n):
     x, candidates = form(X)[:n], form(np.arange(600).reshape(120, 5) % 120)[:n]
     return np.hstack(
@@ -65,6 +73,7 @@ def means(form, n):
 JOBS = {
     "FlatIndex": partial(search, bitkin.FlatIndex),
     "MultiIndex": partial(search, bitkin.MultiIndex),
+    "VectorIndex": vectors,
     "functions": functions,
     "HDMLHasher": partial(hasher, bitkin.HDMLHasher(8, n_steps=20)),
     "ITQHasher": partial(hasher, bitkin.ITQHasher(8)),

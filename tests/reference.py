@@ -54,3 +54,32 @@ def random_bits(rng, n, n_bits, kind="uniform"):
         centre = np.random.default_rng(0).random(n_bits) < 0.5
         return centre ^ (rng.random((n, 1)) < 0.02) ^ (noise < 1 / n_bits)
     return noise < {"uniform": 0.5, "sparse": 0.02, "dense": 0.98}[kind]
+
+
+def float_distances(queries, vectors, metric):
+    q, v = np.asarray(queries, float), np.asarray(vectors, float)
+    if metric == "euclidean":
+        q, v = (each - (np.median(v, axis=0) if len(v) else 0) for each in (q, v))
+        return np.sqrt(np.maximum((q * q).sum(1)[:, None] + (v * v).sum(1) - 2 * q @ v.T, 0))
+    if metric == "cosine":
+        q, v = (each / np.linalg.norm(each, axis=1, keepdims=True) for each in (q, v))
+    return (metric == "cosine") - q @ v.T
+
+
+def recall(distances, columns):
+    """The share of these columns that are as near as each row's true k-th."""
+    kth = np.partition(distances, columns.shape[1] - 1, axis=1)[:, columns.shape[1] - 1, None]
+    found = np.take_along_axis(distances, columns, 1)
+    return ((found <= kth + 1e-6 * np.abs(kth)) & (columns >= 0)).mean()
+
+
+def embeddings(n, dim, seed=0, n_topics=60):
+    """Like real ones: overlapping topics, weak and strong directions, and a mean that is not 0.
+
+    Returns the rows and their topics. Every seed has the same topics.
+    """
+    common, rng = np.random.default_rng(dim), np.random.default_rng(seed)
+    centres, mixing = common.normal(0.4, 1, (n_topics, dim)), common.normal(size=(dim, dim))
+    topics = rng.integers(n_topics, size=n)
+    noise = rng.normal(size=(n, dim)) / np.sqrt(np.arange(1, dim + 1)) @ mixing
+    return (centres[topics] + 0.5 * noise).astype(np.float32), topics

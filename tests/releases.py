@@ -64,6 +64,11 @@ def _answers(obj):
         case "FlatIndex" | "MultiIndex":
             yield "search", obj.search(bitkin.pack_bits(X[:3]), 4)
             yield "ids", obj.ids
+        case "VectorIndex":
+            yield "search", obj.search(noise(303, 20)[300:], 4)
+            yield "ids", obj.ids
+        case "NeighborsTransformer":
+            yield "graph", obj.transform(X[:3]).toarray()
         case "MultiTaskAveraging":
             known = [0, 1, 2, 9] if obj.groups_.dtype.kind == "i" else obj.groups_
             yield "means", [obj.predict(known), *obj.interval()]
@@ -109,6 +114,23 @@ def indexes():
         index.add(bitkin.pack_bits(X))
         index.remove([1, 7])
         yield "MultiIndex", index
+
+
+def vector_indexes():
+    rows, hasher = noise(300, 20), bitkin.HDMLHasher(8, hidden_layer_sizes=(5,), n_steps=50)
+    for name, options in {
+        "VectorIndex": {},
+        "VectorIndex-codes": {"store": None, "metric": "inner_product"},
+        "VectorIndex-hasher": {"store": "float16", "hasher": hasher.fit(rows)},
+    }.items():
+        index = bitkin.VectorIndex(20, recall=0.7, **options)
+        with mock.patch.multiple("bitkin.vectors._plan", MIN_LISTED=64, MAX_UNLISTED=8):
+            for part in np.split(np.arange(100), [80, 95]):
+                index.add(rows[part], part.astype(str))
+        index.remove(["7"])
+        index.calibrate(rows[200:230])
+        yield name, index
+    yield "NeighborsTransformer", bitkin.NeighborsTransformer(2).fit(X)
 
 
 def hashers():
@@ -198,7 +220,7 @@ def write_missing(folder):
                 path.with_suffix(".pickle").write_bytes(pickle.dumps(obj))
 
     write_inputs()
-    for examples in indexes, hashers, taggers, averages:
+    for examples in indexes, vector_indexes, hashers, taggers, averages:
         for example in examples():
             write(*example, "bitkin", "pickle")
     for example in only_pickled():

@@ -1,5 +1,6 @@
 """Learn and search binary codes, tag items, and average small groups.
 
+- `bitkin.vectors`: approximate search of float vectors. Its index needs only NumPy.
 - `bitkin.search`: packed codes and Hamming search. It needs only NumPy.
 - `bitkin.hashing`: learners of codes, as scikit-learn estimators.
 - `bitkin.multilabel`: taggers for thousands of labels, likewise.
@@ -26,6 +27,7 @@ _PUBLIC = {
     "_util.config": "show_config",
     "io": "FileFormatError load save",
     "search": "FlatIndex MultiIndex hamming_distances pack_bits rescore unpack_bits",
+    "vectors": "NeighborsTransformer VectorIndex",
     "hashing": "HDMLHasher HammingNeighborsClassifier ITQHasher LSHHasher loss_augmented_inference",
     "multilabel": """CPLSTClassifier DivideAndConquerREML LEMLClassifier PLSTClassifier
         REMLClassifier SLEECClassifier Tagger""",
@@ -33,7 +35,16 @@ _PUBLIC = {
         parent_similarity two_task_similarity""",
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names.split()}
-_SUBPACKAGES = ("averaging", "distributed", "hashing", "io", "metrics", "multilabel", "search")
+_SUBPACKAGES = (
+    "averaging",
+    "distributed",
+    "hashing",
+    "io",
+    "metrics",
+    "multilabel",
+    "search",
+    "vectors",
+)
 
 if TYPE_CHECKING:
     from ._util.config import show_config as show_config
@@ -42,6 +53,7 @@ if TYPE_CHECKING:
     from .io import *  # noqa: F403
     from .multilabel import *  # noqa: F403
     from .search import *  # noqa: F403
+    from .vectors import *  # noqa: F403
 else:
     __all__ = sorted(_HOMES)
 

@@ -15,6 +15,7 @@ from .._util.memory import allocate
 from .._util.progress import track
 from ..io.format import Field, State, blank, restore, without_underscores
 from ..search.codes import Codes, n_words, pack_bits
+from ..vectors import CodeMap, Layer
 from ._reduction import Reduction
 
 
@@ -66,6 +67,15 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, FeatureLearner):
     def query_weights(self, X: Any) -> Floats:
         """The queries for `search_asymmetric`: float32, of shape (n, n_bits)."""
         return self.project(X)
+
+    def _code_map(self) -> CodeMap:
+        """What a `VectorIndex` keeps of this hasher."""
+        check_is_fitted(self)
+        first, layers = self._reduction_, []
+        if first.basis is not None:
+            bias = np.zeros(first.n_outputs, np.float32) if first.offset is None else first.offset
+            layers = [Layer(first.basis, bias)]
+        return CodeMap(first.unit_rows, first.mean, first.scale, layers)
 
     def _lazily(self, method: str, X: Any) -> Any:
         check_is_fitted(self)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 
@@ -23,6 +24,7 @@ from .._util.threads import chunks, resolve_threads
 from .._util.validation import Auto, check_choice, check_int, check_real, is_auto
 from ..io.format import Field, without_underscores
 from ..search.codes import check_n_bits
+from ..vectors import CodeMap, Layer
 from ._base import Hasher
 from ._baselines import ITQ_ROWS, itq_rotation
 from ._maps import Map, Perceptron, Standardised
@@ -240,6 +242,20 @@ class HDMLHasher(Hasher, name="HDMLHasher"):
         return np.asarray(
             inner.forward(self._weights_[:-1], reduced)[0] * gain + offset, np.float32
         )
+
+    def _code_map(self) -> CodeMap:
+        first, later = super()._code_map(), []
+        if self._head_ is not None:
+            own_map, gain, offset = self._head_
+            if own_map is not None:
+                raise TypeError(
+                    "A VectorIndex cannot hold a hasher with a map of your own, as that is code. "
+                    "Add hasher.encode(vectors) to a FlatIndex instead."
+                )
+            *hidden, last, _ = (w.copy() for w in self._weights_)  # a warm start changes them
+            later = [Layer(w, b, True) for w, b in zip(hidden[::2], hidden[1::2], strict=True)]
+            later.append(Layer(last * gain, offset.copy()))
+        return replace(first, layers=first.layers + later, softness=float(self._softness_))
 
     def _choose_map(self) -> Map:
         given = self.hidden_layer_sizes

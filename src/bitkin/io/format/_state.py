@@ -13,7 +13,7 @@ from ._fields import Field, Sizes, is_of
 State = dict[str, Any]
 
 # A file can name only the classes that these define. Those that need only NumPy come first.
-_PACKAGES = "search", "multilabel", "hashing", "averaging"
+_PACKAGES = "search", "vectors", "multilabel", "hashing", "averaging", "vectors._transformer"
 _CLASSES: dict[str, type["Saved"]] = {}
 
 

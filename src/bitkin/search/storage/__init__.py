@@ -23,7 +23,7 @@ from ._ids import (
     check_type,
     new_ids,
 )
-from ._index import MAX_K, Index, store_of, with_store
+from ._index import MAX_K, Index, store_of, twin_of, with_store
 from ._marks import Marks, are_marked
 from ._selection import Selection
 from ._store import Store

@@ -32,7 +32,7 @@ class Index(Saved):
     _removed: Annotated[Marks, Field("removed", Dense(np.uint8, "mark bytes"), optional=True)]
 
     def __init__(self, store: Store) -> None:
-        self._store, self._writing = store, threading.Lock()
+        self._store, self._writing = store, threading.RLock()
 
     @property
     def ids(self) -> AnyIds:
@@ -142,3 +142,10 @@ def with_store(index: AnyIndex, store: Store) -> AnyIndex:
     """Make a new index hold this store, without copying it."""
     index._store = index._prepared(store)
     return index
+
+
+def twin_of(index: AnyIndex) -> AnyIndex:
+    """An index that shares this one's store. Neither may gain rows, as both would write there."""
+    twin = object.__new__(type(index))
+    vars(twin).update(vars(index), _writing=threading.RLock())
+    return twin

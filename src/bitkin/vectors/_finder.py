@@ -1,0 +1,130 @@
+"""Runs the search kernels over the rows of one store that one filter allows."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from .._kernels.arrays import Array, Floats, Longs, Words
+from .._kernels.vectors.search import Searcher
+from .._util.memory import require_memory
+from .._util.simd import tier_number
+from .._util.threads import for_each_chunk
+from ..search.storage import Selection
+from ._checks import checked_rows, refuse
+from ._encoder import Encoder
+from ._lists import Lists
+
+MAX_LISTED_K = 2048  # a search of the lists looks through its best rows to spot a repeat
+ENTRIES_AN_EFFORT = 60  # about how many are scanned for each unit of effort
+ENTRIES_A_ROW = 8  # ranking a row takes as long as scanning this many
+
+
+class Setting(NamedTuple):
+    """How hard a search tries; see `_kernels/vectors/probing.pxd`. No effort ranks every row."""
+
+    effort: float = 0
+    slack: float = 0
+    far_effort: float = 0  # for a query whose own neighbourhood a filter hides
+    far_slack: float = 0
+
+
+class Finder:
+    def __init__(
+        self, encoder: Encoder, lists: Lists | None, words: Words, selection: Selection
+    ) -> None:
+        self.encoder, self.lists, self.words, self.selection = encoder, lists, words, selection
+        self.settings: dict[tuple[int, float], tuple[Setting, str]] = {}  # for the index's use
+        self._is_plain = encoder.hasher is None
+
+    @cached_property
+    def _listed(self) -> Searcher:
+        assert self.lists
+        form, runs = self.encoder.forms[0], [(r.starts, r.rows, r.blocks) for r in self.lists.runs]
+        reader = form.reader(self.encoder.first_part(self.words))
+        centres = self.lists.centres.searched_by(form.metric)
+        share = self.selection.n_rows / len(self.words)
+        return Searcher(reader, self.selection.skipped, centres, runs, self.lists.n_rows, share)
+
+    @cached_property
+    def _exact(self) -> Searcher:
+        reader = self.encoder.forms[-1].reader(self.encoder.last_part(self.words))
+        return Searcher(reader, self.selection.skipped)
+
+    def find(
+        self, queries: Array, k: int, setting: Setting, n_threads: int | None
+    ) -> tuple[Floats, Longs]:
+        """The distances and rows for a user's queries."""
+        if len(queries) * k > 2**16:
+            require_memory(12 * len(queries) * k, f"The result for k={k}")
+        distances, rows = np.empty((len(queries), k), "f4"), np.empty((len(queries), k), np.int64)
+        is_ready = queries.dtype == np.float32 and queries.flags.carray and self._is_plain
+        if is_ready and len(queries) == 1 and setting.effort and n_threads in (None, 1):
+            if self._listed.search(tier_number(), queries, setting, distances, rows) >= 0:
+                refuse(queries, 0, self.encoder.metric, "queries")
+            return distances, rows
+
+        def find(part: slice) -> None:
+            vectors = queries[part] if is_ready else self._checked(queries, part)
+            weights = self.encoder.weights(queries[part])
+            refused = self.fill(vectors, weights, setting, distances[part], rows[part])
+            if refused >= 0:
+                refuse(queries, part.start + refused, self.encoder.metric, "queries")
+
+        for_each_chunk(len(queries), find, self.seconds(setting), n_threads)
+        return distances, rows
+
+    def _checked(self, queries: Array, part: slice) -> Floats:
+        return checked_rows(queries, part, self.encoder.metric, "queries")[0]
+
+    def can_try(self, k: int, effort: float) -> bool:
+        """Whether the lists can be searched so."""
+        return effort < np.inf and self._n_candidates(k, effort) <= MAX_LISTED_K
+
+    def _n_candidates(self, k: int, effort: float) -> int:
+        """More than k, where a hasher's codes find them and the vectors then rank them."""
+        return k + int(2 * effort) if len(self.encoder.forms) > 1 else k
+
+    def seconds(self, setting: Setting) -> float:
+        """Roughly, for one query."""
+        n_entries = ENTRIES_A_ROW * self.selection.n_rows
+        if setting.effort:
+            n_entries = min(n_entries, int(min(ENTRIES_AN_EFFORT * setting.effort, 2**40)))
+        return (3000 + n_entries) * 1e-11 * self.encoder.forms[-1].width
+
+    def fill(
+        self,
+        vectors: Floats,
+        weights: Floats | None,
+        setting: Setting,
+        distances: Floats,
+        rows: Longs,
+        own: Longs | None = None,
+    ) -> int:
+        """As the kernel's search. `weights` are the hasher's, where there is one."""
+        if weights is None:
+            return self._fill(vectors, setting, distances, rows, own)
+        if len(self.encoder.forms) == 1:
+            refused = self._fill(weights, setting, distances, rows, own)
+            # From minus the product to the total weight of the bits that differ.
+            np.maximum(
+                (distances + np.abs(weights).sum(axis=1, keepdims=True)) / 2, 0, out=distances
+            )
+            return refused
+        if not setting.effort:
+            return self._fill(vectors, setting, distances, rows, own)
+        shape = len(rows), self._n_candidates(rows.shape[1], setting.effort)
+        candidates = np.full(shape, -1, np.int64)
+        refused = self._fill(weights, setting, np.empty(shape, np.float32), candidates, None)
+        return max(
+            refused, self._exact.rank(tier_number(), vectors, candidates, distances, rows, own)
+        )
+
+    def _fill(
+        self, queries: Floats, setting: Setting, distances: Floats, rows: Longs, own: Longs | None
+    ) -> int:
+        if not setting.effort and 2 * self.selection.n_rows < len(self.words):
+            candidates = self.selection.rows[None]
+            return self._exact.rank(tier_number(), queries, candidates, distances, rows, own)
+        searcher = self._listed if setting.effort else self._exact
+        return searcher.search(tier_number(), queries, setting, distances, rows, own)
