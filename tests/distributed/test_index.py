@@ -204,7 +204,7 @@ def test_a_shard_without_one_is_named(client, kill_in_search, source):
     index.add(CODES if source == "none" else [draw(), draw()])
     kill_in_search(client)
     for call in lambda: index.search(CODES[:2], 3), lambda: index.near_duplicates(0):
-        with pytest.raises(DataLostError, match=r"Shard [01] \(.* codes, with ids from"):
+        with pytest.raises(DataLostError, match=r"Shard [01] \(.* rows, with ids from"):
             call()
 
 

@@ -4,7 +4,8 @@ Every task is a pure function of its inputs, so when a worker dies Dask works ou
 has a source. Nothing here schedules, transports or retries.
 
     ShardedIndex.search (`_index`) -> Calls (`_shards`) -> on each worker, Shard.find (`_shard`)
-    ShardedIndex.add -> `_placing`;  save and load -> `_folder`
+    Sharded (`_sharded`) is its base, and that of ShardedVectorIndex (`_vector_index`):
+        add -> `_placing` -> `_code_shard`, or a VectorShard;  save and load -> `_folder`
     fit (`_fit`) -> `_chunks` lines up users' collections -> `_spread` computes on each chunk
                  -> `_design` gives those to the taggers' own solvers in place of arrays
 """
@@ -20,5 +21,6 @@ except ImportError as error:
 from ._fit import fit
 from ._index import ShardedIndex
 from ._spread import DataLostError
+from ._vector_index import ShardedVectorIndex
 
-__all__ = ["DataLostError", "ShardedIndex", "fit"]
+__all__ = ["DataLostError", "ShardedIndex", "ShardedVectorIndex", "fit"]

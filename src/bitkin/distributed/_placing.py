@@ -1,4 +1,4 @@
-"""Makes shards of new codes, and keeps the shards few."""
+"""Makes shards of new rows, and keeps the shards few."""
 
 from collections import defaultdict
 from itertools import pairwise
@@ -10,10 +10,9 @@ from distributed import Client, Future
 
 from .._util.threads import even_parts
 from .._util.validation import counting_from
-from ..search.codes import as_codes, n_words
-from ..search.storage import AnyIds, IdType, as_ids, check_countable, new_ids
+from ..search.storage import AnyIds, IdType, as_ids, check_countable, new_ids, store_of
 from ._chunks import is_chunked, lined_up
-from ._shard import Shard
+from ._shard import Maker, Shard
 from ._shards import Calls, Held, hold, least_loaded
 from ._spread import naming_losses
 
@@ -25,40 +24,40 @@ _SHARDS_A_THREAD = 8
 def new_shards(
     client: Client,
     old: tuple[Held, ...],
-    codes: Any,
+    data: Any,
     ids: Any,
-    n_bits: int,
+    maker: Maker,
     next_id: int,
     held: IdType,
 ) -> tuple[list[Held], Any]:
-    """The shards, and their ids. Those of chunked codes stay on the workers, as a Dask array."""
+    """The shards, and their ids. Those of chunked rows stay on the workers, as a Dask array."""
     loads, futures = Calls(client, old).loads(), []
     if ids is None:
         check_countable(next_id, 0, held)
-    if is_chunked(codes):
-        futures = _from_chunks(client, loads, codes, ids, n_bits, next_id)
+    if is_chunked(data):
+        futures = _from_chunks(client, loads, data, ids, maker, next_id)
     else:
-        words = as_codes(codes, n_bits, "codes")
+        whole = maker.shard_type.checked(data, maker.empty)
         own = None if ids is None else as_ids(ids, "ids").copy()
-        ids = new_ids(own, len(words), next_id, held)
-        n_parts = max(-(-words.nbytes // _SHARD_BYTES), min(len(loads), len(words) // _MIN_ROWS))
-        for rows in even_parts(len(words), n_parts):
+        ids = new_ids(own, len(whole), next_id, held)
+        n_parts = max(-(-whole.nbytes // _SHARD_BYTES), min(len(loads), len(whole) // _MIN_ROWS))
+        for rows in even_parts(len(whole), n_parts):
             # Copied, since workers that are threads of this process would share the caller's.
-            theirs = None if own is None else own[rows].copy()
-            shard = Shard.of(words[rows].copy(), theirs, n_bits, next_id + rows.start)
-            futures.append(
-                client.scatter(shard, hash=False, **least_loaded(loads, shard.facts.size))
-            )
+            place = least_loaded(loads, rows.stop - rows.start)
+            given = client.scatter(whole[rows].copy(), hash=False, **place)
+            theirs = None if own is None else client.scatter(own[rows].copy(), hash=False, **place)
+            making = maker, given, theirs, next_id + rows.start
+            futures.append(_submit(client, rows.start, *making, **place))
     new = hold(client, futures)
     types = {str if shard.facts.text else int for shard in new} | ({held} if held else set())
     if len(types) > 1:
         raise TypeError("An index's ids must be all whole numbers or all text, but these mix them.")
     dtype = np.dtype(object if str in types else np.int64)
-    return new, _lazy_ids(new, dtype) if is_chunked(codes) else ids.astype(dtype, copy=False)
+    return new, _lazy_ids(new, dtype) if is_chunked(data) else ids.astype(dtype, copy=False)
 
 
 def _lazy_ids(shards: list[Held], dtype: np.dtype[Any]) -> Any:
-    import dask.array as da  # slow to import, and not needed for codes in memory
+    import dask.array as da  # slow to import, and not needed for rows in memory
 
     ids_of = dask.delayed(Shard.ids)
     parts = [da.from_delayed(ids_of(each.future), (each.facts.size,), dtype) for each in shards]
@@ -66,23 +65,26 @@ def _lazy_ids(shards: list[Held], dtype: np.dtype[Any]) -> Any:
 
 
 def _from_chunks(
-    client: Client, loads: dict[str, float], codes: Any, ids: Any, n_bits: int, next_id: int
+    client: Client, loads: dict[str, float], data: Any, ids: Any, maker: Maker, next_id: int
 ) -> list[Future]:
-    if getattr(codes, "shape", (1,))[0] == 0:
+    if getattr(data, "shape", (1,))[0] == 0:
         return []
-    with naming_losses("A chunk of the codes", "The index is as it was."):
-        sizes, spreads = lined_up(client, codes=codes, **({} if ids is None else {"ids": ids}))
+    with naming_losses("A chunk of the rows", "The index is as it was."):
+        sizes, spreads = lined_up(client, rows=data, **({} if ids is None else {"ids": ids}))
     if ids is None:
         check_countable(next_id, sum(sizes), None)
     futures, first = [], 0
     for number, size in enumerate(sizes):
         theirs = None if ids is None else spreads[1].futures()[number]
-        making = Shard.of, spreads[0].futures()[number], theirs, n_bits, next_id + first
-        place = least_loaded(loads, size)
-        place["allow_other_workers"] = bool(place)
-        futures.append(client.submit(counting_from, first, *making, pure=False, **place))
+        making = maker, spreads[0].futures()[number], theirs, next_id + first
+        futures.append(_submit(client, first, *making, **least_loaded(loads, size)))
         first += size
     return futures
+
+
+def _submit(client: Client, first_row: int, *making: Any, **place: Any) -> Future:
+    place["allow_other_workers"] = bool(place)
+    return client.submit(counting_from, first_row, *making, pure=False, **place)
 
 
 def check_unshared(client: Client, shards: list[Held], n_old: int) -> None:
@@ -111,12 +113,13 @@ def replaced_ids(client: Client, old: tuple[Held, ...], new: list[Held]) -> dict
     return {number: np.concatenate(shared) for number, shared in parts.items()}
 
 
-def with_few_shards(client: Client, shards: list[Held], n_bits: int) -> tuple[Held, ...]:
+def with_few_shards(client: Client, shards: list[Held], maker: Maker) -> tuple[Held, ...]:
     """Join the smallest neighbours, so that many small additions do not slow every search."""
     most = _SHARDS_A_THREAD * max(1, sum(client.nthreads().values()))
+    row_bytes = 8 * store_of(maker.empty).data.shape[1]
     while len(shards) > most:
         sizes = [a.facts.size + b.facts.size for a, b in pairwise(shards)]
-        if 8 * n_words(n_bits) * sizes[first := int(np.argmin(sizes))] > _SHARD_BYTES:
+        if row_bytes * sizes[first := int(np.argmin(sizes))] > _SHARD_BYTES:
             break
         pair = shards[first : first + 2]
         joined = Calls(client, shards).submit(first, "joined_with", pair[1].future)

@@ -1,24 +1,21 @@
 """One shard of an index, and what a worker does with it. A shard is never changed."""
 
 import zlib
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..io.format import load, save
-from ..search import FlatIndex
-from ..search.codes import Codes, as_codes
+from .._kernels.arrays import Array, Words
 from ..search.storage import (
     AnyIds,
     Filter,
-    Store,
-    as_ids,
-    new_ids,
     pack_texts,
     store_of,
-    with_store,
+    twin_of,
 )
 
 
@@ -29,49 +26,58 @@ class Facts:
     size: int
     low: int  # no id is below this
     high: int  # or above this
-    checksum: int  # of the codes and ids with which it was made
+    checksum: int  # of the rows and ids with which it was made
     text: bool = False  # whether its ids are; `low` and `high` are then 0 and -1
+
+    @classmethod
+    def of(cls, words: Words, ids: AnyIds | None, first_id: int = 0) -> Self:
+        """Without `ids`, they count up from `first_id`."""
+        checksum = zlib.crc32(words.reshape(-1).view(np.uint8).data)
+        if ids is None:
+            return cls(len(words), first_id, first_id + len(words) - 1, checksum)
+        if ids.dtype != object:
+            return cls(len(ids), int(ids.min()), int(ids.max()), zlib.crc32(ids.data, checksum))
+        for array in pack_texts(ids).values():
+            checksum = zlib.crc32(array.data, checksum)
+        return cls(len(ids), 0, -1, checksum, text=True)
 
 
 @dataclass(frozen=True)
-class Shard:
-    index: FlatIndex
+class Shard(ABC):
+    index: Any
     offset: int  # added to the index's ids, so that ids which count up take no memory
     facts: Facts
 
     @classmethod
-    def of(cls, codes: Any, ids: Any, n_bits: int, first_id: int) -> "Shard":
-        """Without `ids`, they count up from `first_id`."""
-        words = as_codes(codes, n_bits, "codes")
-        checksum = zlib.crc32(words.reshape(-1).view(np.uint8).data)
-        if ids is None:
-            facts = Facts(len(words), first_id, first_id + len(words) - 1, checksum)
-            return cls(
-                with_store(FlatIndex(n_bits), Store.of(words, None, len(words))), first_id, facts
-            )
-        ids = np.ascontiguousarray(new_ids(as_ids(ids, "ids"), len(words), 0))
-        if ids.dtype == object:
-            for array in pack_texts(ids).values():
-                checksum = zlib.crc32(array.data, checksum)
-            facts = Facts(len(ids), 0, -1, checksum, text=True)
-        else:
-            facts = Facts(len(ids), int(ids.min()), int(ids.max()), zlib.crc32(ids.data, checksum))
-        return cls(with_store(FlatIndex(n_bits), Store.of(words, ids, facts.high + 1)), 0, facts)
-
-    def joined_with(self, later: "Shard") -> "Shard":
-        codes, ids = map(np.concatenate, zip(self.contents(), later.contents(), strict=True))
-        return Shard.of(codes, ids, self.index.n_bits, 0)
+    @abstractmethod
+    def checked(cls, rows: Any, empty: Any) -> Array:
+        """A user's rows, as an array that can be cut into shards."""
 
     @classmethod
-    def read(cls, path: str) -> "Shard":
-        store = store_of(index := load(path, mmap=True))
-        return cls.of(store.data, store.saved_ids(), index.n_bits, 0)
+    @abstractmethod
+    def of(cls, rows: Any, ids: Any, first_id: int, empty: Any, n_threads: int = 1) -> Self:
+        """Without `ids`, they count up from `first_id`."""
 
+    @classmethod
+    @abstractmethod
+    def read(cls, path: str) -> Self: ...
+
+    @abstractmethod
     def write(self, path: str) -> Facts:
-        """As a `FlatIndex` with the true ids. Returns the facts that reading it will give."""
-        whole = Shard.of(*self.contents(), self.index.n_bits, 0)
-        save(whole.index, path)
-        return whole.facts
+        """As an index with the true ids. Returns the facts that reading it will give."""
+
+    @abstractmethod
+    def joined_with(self, later: Self) -> Self: ...
+
+    @classmethod
+    @abstractmethod
+    def describe(cls, empty: Any, spare: Path) -> dict[str, Any]:
+        """What a manifest says of the empty index, which may be saved at `spare`."""
+
+    @classmethod
+    @abstractmethod
+    def empty_for(cls, kind: dict[str, Any], folder: Path) -> Any:
+        """The inverse."""
 
     def __sizeof__(self) -> int:
         """Dask weighs this against moving a task."""
@@ -87,9 +93,6 @@ class Shard:
     def ids(self) -> AnyIds:
         return self._outer(self.index.ids)
 
-    def contents(self) -> tuple[Codes, AnyIds]:
-        return store_of(self.index).compacted().data, self.ids()
-
     def has(self, ids: AnyIds) -> NDArray[np.bool_]:
         return store_of(self.index).find(self._inner(ids)) >= 0
 
@@ -98,37 +101,37 @@ class Shard:
         ids = other.ids()
         return ids[self.has(ids)][:most]
 
-    def get(self, ids: AnyIds) -> tuple[NDArray[np.bool_], Codes]:
-        return (found := self.has(ids)), self.index.get(self._inner(ids[found]))
+    def get(self, ids: AnyIds) -> Array:
+        return self.index.get(self._inner(ids))
 
     def without(self, ids: AnyIds) -> "Shard":
-        store = store_of(self.index).without(self._inner(ids))
-        facts = replace(self.facts, size=len(store))
-        return Shard(with_store(FlatIndex(self.index.n_bits), store), self.offset, facts)
+        (index := twin_of(self.index)).remove(self._inner(ids))
+        return replace(self, index=index, facts=replace(self.facts, size=len(index)))
 
     def filter(self, ids: AnyIds) -> Filter:
         return self.index.filter(self._inner(ids))
 
     def find(
-        self, method: str, queries: Any, reach: int, allowed: AnyIds | Filter | None, n_threads: int
+        self, method: str, queries: Any, reach: Any, allowed: AnyIds | Filter | None, n_threads: int
     ) -> tuple[Any, ...]:
-        """One of the index's three searches. A filter is one that this shard made."""
+        """One of the index's searches. A filter is one that this shard made."""
         local = self._inner(allowed) if isinstance(allowed, np.ndarray) else allowed
         *values, ids = getattr(self.index, method)(
             queries, reach, allowed=local, n_threads=n_threads
         )
         return *values, self._outer(ids)
 
-    def pairs(self, earlier: "Shard | None", radius: int, n_threads: int) -> tuple[Any, ...]:
-        """Near-duplicates within this shard, or between an earlier one and this: the row of the
-        first of each pair, its id, its partner's id, and their distance."""
-        if earlier is None:
-            a, b, distances = self.index.near_duplicates(radius, n_threads=n_threads)
-            return store_of(self.index).find(a), self._outer(a), self._outer(b), distances
-        codes, ids = earlier.contents()
-        offsets, distances, b = self.find("range_search", codes, radius, None, n_threads)
-        rows = store_of(earlier.index).live_rows()
-        return rows.repeat(np.diff(offsets)), ids.repeat(np.diff(offsets)), b, distances
+
+@dataclass(frozen=True)
+class Maker:
+    """How the shards of one index are made."""
+
+    shard_type: type[Shard]
+    empty: Any  # the index of which each holds a filled copy
+    n_threads: int = 1
+
+    def __call__(self, rows: Any, ids: Any, first_id: int) -> Shard:
+        return self.shard_type.of(rows, ids, first_id, self.empty, self.n_threads)
 
 
 class SourceChanged(Exception):

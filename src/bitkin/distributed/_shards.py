@@ -73,7 +73,7 @@ class Calls:
             yield result
 
     def loads(self) -> dict[str, float]:
-        """For each worker, the codes that it holds for each of its threads."""
+        """For each worker, the rows that it holds for each of its threads."""
         threads = self._client.nthreads()
         loads = dict.fromkeys(threads, 0.0)
         for shard in self._shards:
@@ -85,7 +85,7 @@ class Calls:
     def _naming(self, number: int) -> Iterator[None]:
         facts = self._shards[number].facts
         ids = "text ids" if facts.text else f"ids from {facts.low} to {facts.high}"
-        name = f"Shard {number} ({facts.size:,} codes, with {ids})"
+        name = f"Shard {number} ({facts.size:,} rows, with {ids})"
         try:
             with naming_losses(name, _CURE):
                 yield

@@ -1,0 +1,66 @@
+"""A shard of packed codes."""
+
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from ..io.files import FileFormatError
+from ..io.format import load, save
+from ..search import FlatIndex
+from ..search.codes import Codes, as_codes
+from ..search.storage import AnyIds, Store, as_ids, new_ids, store_of, with_store
+from ._shard import Facts, Shard
+
+
+class CodeShard(Shard):
+    @classmethod
+    def checked(cls, rows: Any, empty: Any) -> Codes:
+        return as_codes(rows, empty.n_bits, "codes")
+
+    @classmethod
+    def of(cls, rows: Any, ids: Any, first_id: int, empty: Any, n_threads: int = 1) -> Self:
+        words = cls.checked(rows, empty)
+        if ids is not None:
+            ids, first_id = np.ascontiguousarray(new_ids(as_ids(ids, "ids"), len(words), 0)), 0
+        facts = Facts.of(words, ids, first_id)
+        store = Store.of(words, ids, facts.high + 1 - first_id)
+        return cls(with_store(FlatIndex(empty.n_bits), store), first_id, facts)
+
+    @classmethod
+    def read(cls, path: str) -> Self:
+        store = store_of(index := load(path, mmap=True))
+        return cls.of(store.data, store.saved_ids(), 0, index)
+
+    def write(self, path: str) -> Facts:
+        whole = self.of(*self.contents(), 0, self.index)
+        save(whole.index, path)
+        return whole.facts
+
+    def joined_with(self, later: Self) -> Self:
+        codes, ids = map(np.concatenate, zip(self.contents(), later.contents(), strict=True))
+        return self.of(codes, ids, 0, self.index)
+
+    @classmethod
+    def describe(cls, empty: Any, spare: Path) -> dict[str, Any]:
+        return {"n_bits": empty.n_bits}
+
+    @classmethod
+    def empty_for(cls, kind: dict[str, Any], folder: Path) -> FlatIndex:
+        if "n_bits" not in kind:
+            raise FileFormatError(f"{folder} holds vectors. Call ShardedVectorIndex.load.")
+        return FlatIndex(kind["n_bits"])
+
+    def contents(self) -> tuple[Codes, AnyIds]:
+        return store_of(self.index).compacted().data, self.ids()
+
+    def pairs(self, earlier: Self | None, radius: int, n_threads: int) -> tuple[Any, ...]:
+        """Near-duplicates within this shard, or between an earlier one and this: the row of the
+        first of each pair, its id, its partner's id, and their distance."""
+        if earlier is None:
+            a, b, distances = self.index.near_duplicates(radius, n_threads=n_threads)
+            return store_of(self.index).find(a), self._outer(a), self._outer(b), distances
+        codes, ids = earlier.contents()
+        offsets, distances, b = self.find("range_search", codes, radius, None, n_threads)
+        rows = store_of(earlier.index).live_rows()
+        return rows.repeat(np.diff(offsets)), ids.repeat(np.diff(offsets)), b, distances

@@ -1,0 +1,259 @@
+"""What every index on a cluster does, whatever its rows hold: ids, changes, and saving."""
+
+import secrets
+import threading
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar, NoReturn, Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from distributed import Client, Future
+
+from .._kernels.arrays import Array
+from .._linalg.rows import lowest
+from .._util.memory import require_memory
+from .._util.threads import resolve_threads
+from ..io.files import FileFormatError, PathLike
+from ..search.storage import (
+    Allowed,
+    AnyIds,
+    Filter,
+    Ids,
+    IdsLike,
+    IdType,
+    as_ids,
+    as_sought,
+    check_distinct,
+    check_type,
+)
+from ._folder import Manifest, has_manifest, read_manifest, write_manifest
+from ._placing import check_unshared, new_shards, replaced_ids, with_few_shards
+from ._shard import Maker, Shard
+from ._shards import Calls, Held, hold
+from ._spread import check_client
+
+
+class Sharded:
+    """A subclass gives an empty index, of which each shard is a filled copy, and adds searches."""
+
+    _shard_type: ClassVar[type[Shard]]
+
+    def __init__(self, empty: Any, client: Client) -> None:
+        check_client(client)
+        self._maker, self._client = Maker(self._shard_type, empty), client
+        self._shards: tuple[Held, ...] = ()  # in the order of adding, which settles ties
+        self._next_id, self._writing = 0, threading.Lock()
+        self._text = False  # set before the first shard of text ids, and read after the shards
+        # What the workers have made of each filter, by the key of the shard.
+        self._filters: WeakKeyDictionary[Filter, dict[Any, Future]] = WeakKeyDictionary()
+
+    @property
+    def _id_type(self) -> IdType:
+        return str if self._text else int if self._next_id else None
+
+    def _no_ids(self) -> AnyIds:
+        return np.empty(0, object if self._text else np.int64)
+
+    @property
+    def ids(self) -> AnyIds:
+        """The ids in the index, in the order of adding."""
+        require_memory(16 * len(self), "The list of ids")
+        shards = self._shards
+        calls = Calls(self._client, shards)
+        for number in range(len(shards)):
+            calls.submit(number, "ids")
+        return np.concatenate([self._no_ids(), *calls.results()])
+
+    def __len__(self) -> int:
+        return sum(shard.facts.size for shard in self._shards)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            f"A {type(self).__name__} lives on its cluster. Use its save method instead."
+        )
+
+    def __contains__(self, value: object) -> bool:
+        shards = self._shards
+        if (sought := as_sought(value, self._id_type)) is None:
+            return False
+        calls = Calls(self._client, shards)
+        for number, shard in enumerate(shards):
+            if shard.covers(sought)[0]:
+                calls.submit(number, "has", sought)
+        return any(found[0] for found in calls.results())
+
+    def _add(self, rows: Any, ids: Any, n_threads: int | None = None) -> Any:
+        with self._writing:
+            old, (new, added) = self._shards, self._new_shards(rows, ids, n_threads)
+            check_unshared(self._client, [*old, *new], len(old))
+            self._swap_in(old, new)
+        return added
+
+    def _upsert(self, rows: Any, ids: Any, n_threads: int | None = None) -> None:
+        if ids is None:
+            raise ValueError("upsert needs the ids of the rows. For default ids, call add.")
+        with self._writing:
+            old, (new, _) = self._shards, self._new_shards(rows, ids, n_threads)
+            check_unshared(self._client, new, 0)
+            self._swap_in(self._without(old, replaced_ids(self._client, old, new)), new)
+
+    def _new_shards(self, rows: Any, ids: Any, n_threads: int | None) -> tuple[list[Held], Any]:
+        maker = replace(
+            self._maker, n_threads=1 if n_threads is None else resolve_threads(n_threads)
+        )
+        return new_shards(
+            self._client, self._shards, rows, ids, maker, self._next_id, self._id_type
+        )
+
+    def _swap_in(self, old: tuple[Held, ...], new: list[Held]) -> None:
+        shards = with_few_shards(self._client, [*old, *new], self._maker)
+        self._text |= any(shard.facts.text for shard in new)
+        self._next_id = max([self._next_id, *(shard.facts.high + 1 for shard in new)])
+        self._shards = shards
+
+    def remove(self, ids: IdsLike) -> None:
+        """As `FlatIndex.remove`."""
+        check_distinct(unwanted := as_ids(ids, "ids"))
+        with self._writing:
+            owners = self._owners(self._shards, unwanted)
+            by_shard = {n: unwanted[owners == n] for n in np.unique(owners).tolist()}
+            self._shards = self._without(self._shards, by_shard)
+
+    def _without(self, old: tuple[Held, ...], by_shard: dict[int, AnyIds]) -> tuple[Held, ...]:
+        shards, calls = list(old), Calls(self._client, old)
+        futures = [calls.submit(number, "without", ids) for number, ids in by_shard.items()]
+        for number, shard in zip(by_shard, hold(self._client, futures), strict=True):
+            shards[number] = shard
+        return tuple(shard for shard in shards if shard.facts.size)
+
+    def filter(self, ids: IdsLike) -> Filter:
+        """As `FlatIndex.filter`. Its ids travel to each shard once, and again if that changes."""
+        made = Filter(ids)
+        check_type(made.ids, self._id_type, "allowed")
+        return made
+
+    def get(self, ids: IdsLike) -> Array:
+        """As the `get` of an index in one process."""
+        shards, sought, none = self._shards, as_ids(ids, "ids"), self._maker.empty.get([])
+        owners, calls = self._owners(shards, sought), Calls(self._client, shards)
+        rows, numbers = (
+            np.empty((len(sought), none.shape[1]), none.dtype),
+            np.unique(owners).tolist(),
+        )
+        for number in numbers:
+            calls.submit(number, "get", sought[owners == number])
+        for number, theirs in zip(numbers, calls.results(), strict=True):
+            rows[owners == number] = theirs
+        return rows
+
+    def _owners(self, shards: tuple[Held, ...], ids: AnyIds) -> Ids:
+        """The shard of each id."""
+        check_type(ids, self._id_type, "ids")
+        owners, calls, asked = np.full(len(ids), -1), Calls(self._client, shards), {}
+        for number, shard in enumerate(shards):
+            if len(places := np.flatnonzero(shard.covers(ids))):
+                asked[number] = places
+                calls.submit(number, "has", ids[places])
+        for (number, places), found in zip(asked.items(), calls.results(), strict=True):
+            owners[places[found]] = number
+        if len(unknown := ids[owners < 0]):
+            raise ValueError(f"The id {unknown.item(0)!r} is not in the index.")
+        return owners
+
+    def _find(
+        self, method: str, queries: Any, reach: Any, allowed: Allowed, n_threads: int | None
+    ) -> Any:
+        shards = self._shards
+        calls, n_threads = Calls(self._client, shards), self._threads(shards, n_threads)
+        for number, theirs in enumerate(self._allowed_in(shards, allowed)):
+            calls.submit(number, "find", method, queries, reach, theirs, n_threads)
+        yield from calls.results()
+
+    def _allowed_in(self, shards: tuple[Held, ...], allowed: Allowed) -> list[Any]:
+        """For each shard: None, the allowed ids that it may have, or a filter on its worker."""
+        if allowed is None:
+            return [None] * len(shards)
+        ids = (
+            allowed.ids if isinstance(allowed, Filter) else as_ids(allowed, "allowed", missing=True)
+        )
+        check_type(ids, self._id_type, "allowed")
+        if not isinstance(allowed, Filter):
+            return [ids[shard.covers(ids)] for shard in shards]
+        keys, made = [shard.future.key for shard in shards], dict(self._filters.get(allowed, {}))
+        if lacking := [number for number, key in enumerate(keys) if key not in made]:
+            calls = Calls(self._client, shards)
+            for n in lacking:
+                made[keys[n]] = calls.submit(n, "filter", ids[shards[n].covers(ids)])
+        self._filters[allowed] = {key: made[key] for key in keys}
+        return [made[key] for key in keys]
+
+    def _merged(self, missing: tuple[Array, Ids], parts: Any) -> tuple[Array, AnyIds]:
+        """Merge the shards' results, as they come, into results with every place missing.
+
+        An earlier shard wins a tie.
+        """
+        values, ids = missing
+        for part in parts:
+            values, ids = lowest([(values, ids), part], values.shape[1], by_id=False)
+        if self._text:
+            ids = np.where(values == missing[0], np.array(None), ids)
+        return values, ids
+
+    def _threads(self, shards: tuple[Held, ...], n_threads: int | None) -> int:
+        if n_threads is not None:
+            return resolve_threads(n_threads)
+        threads = self._client.nthreads().values()
+        return max(1, min(min(threads, default=1), sum(threads) // max(1, len(shards))))
+
+    def save(self, folder: PathLike) -> None:
+        """Write a `.bitkin` file for each shard, and then a manifest.
+
+        The client and every worker must see the folder at the same path. After any failure, an
+        index that was saved there before is still whole.
+        """
+        folder = Path(folder).resolve()
+        folder.mkdir(exist_ok=True)
+        with self._writing:
+            before = read_manifest(folder).files if has_manifest(folder) else []
+            calls, token = Calls(self._client, self._shards), secrets.token_hex(4)
+            names = [f"shard-{token}-{number}.bitkin" for number in range(len(self._shards))]
+            empty = f"empty-{token}.bitkin"
+            try:
+                for number, name in enumerate(names):
+                    calls.submit(number, "write", str(folder / name))
+                shards = dict(zip(names, calls.results(), strict=True))
+                kind = self._shard_type.describe(self._maker.empty, folder / empty)
+                manifest = Manifest(kind, self._next_id, shards, self._text)
+                saved = self._read(folder, manifest)
+            except BaseException:
+                _delete(folder, [*names, empty])
+                raise
+            write_manifest(folder, manifest)
+            self._shards = saved
+            _delete(folder, before)
+
+    @classmethod
+    def load(cls, folder: PathLike, client: Client) -> Self:
+        """Open what `save` wrote. Each worker checks its shards' files, and maps them."""
+        manifest = read_manifest(folder := Path(folder).resolve())
+        index = object.__new__(cls)
+        Sharded.__init__(index, cls._shard_type.empty_for(manifest.kind, folder), client)
+        index._shards, index._next_id = index._read(folder, manifest), manifest.next_id
+        index._text = manifest.text
+        return index
+
+    def _read(self, folder: Path, manifest: Manifest) -> tuple[Held, ...]:
+        if missing := [name for name in manifest.shards if not (folder / name).exists()]:
+            raise FileFormatError(f"{folder} lacks the shard {missing[0]}, or is not shared.")
+        paths = [str(folder / name) for name in manifest.shards]
+        shards = hold(self._client, self._client.map(self._shard_type.read, paths, pure=False))
+        for path, shard, facts in zip(paths, shards, manifest.shards.values(), strict=True):
+            if shard.facts != facts:
+                raise FileFormatError(f"{path} is not the shard that the manifest describes.")
+        return tuple(shards)
+
+
+def _delete(folder: Path, names: Any) -> None:
+    for name in names:
+        (folder / name).unlink(missing_ok=True)

@@ -1,0 +1,149 @@
+"""An index whose vectors are on the workers of a cluster."""
+
+import copy
+import warnings
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from distributed import Client
+from numpy.typing import ArrayLike
+
+from .._kernels.arrays import Array, Floats
+from ..io.files import FileFormatError
+from ..io.format import load, save
+from ..search import as_batch
+from ..search.storage import Allowed, AnyIds, store_of, twin_of
+from ..vectors import VectorIndex, as_vectors, joined, search_quietly
+from ._shard import Facts, Shard
+from ._sharded import Sharded
+from ._shards import Calls, hold
+
+
+class VectorShard(Shard):
+    """Its index has the true ids, as they cost little beside a vector."""
+
+    @classmethod
+    def around(cls, index: VectorIndex) -> Self:
+        return cls(index, 0, Facts.of(store_of(index).data, index.ids))
+
+    @classmethod
+    def checked(cls, rows: Any, empty: Any) -> Array:
+        return as_vectors(as_batch(rows)[0], empty.dim, "vectors")
+
+    @classmethod
+    def of(cls, rows: Any, ids: Any, first_id: int, empty: Any, n_threads: int = 1) -> Self:
+        index, ids = copy.deepcopy(empty), first_id + np.arange(len(rows)) if ids is None else ids
+        index.add(rows, ids, n_threads=n_threads)
+        return cls.around(index)
+
+    @classmethod
+    def read(cls, path: str) -> Self:
+        return cls.around(load(path, mmap=True))
+
+    def write(self, path: str) -> Facts:
+        save(self.index, path)
+        return self.around(self.index).facts
+
+    def joined_with(self, later: Self) -> Self:
+        return self.around(joined(self.index, later.index, 1))
+
+    @classmethod
+    def describe(cls, empty: Any, spare: Path) -> dict[str, Any]:
+        save(empty, spare)
+        return {"empty": spare.name}
+
+    @classmethod
+    def empty_for(cls, kind: dict[str, Any], folder: Path) -> VectorIndex:
+        if "empty" not in kind:
+            raise FileFormatError(f"{folder} holds packed codes. Call ShardedIndex.load.")
+        return load(folder / kind["empty"])
+
+    def find(
+        self, method: str, queries: Any, reach: Any, allowed: Any, n_threads: int
+    ) -> tuple[Floats, AnyIds, str]:
+        k, recall = reach
+        return search_quietly(self.index, queries, k, recall, allowed, n_threads)
+
+    def calibrated(self, queries: Array) -> Self:
+        (index := twin_of(self.index)).calibrate(queries, n_threads=1)
+        return replace(self, index=index)
+
+
+class ShardedVectorIndex(Sharded):
+    """A `VectorIndex` whose vectors are spread among the workers of a Dask cluster.
+
+    It has the same methods. Each shard is searched at the recall asked for, so the whole has at
+    least that. Saving, and the loss of a worker, are as for `ShardedIndex`.
+
+    Parameters
+    ----------
+    dim : int
+    client : dask.distributed.Client
+    metric, recall, store, hasher, random_state
+        As for `VectorIndex`.
+    """
+
+    _shard_type = VectorShard
+
+    def __init__(
+        self,
+        dim: int,
+        client: Client,
+        metric: str = "cosine",
+        *,
+        recall: float = 0.95,
+        store: str | None = "int8",
+        hasher: Any = None,
+        random_state: int | None = 0,
+    ) -> None:
+        options = {"recall": recall, "store": store, "hasher": hasher, "random_state": random_state}
+        super().__init__(VectorIndex(dim, metric, **options), client)
+
+    @property
+    def dim(self) -> int:
+        """The length of a vector."""
+        return self._maker.empty.dim
+
+    def __repr__(self) -> str:
+        return f"<ShardedVectorIndex of {len(self):,} vectors of {self.dim} dimensions>"
+
+    def add(self, vectors: Any, ids: Any = None, *, n_threads: int | None = None) -> Any:
+        """As `VectorIndex.add`. `vectors` and `ids` may also be Dask arrays, a shard to a chunk.
+
+        The ids of such vectors are returned as a Dask array. `n_threads` is for each shard, and is
+        1 by default, as shards are built side by side.
+        """
+        return self._add(vectors, ids, n_threads)
+
+    def upsert(self, vectors: Any, ids: Any, *, n_threads: int | None = None) -> None:
+        """As `VectorIndex.upsert`. It takes Dask arrays and `n_threads` as `add` does."""
+        self._upsert(vectors, ids, n_threads)
+
+    def search(
+        self,
+        queries: ArrayLike,
+        k: int,
+        *,
+        recall: float | None = None,
+        allowed: Allowed = None,
+        n_threads: int | None = None,
+    ) -> tuple[Floats, AnyIds]:
+        """As `VectorIndex.search`. `n_threads` is for each shard."""
+        queries, shown = as_batch(queries)
+        missing = self._maker.empty.search(queries, k, recall=recall)  # which checks them all
+        found = list(self._find("search", queries, (k, recall), allowed, n_threads))
+        if warning := max((part[2] for part in found), default=""):
+            warnings.warn(warning, stacklevel=2)
+        distances, ids = self._merged(missing, (part[:2] for part in found))
+        return distances[shown], ids[shown]
+
+    def calibrate(self, queries: ArrayLike) -> None:
+        """As `VectorIndex.calibrate`, for every shard, now and later."""
+        with self._writing:
+            (empty := twin_of(self._maker.empty)).calibrate(queries)
+            calls = Calls(self._client, self._shards)
+            futures = [calls.submit(n, "calibrated", queries) for n in range(len(self._shards))]
+            self._shards = tuple(hold(self._client, futures))
+            self._maker = replace(self._maker, empty=empty)

@@ -1,0 +1,64 @@
+import dask.array as da
+import numpy as np
+import pytest
+import reference
+from numpy.testing import assert_allclose, assert_array_equal
+
+from bitkin import FileFormatError, VectorIndex
+from bitkin.distributed import ShardedIndex, ShardedVectorIndex
+
+ROWS, QUERIES = np.split(reference.embeddings(9200, 24)[0], [9000])
+
+
+def assert_same(index, single, **options):
+    (ours, our_ids), (theirs, their_ids) = (
+        i.search(QUERIES, 5, **options) for i in (index, single)
+    )
+    assert_allclose(ours, theirs, atol=1e-6)
+    assert_array_equal(our_ids, their_ids, strict=True)
+    assert_array_equal(index.ids, single.ids)
+
+
+@pytest.mark.parametrize("dtype", [int, str])
+def test_the_answers_are_the_single_indexs_after_every_change(client, tmp_path, dtype):
+    ids = np.arange(400).astype(dtype)
+    both = ShardedVectorIndex(24, client, store="float32"), VectorIndex(24, store="float32")
+    for index in both:
+        assert index.add(ROWS[:300], ids[:300]).tolist() == ids[:300].tolist()
+        index.upsert(ROWS[300:450], ids[250:])
+        index.remove(ids[::7])
+        assert (ids[1] in index, ids[7] in index) == (True, False)
+    assert_same(*both)
+    assert_same(*both, allowed=ids[::3])
+    assert_array_equal(*(index.get(ids[[300, 1]]) for index in both))
+    assert both[0].search(QUERIES[0], 3)[1].shape == (3,)
+    both[0].save(tmp_path)
+    assert_same(ShardedVectorIndex.load(tmp_path, client), both[1])
+    with pytest.raises(FileFormatError, match=r"ShardedVectorIndex\.load"):
+        ShardedIndex.load(tmp_path, client)
+
+
+def test_a_dask_array_is_searched_at_the_recall_asked_for(client):
+    index = ShardedVectorIndex(24, client, "euclidean")
+    index.add(da.from_array(ROWS, (4500, 24)))
+    index.calibrate(QUERIES[:100])
+    distances = reference.float_distances(QUERIES[100:], ROWS, "euclidean")
+    assert reference.recall(distances, index.search(QUERIES[100:], 10)[1]) > 0.94
+
+
+def test_small_additions_are_joined_without_rounding_again(client):
+    index, kept = ShardedVectorIndex(24, client), []
+    for part in np.split(ROWS[:240] + 50, 20):
+        kept.append(index.get(index.add(part)))
+    assert len(index._shards) == 16
+    assert_array_equal(index.get(np.arange(240)), np.vstack(kept))
+
+
+def test_a_bad_row_leaves_the_index_as_it_was(client):
+    index, rows = ShardedVectorIndex(24, client), ROWS[:100].copy()
+    index.add(rows)
+    rows[70] = np.nan
+    for given in rows, da.from_array(rows, (50, 24)):
+        with pytest.raises(ValueError, match=r"(?i)row 70"):
+            index.add(given)
+    assert len(index) == 100
