@@ -1,4 +1,4 @@
-"""Semantic search over Python's own docstrings: embed, encode, search, rescore.
+"""Semantic search over Python's own docstrings.
 
     pip install sentence-transformers
     python examples/semantic_search.py "delete a folder and all that is in it"
@@ -9,10 +9,7 @@ The first run downloads the embedding model, of about 90 MB.
 import importlib
 import inspect
 import sys
-import tempfile
-from pathlib import Path
 
-import numpy as np
 from sentence_transformers import SentenceTransformer
 
 import bitkin
@@ -31,26 +28,15 @@ def documents() -> dict[str, str]:
 
 
 def main(questions: list[str]) -> None:
-    names, texts = zip(*documents().items(), strict=True)
+    texts = documents()
     model = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2")
-    vectors, asked = model.encode(list(texts)), model.encode(questions)
+    index = bitkin.VectorIndex(384)
+    index.add(model.encode(list(texts.values())), ids=list(texts))
 
-    # 16 bytes a document stay in memory, in place of 1,536.
-    hasher = bitkin.HDMLHasher(128, metric="cosine", random_state=0).fit(vectors)
-    index = bitkin.FlatIndex(128)
-    index.add(hasher.encode(vectors))
-    candidates = index.search_asymmetric(hasher.query_weights(asked), k=30)[1]
-
-    # The vectors stay on disk, and only the candidates' are read.
-    with tempfile.TemporaryDirectory() as folder:
-        np.save(Path(folder, "vectors.npy"), vectors.astype(np.float16))
-        on_disk = np.load(Path(folder, "vectors.npy"), mmap_mode="r")
-        distances, ids = bitkin.rescore(asked, on_disk, candidates, k=3)
-
-    for question, nearest, found in zip(questions, distances, ids, strict=True):
+    for question in questions:
         print(question)
-        for distance, row in zip(nearest, found, strict=True):
-            print(f"  {1 - distance:.2f} {names[row]}: {texts[row][:70]}")
+        for distance, name in zip(*index.search(model.encode(question), k=3), strict=True):
+            print(f"  {1 - distance:.2f} {name}: {texts[name][:70]}")
 
 
 if __name__ == "__main__":

@@ -171,6 +171,8 @@ def test_the_demo_shows_learned_codes_beating_random_ones(run):
     errors = {name: float(value) for name, value in re.findall(r"(\w+) \w+ +\d+ +([\d.]+)%", out)}
     assert errors["HDML"] < errors["random"] / 2
     assert errors["float"] < 3
+    recalls = re.findall(r"recall=([\d.]+) +([\d.]+)", out)
+    assert [float(true) > float(asked) - 0.01 for asked, true in recalls] == [True] * 3
     assert f"the {tier_name()} tier" in out
 
 

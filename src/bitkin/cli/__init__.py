@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from .. import __version__
 from ..io.tables import MAX_LINE_CHARACTERS
-from . import _average, _demo, _hash, _index, _info, _tag
+from . import _average, _demo, _hash, _index, _info, _tag, _vectors
 
 __all__ = ["main"]
 
@@ -28,11 +28,11 @@ def _report(message: object, *_: object, **__: object) -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status: 2 for a mistake of the user's."""
     parser = _Parser(
-        prog="bitkin", description="Learn and search binary codes, tag items, and average groups."
+        prog="bitkin", description="Search vectors and codes, tag items, and average groups."
     )
     parser.add_argument("--version", action="version", version=f"bitkin {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in _demo, _info, _hash, _index, _tag, _average:
+    for module in _demo, _info, _vectors, _hash, _index, _tag, _average:
         module.register(commands)
     args = parser.parse_args(argv)
     csv.field_size_limit(MAX_LINE_CHARACTERS)  # a cell may be a whole document

@@ -1,5 +1,6 @@
 """bitkin demo"""
 
+import time
 import timeit
 from typing import Any
 
@@ -19,9 +20,30 @@ def register(commands: Any) -> None:
 
 
 def demo(args: Args) -> None:
-    """Learn codes for handwritten digits, then search a million codes."""
+    """Search embeddings, learn codes for handwritten digits, and search a million codes."""
+    _embeddings(args.progress)
     _learn(args.progress)
     _search()
+
+
+def _embeddings(progress: bool) -> None:
+    rng, n, dim = np.random.default_rng(0), 100_500, 128
+    topics = rng.standard_normal((1000, dim), np.float32)
+    details = rng.standard_normal((n, 24), np.float32) @ rng.standard_normal((24, dim), np.float32)
+    vectors = topics[rng.integers(len(topics), size=n)] + 0.4 * details
+    queries, vectors = np.split(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), [500])
+    print(f"Finding the 10 nearest of {len(vectors):,} generated embeddings of {dim} dimensions")
+    print(f"(one thread, one call a query)\n\n{'':26}{'recall':>8}{'us a query':>13}", flush=True)
+    index = bitkin.VectorIndex(dim, verbose=progress)
+    index.add(vectors)
+    truth = [np.argpartition(vectors @ -query, 10)[:10] for query in queries]
+    for recall in 0.9, 0.95, 0.99:
+        start = time.perf_counter()
+        found = [index.search(query, 10, recall=recall)[1] for query in queries]
+        microseconds = 1e6 * (time.perf_counter() - start) / len(queries)
+        true_recall = bitkin.metrics.neighbor_recall(np.array(truth), np.array(found))
+        print(f"{f'VectorIndex, recall={recall}':26}{true_recall:8.3f}{microseconds:13.0f}")
+    print(flush=True)
 
 
 def _learn(progress: bool) -> None:

@@ -1,16 +1,15 @@
-"""The ids that commands read from files and print, for every kind of index."""
+"""The ids that commands read from files, for every kind of index."""
 
 from typing import Any
 
 from ..io.tables import read_ids
 from ..search.storage import store_of
-from ._files import as_text
 
 IDS_HELP = "a .npy array, or text with one id a line"
 
 
 def add_text_ids_option(parser: Any) -> None:
-    parser.add_argument("--text-ids", action="store_true", help="the ids of --ids are text")
+    parser.add_argument("--text-ids", action="store_true", help="read ids such as 007 as text")
 
 
 def ids_for(index: Any, path: str | None, text_ids: bool = False) -> Any:
@@ -26,14 +25,4 @@ def ids_for(index: Any, path: str | None, text_ids: bool = False) -> Any:
             raise ValueError("Text ids have no default. Add --ids FILE.")
         return None
     cure = "" if held else "For ids that are text, build the index with --text-ids."
-    return read_ids(path, text=text_ids or held is str, cure=cure)
-
-
-def found_in(ids: Any) -> Any:
-    """Which places of a search's result are not missing."""
-    return ids != None if ids.dtype == object else ids >= 0  # noqa: E711
-
-
-def as_cells(column: Any) -> list[Any]:
-    """A column of numbers or of text ids, for `write_table`."""
-    return list(map(as_text, column)) if column.dtype == object else column.astype(str).tolist()
+    return read_ids(path, text=text_ids or (held and held is str), cure=cure)

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 
 from .._util.progress import track
-from .._util.threads import chunks
 from .._util.validation import check_magnitude
 from ..io.format import save
 from ..io.tables import read_vectors
 from ..search import FlatIndex, MultiIndex
 from ..search.codes import as_codes, n_words, width_in_bits
 from ._files import check_output, columns_of, load_hasher, load_with, write_table
-from ._ids import IDS_HELP, add_text_ids_option, as_cells, found_in, ids_for
+from ._ids import IDS_HELP, add_text_ids_option, ids_for
 from ._options import Args, add_command, add_group, not_negative, positive
+from ._results import without_gaps, write_columns, write_results
 
 
 def register(commands: Any) -> None:
@@ -99,34 +99,20 @@ def search(args: Args) -> None:
             offsets, values, ids = index.range_search(batch, args.radius, **options)
             return np.diff(offsets), values, ids
         method = index.search_asymmetric if args.asymmetric else index.search
-        values, ids = method(batch, k, **options)
-        found = found_in(ids)
-        return found.sum(axis=1), values[found], ids[found]
+        return without_gaps(*method(batch, k, **options))
 
-    find(queries[:0])  # a mistake is reported before the header is printed
-    write_table(["query", "rank", "id", "score" if args.asymmetric else "distance"], [])
-    parts = chunks(len(queries), min(1024, 2**20 // k))
-    for part in track(parts, len(queries), "searching", args.progress, "queries"):
-        counts, values, ids = find(queries[part])
-        ranks = np.arange(len(ids)) - (counts.cumsum() - counts).repeat(counts) + 1
-        _write_columns(np.arange(part.start, part.stop).repeat(counts), ranks, ids, values)
+    write_results(find, queries, k, "score" if args.asymmetric else "distance", args.progress)
 
 
 def duplicates(args: Args) -> None:
     """Print each pair of near codes in an index once, as CSV: id_a,id_b,distance."""
     pairs = _load_index(args).near_duplicates(args.radius, n_threads=args.threads)
     write_table(["id_a", "id_b", "distance"], [])
-    _write_columns(*pairs)
+    write_columns(*pairs)
 
 
 def _load_index(args: Args) -> Any:
-    return load_with(args.index, "search", "an index", mmap=True)
-
-
-def _write_columns(*columns: Any) -> None:
-    for part in chunks(len(columns[0]), 2**16):
-        texts = (as_cells(column[part]) for column in columns)
-        write_table(None, zip(*texts, strict=True))
+    return load_with(args.index, "range_search", "an index of codes", mmap=True)
 
 
 def _read_queries(args: Args, n_bits: int) -> Any:

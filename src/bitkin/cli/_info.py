@@ -32,6 +32,9 @@ def info(args: Args) -> None:
         else:
             facts["features"] = obj.n_features_in_
         facts |= obj.get_params(deep=False)
+    elif hasattr(obj, "dim"):
+        facts |= {name: getattr(obj, name) for name in ("dim", "metric", "recall", "store")}
+        facts["vectors"] = f"{len(obj):,}"
     else:
         facts |= {"n_bits": obj.n_bits, "codes": f"{len(obj):,}"}
     for name, value in facts.items():

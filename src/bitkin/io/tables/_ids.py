@@ -12,17 +12,21 @@ from ._arrays import is_array_file, read_array
 from ._text import column_at, error_at, read_columns, read_lines, read_rows, separator_of
 
 _MAX_HEADING_ROWS = 10
+_NUMBER = re.compile(r'"?[-+]?[\d.]+([eE][-+]?\d+)?"?($|[,;\t|])')
 
 
-def read_ids(path: PathLike, *, text: bool = False, cure: str = "") -> Any:
+def read_ids(path: PathLike, *, text: bool | None = False, cure: str = "") -> Any:
     """From an array, a file with one id a line, or the column of a table that is called id.
 
-    Ids are whole numbers unless `text` is set or the array is of text, so that a heading or a slip
+    With `text=None` they are text if the last and most others are, so that a heading or a slip
     never changes their type. `cure` ends the error for an id that is not a number.
     """
     if is_array_file(path):
         array = read_array(path)
         return array.astype(str) if text and array.dtype.kind in "iu" else array
+    if text is None:
+        words = [not _NUMBER.match(each) for each in _read_texts(path)]
+        text = 2 * sum(words) > len(words) and words[-1]
     return np.array(_read_texts(path), object) if text else _read_numbers(path, cure)
 
 

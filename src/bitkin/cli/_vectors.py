@@ -1,0 +1,116 @@
+"""bitkin vectors build, add, remove, calibrate and search"""
+
+from typing import Any
+
+from ..io.format import save
+from ..io.tables import read_vectors
+from ..vectors import METRICS, STORES, VectorIndex, check_vectors
+from ._files import check_output, columns_of, load_hasher, load_with
+from ._ids import IDS_HELP, add_text_ids_option, ids_for
+from ._options import Args, add_command, add_group, positive
+from ._results import Found, without_gaps, write_results
+
+
+def register(commands: Any) -> None:
+    group = add_group(commands, "vectors", "Build and search an index of float vectors.")
+    parser = add_command(group, "build", build, threads=True)
+    parser.add_argument("vectors", metavar="VECTORS")
+    parser.add_argument("--ids", metavar="FILE", help=f"{IDS_HELP} (default: each vector's row)")
+    add_text_ids_option(parser)
+    parser.add_argument("--metric", choices=METRICS, default="cosine", help="default: cosine")
+    parser.add_argument("--recall", type=float, default=0.95, help="of searches (default: 0.95)")
+    parser.add_argument("--store", choices=[*STORES, "none"], default="int8", help="default: int8")
+    parser.add_argument("--hasher", metavar="MODEL", help="find candidates by its codes")
+    parser.add_argument("-o", "--output", metavar="INDEX", required=True)
+
+    parser = _add_change(group, "add", add)
+    parser.add_argument("vectors", metavar="VECTORS")
+    parser.add_argument("--ids", metavar="FILE", help=f"{IDS_HELP} (default: count on)")
+    add_text_ids_option(parser)
+    parser.add_argument("--replace", action="store_true", help="any vectors that have these ids")
+
+    parser = _add_change(group, "remove", remove)
+    parser.add_argument("--ids", metavar="FILE", required=True, help=IDS_HELP)
+    _add_change(group, "calibrate", calibrate).add_argument("queries", metavar="QUERIES")
+
+    parser = add_command(group, "search", search, threads=True)
+    parser.add_argument("index", metavar="INDEX")
+    parser.add_argument("queries", metavar="QUERIES")
+    parser.add_argument("-k", type=positive, default=10, help="neighbours a query (default: 10)")
+    parser.add_argument("--recall", type=float, help="default: the index's own")
+    parser.add_argument("--allowed", metavar="FILE", help=f"search only these ids: {IDS_HELP}")
+
+
+def _add_change(group: Any, name: str, run: Any) -> Any:
+    parser = add_command(group, name, run, threads=True)
+    parser.add_argument("index", metavar="INDEX")
+    parser.add_argument("-o", "--output", metavar="INDEX", help="default: change it in place")
+    return parser
+
+
+def build(args: Args) -> None:
+    """Build an index from float vectors."""
+    check_output(args.output, args.vectors, args.ids, args.hasher)
+    hasher = load_hasher(args.hasher) if args.hasher else None
+    vectors = _read(args.vectors, columns_of(hasher))
+    options = {"recall": args.recall, "store": None if args.store == "none" else args.store}
+    index = VectorIndex(
+        vectors.shape[1], args.metric, hasher=hasher, verbose=args.progress, **options
+    )
+    index.add(vectors, ids_for(index, args.ids, args.text_ids), n_threads=args.threads)
+    save(index, args.output)
+
+
+def add(args: Args) -> None:
+    """Add vectors to an index."""
+    if args.replace and args.ids is None:
+        raise ValueError("--replace needs to know which vectors to replace. Add --ids FILE.")
+    index, output = _to_change(args, args.vectors, args.ids)
+    change = index.upsert if args.replace else index.add
+    change(_read(args.vectors), ids_for(index, args.ids, args.text_ids), n_threads=args.threads)
+    save(index, output)
+
+
+def remove(args: Args) -> None:
+    """Remove vectors from an index, by id."""
+    index, output = _to_change(args, args.ids)
+    index.remove(ids_for(index, args.ids), n_threads=args.threads)
+    save(index, output)
+
+
+def calibrate(args: Args) -> None:
+    """Fit an index's effort to typical queries, where those are unlike its vectors."""
+    index, output = _to_change(args, args.queries)
+    index.calibrate(_read(args.queries), n_threads=args.threads)
+    save(index, output)
+
+
+def search(args: Args) -> None:
+    """Print each query's nearest vectors as CSV: query,rank,id,distance."""
+    index, queries = _load_index(args), _read(args.queries)
+    check_vectors(queries, index.dim, index.metric, args.queries)
+    allowed = None if args.allowed is None else index.filter(ids_for(index, args.allowed))
+    k, options = max(1, min(args.k, len(index))), {"recall": args.recall, "n_threads": args.threads}
+
+    def find(batch: Any) -> Found:
+        return without_gaps(*index.search(batch, k, allowed=allowed, **options))
+
+    write_results(find, queries, k, "distance", args.progress)
+
+
+def _read(path: str, columns: list[str] | None = None) -> Any:
+    vectors = read_vectors(path, columns=columns)
+    if hasattr(vectors, "toarray"):
+        raise ValueError(f"{path} is sparse, but this index is of dense vectors. Save it as .npy.")
+    return vectors
+
+
+def _load_index(args: Args) -> Any:
+    return load_with(args.index, "calibrate", "an index of vectors", mmap=True)
+
+
+def _to_change(args: Args, *inputs: str | None) -> tuple[Any, str]:
+    check_output(output := args.output or args.index, *inputs)
+    index = _load_index(args)
+    index.verbose = args.progress
+    return index, output
