@@ -44,6 +44,7 @@ CALLS = {
     "MultiIndex.add": lambda: (bitkin.MultiIndex(64).add, codes()),
     "add, with ids": lambda: (bitkin.FlatIndex(64).add, codes(), RNG.permutation(len(codes()))),
     "near_duplicates": lambda: (index(bitkin.MultiIndex).near_duplicates, 2),
+    "VectorIndex.add": lambda: (bitkin.VectorIndex(256).add, dense()[0]),
     "HDMLHasher": lambda: (bitkin.HDMLHasher().fit, *dense()),
     "HDMLHasher, no labels": lambda: (bitkin.HDMLHasher().fit, dense()[0]),
     "HDMLHasher, sparse": lambda: (
