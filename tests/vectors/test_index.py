@@ -108,6 +108,19 @@ def test_one_query_a_batch_and_threads_agree(index, tiny_steps):
     assert_array_equal(index.search(ROWS[800:].tolist(), 5), batch)
 
 
+def test_a_repeated_search_of_one_query_is_checked_as_the_first_is(index):
+    expected = index.search(ROWS[800:802], 5)
+    wide = np.repeat(ROWS[800], 2)
+    for query in ROWS[800], wide[::2], ROWS[800].astype(">f4"), ROWS[800].astype(float):
+        assert_array_equal(index.search(query, 5), [each[0] for each in expected])
+    assert_array_equal(index.search(ROWS[800:801], 5), [each[:1] for each in expected])
+    for query in np.zeros(40, "f4"), ROWS[0] * np.nan, ROWS[0, :, None], wide, ROWS[:1, None]:
+        with pytest.raises(ValueError, match="queries"):
+            index.search(query, 5)
+    with pytest.raises(TypeError, match="k must be an integer"):
+        index.search(ROWS[800], 5.0)
+
+
 def test_the_threads_of_a_build_change_nothing(tiny_steps):
     one, three = VectorIndex(40), VectorIndex(40)
     one.add(ROWS, n_threads=1)

@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from .._kernels.simd.dispatch import supported_tiers
+from .._kernels.simd.dispatch import is_forced, supported_tiers
 
 
 class Tier(NamedTuple):
@@ -18,11 +18,12 @@ class Tier(NamedTuple):
 
 
 TIERS = {facts[0]: Tier(*facts) for facts in supported_tiers()}
+_FASTEST = [*TIERS.values()][-1]
 
 
 def tier_name() -> str:
     """The tier that `BITKIN_SIMD` forces, or else the fastest that this CPU runs."""
-    name = os.environ.get("BITKIN_SIMD", "").strip().lower() or next(reversed(TIERS))
+    name = os.environ.get("BITKIN_SIMD", "").strip().lower() or _FASTEST.name
     if name not in TIERS:
         raise ValueError(
             f"BITKIN_SIMD is {name!r}, but this CPU runs only {', '.join(TIERS)}. "
@@ -38,4 +39,4 @@ def wide_vectors() -> bool:
 
 def tier_number() -> int:
     """The tier in use, as the kernels take it."""
-    return TIERS[tier_name()].number
+    return (TIERS[tier_name()] if is_forced() else _FASTEST).number

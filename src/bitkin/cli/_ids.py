@@ -25,4 +25,4 @@ def ids_for(index: Any, path: str | None, text_ids: bool = False) -> Any:
             raise ValueError("Text ids have no default. Add --ids FILE.")
         return None
     cure = "" if held else "For ids that are text, build the index with --text-ids."
-    return read_ids(path, text=text_ids or (held and held is str), cure=cure)
+    return read_ids(path, text=text_ids or (None if held is None else held is str), cure=cure)

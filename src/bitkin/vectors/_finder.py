@@ -1,7 +1,8 @@
 """Runs the search kernels over the rows of one store that one filter allows."""
 
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from .._kernels.arrays import Array, Floats, Longs, Words
 from .._kernels.vectors.search import Searcher
 from .._util.memory import require_memory
 from .._util.simd import tier_number
-from .._util.threads import for_each_chunk
+from .._util.threads import STEP_SECONDS, for_each_chunk
 from ..search.storage import Selection
 from ._checks import checked_rows, refuse
 from ._encoder import Encoder
@@ -34,7 +35,6 @@ class Finder:
         self, encoder: Encoder, lists: Lists | None, words: Words, selection: Selection
     ) -> None:
         self.encoder, self.lists, self.words, self.selection = encoder, lists, words, selection
-        self.settings: dict[tuple[int, float], tuple[Setting, str]] = {}  # for the index's use
         self._is_plain = encoder.hasher is None
 
     @cached_property
@@ -59,10 +59,6 @@ class Finder:
             require_memory(12 * len(queries) * k, f"The result for k={k}")
         distances, rows = np.empty((len(queries), k), "f4"), np.empty((len(queries), k), np.int64)
         is_ready = queries.dtype == np.float32 and queries.flags.carray and self._is_plain
-        if is_ready and len(queries) == 1 and setting.effort and n_threads in (None, 1):
-            if self._listed.search(tier_number(), queries, setting, distances, rows) >= 0:
-                refuse(queries, 0, self.encoder.metric, "queries")
-            return distances, rows
 
         def find(part: slice) -> None:
             vectors = queries[part] if is_ready else self._checked(queries, part)
@@ -73,6 +69,18 @@ class Finder:
 
         for_each_chunk(len(queries), find, self.seconds(setting), n_threads)
         return distances, rows
+
+    def shortcut(self, k: int, setting: Setting) -> Callable[[int, object], Any] | None:
+        """The kernel's `search_one`, where that alone can answer, and soon."""
+        is_narrow = not setting.effort and 2 * self.selection.n_rows < len(self.words)
+        if (
+            not self._is_plain
+            or is_narrow
+            or k > MAX_LISTED_K
+            or self.seconds(setting) > STEP_SECONDS
+        ):
+            return None
+        return partial((self._listed if setting.effort else self._exact).search_one, k, setting)
 
     def _checked(self, queries: Array, part: slice) -> Floats:
         return checked_rows(queries, part, self.encoder.metric, "queries")[0]

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from .._kernels.arrays import Floats
 from .._util.memory import allocate
 from .._util.progress import counter
+from .._util.simd import tier_number
 from .._util.threads import chunks, resolve_threads
 from .._util.validation import check_choice, check_int, check_real
 from ..io.format import Field, State
@@ -30,7 +31,6 @@ from ..search.storage import (
 from ._calibration import N_PROBES
 from ._checks import as_vectors, check_vectors
 from ._encoder import Encoder, NewRows
-from ._finder import Finder
 from ._form import MAX_DIM
 from ._plan import MAX_ROWS, Plan
 from ._work import Work
@@ -320,18 +320,22 @@ def search_quietly(
     n_threads: int | None,
 ) -> tuple[Floats, AnyIds, str]:
     """As `search`, but it returns any warning, so that a cluster can pass that on."""
-    queries, shown = as_batch(queries)
-    queries, store = as_vectors(queries, index._dim, "queries"), index._store
-    asked = check_int(k, "k", 1, MAX_K), index._recall if recall is None else check_recall(recall)
+    store = index._store
     selection = selection_of(store, allowed)
-    if not (finder := selection.notes.get(Finder)):
-        finder = selection.notes[Finder] = _plan_of(store).finder(store, selection)
-    if not (chosen := finder.settings.get(asked)):
-        chosen = _plan_of(store).setting(finder, *asked, len(store))
-        if len(finder.settings) < 1000:
-            finder.settings[asked] = chosen
-    distances, rows = finder.find(queries, asked[0], chosen[0], n_threads)
-    return distances[shown], store.ids_at(rows[shown]), chosen[1]
+    # Checks would take a third of one query's time, so arguments seen before are not checked again.
+    is_usual = type(k) is int and (recall is None or type(recall) is float)
+    if not (is_usual and (prepared := selection.notes.get((k, recall)))):
+        k, recall = check_int(k, "k", 1, MAX_K), None if recall is None else check_recall(recall)
+        if not (prepared := selection.notes.get((k, recall))):
+            prepared = _plan_of(store).prepared(store, selection, k, recall or index._recall)
+            if len(selection.notes) < 1000:
+                selection.notes[k, recall] = prepared
+    finder, setting, warning, shortcut = prepared
+    if shortcut and n_threads in (None, 1) and (found := shortcut(tier_number(), queries)):
+        return found[0], store.ids_at(found[1]), warning
+    queries, shown = as_batch(queries)
+    distances, rows = finder.find(as_vectors(queries, index._dim, "queries"), k, setting, n_threads)
+    return distances[shown], store.ids_at(rows[shown]), warning
 
 
 def joined(first: VectorIndex, second: VectorIndex, n_threads: int) -> VectorIndex:

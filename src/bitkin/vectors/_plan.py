@@ -1,7 +1,7 @@
 """All that an index has made of its rows, and when each part is made again."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
@@ -18,6 +18,8 @@ MAX_ROWS = 2**32 - 1  # the lists hold a row's number in 32 bits
 MIN_LISTED = 4096  # fewer rows are all ranked, in tens of microseconds
 MAX_UNLISTED = 256  # so are the latest rows, until there are this many
 MIN_MEASURED = 64
+
+Prepared = tuple[Finder, Setting, str, Any]  # with any warning to give, and any shortcut
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,13 @@ class Plan(Saved, name="VectorPlan"):
     def finder(self, store: Store, selection: Selection) -> Finder:
         return Finder(self.encoder, self.lists, store.data, selection)
 
-    def setting(self, finder: Finder, k: int, recall: float, n_rows: int) -> tuple[Setting, str]:
+    def prepared(self, store: Store, selection: Selection, k: int, recall: float) -> Prepared:
+        if not (finder := selection.notes.get(Finder)):
+            finder = selection.notes[Finder] = self.finder(store, selection)
+        setting, warning = self._setting(finder, k, recall, len(store))
+        return finder, setting, warning, finder.shortcut(k, setting)
+
+    def _setting(self, finder: Finder, k: int, recall: float, n_rows: int) -> tuple[Setting, str]:
         """How hard to search an index of so many rows, and any warning to give."""
         if not self.efforts:
             return Setting(), ""

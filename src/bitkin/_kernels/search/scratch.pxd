@@ -1,5 +1,6 @@
 # The working memory of a scan.
 
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport uint8_t, uintptr_t
 
 
@@ -20,3 +21,11 @@ cdef inline uint8_t *carve(uint8_t **free, Py_ssize_t n_bytes) noexcept nogil:
     cdef uint8_t *start = free[0]
     free[0] = <uint8_t *>(<uintptr_t>start + (n_bytes + LINE - 1) // LINE * LINE)
     return start
+
+
+cdef inline void *address_of(array) except? NULL:
+    """Of a contiguous array that the caller holds. A memoryview takes far longer to make."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
+    PyBuffer_Release(&view)
+    return view.buf

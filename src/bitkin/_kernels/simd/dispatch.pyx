@@ -1,5 +1,7 @@
 """The SIMD tiers of this build, numbered from the fastest, and which of them the CPU can run."""
 
+from libc.stdlib cimport getenv
+
 cdef extern from "simd/tiers.h" nogil:
     const Tier BK_FASTEST
 
@@ -23,3 +25,8 @@ def supported_tiers():
             ))
         tier, number = tier.slower, number + 1
     return found[::-1]
+
+
+def is_forced():
+    """Whether BITKIN_SIMD is set. `os.environ` takes a tenth of a query's time to say no."""
+    return getenv("BITKIN_SIMD") != NULL

@@ -26,6 +26,9 @@ class Searcher:
         rows: Longs,
         own: Longs | None = None,
     ) -> int: ...
+    def search_one(
+        self, k: int, setting: tuple[float, float, float, float], tier: int, query: object
+    ) -> tuple[Floats, Longs] | None: ...
     def rank(
         self,
         tier: int,

@@ -1,10 +1,11 @@
 """Answers queries from stored rows: through the lists, or from given candidates."""
 
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytearray cimport PyByteArray_FromStringAndSize
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uintptr_t
 
 from ..search.rows cimport Marks, as_marks, marked
-from ..search.scratch cimport LINE, zeros
+from ..search.scratch cimport LINE, address_of, zeros
 from ..simd.dispatch cimport get_tier
 from .centres cimport CentreSet, lay_out_walk
 from .probing cimport EARLY, Effort, Probe, Run, finish_probe, lay_out_probe, start_probe
@@ -12,6 +13,19 @@ from .ranking cimport (
     Ranking, cost_of, finish_ranking, lay_out_ranking, offer, offer_all, start_ranking,
 )
 from .stored cimport Stored, ask_for
+
+import numpy as np
+
+cdef object ndarray = np.ndarray, empty = np.empty
+cdef object FLOAT = np.dtype(np.float32), LONG = np.dtype(np.int64)
+
+
+cdef struct Batch:  # each array is contiguous
+    const float *queries
+    float *distances
+    int64_t *rows
+    const int64_t *own
+    Py_ssize_t n, k
 
 
 cdef class Searcher:
@@ -81,26 +95,58 @@ cdef class Searcher:
     ):
         """`setting` is as `Setting` in vectors/_finder.py. A query passes over its row in `own`,
         and over any that is just as near."""
+        cdef Batch batch = Batch(
+            &queries[0, 0], &distances[0, 0], &rows[0, 0], NULL, queries.shape[0], rows.shape[1]
+        )
+        if own is not None:
+            batch.own = &own[0]
+        return self.run(tier, batch, setting)
+
+    def search_one(self, Py_ssize_t k, setting, int tier, query):
+        """The distances and rows for a NumPy array of one query, with no check to be made before.
+
+        Returns None unless it is contiguous float32, of the right width, that can be taken.
+        """
+        if type(query) is not ndarray or query.dtype != FLOAT:
+            return None
+        cdef Py_buffer given
+        PyObject_GetBuffer(query, &given, PyBUF_STRIDES)
+        cdef Py_ssize_t dim = self.stored.rows.dim, n_axes = given.ndim
+        cdef bint fits = 0 < n_axes < 3 and given.len == 4 * dim and <uintptr_t>given.buf % 4 == 0
+        fits = fits and given.shape[n_axes - 1] == dim and given.strides[n_axes - 1] == 4
+        PyBuffer_Release(&given)
+        if not fits:
+            return None
+        cdef tuple shape = query.shape[: n_axes - 1] + (k,)
+        distances, rows = empty(shape, FLOAT), empty(shape, LONG)
+        cdef Batch batch = Batch(
+            <float *>given.buf, <float *>address_of(distances), <int64_t *>address_of(rows), NULL,
+            1, k,
+        )
+        return None if self.run(tier, batch, setting) == 0 else (distances, rows)
+
+    cdef Py_ssize_t run(self, int tier, Batch batch, setting) except -2:
         cdef Probe[2] probes  # one query is started before the one ahead of it is finished
-        cdef Py_ssize_t i, n = queries.shape[0], refused = -1
+        cdef Py_ssize_t i, n = batch.n, k = batch.k, refused = -1
         cdef Effort near, far
         near.effort, near.slack, far.effort, far.slack = setting
-        cdef bint listed = near.effort and self.n_runs, has_own = own is not None
+        cdef bint listed = near.effort and self.n_runs
         cdef double n_lists = 4  # that recent queries have scanned, on average
         cdef Probe *new = probes
         cdef Probe *old = probes + 1
-        memory = self.start(probes, tier, rows.shape[1])
+        memory = self.start(probes, tier, k)
         old.n_early = 0
         with nogil:
             for i in range(n + 1):
                 if i < n:
                     if not start_ranking(
-                        &new.ranking, &queries[i, 0], &distances[i, 0], &rows[i, 0]
+                        &new.ranking, batch.queries + i * self.stored.rows.dim,
+                        batch.distances + i * k, batch.rows + i * k,
                     ):
                         refused = i
                         break
-                    if has_own:
-                        new.ranking.passed_over = cost_of(&new.ranking, own[i])
+                    if batch.own:
+                        new.ranking.passed_over = cost_of(&new.ranking, batch.own[i])
                     if listed:
                         start_probe(new, old, <int>min(0.6 * n_lists, EARLY) if i + 1 < n else 0)
                 if i:
