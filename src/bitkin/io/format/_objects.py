@@ -10,6 +10,7 @@ from ... import __version__
 from ..._kernels.arrays import Array
 from ..files import FileFormatError, PathLike
 from ._container import DTYPES, Arrays, damaged, read_container, write_container
+from ._names import from_parts, parts_of
 from ._state import Saved, blank, name_of, restore, state_of
 
 
@@ -63,7 +64,14 @@ def load(path: PathLike, *, mmap: bool = False, verify: bool = True) -> Any:
         return _decode(tree, arrays, int(metadata["format_version"]))
     except FileFormatError as error:
         raise FileFormatError(f"{path} {error}") from None
-    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as error:
         raise damaged(path, f"its contents do not fit together ({error!r})") from error
 
 
@@ -93,6 +101,14 @@ def _encode(value: Any, name: str, arrays: Arrays) -> Any:
         value = value.tocsr()
         parts = value.data, value.indices, value.indptr
         return {"csr": child(parts, "csr"), "shape": [int(n) for n in value.shape]}
+    if named := parts_of(value):
+        return {"name": child(named, "name")}
+    if hasattr(value, "iloc") and value.ndim == 2:
+        return {
+            "frame": child(
+                [np.asarray(each) for each in (value, value.index, value.columns)], "frame"
+            )
+        }
     if name_of(value):
         return {"class": name_of(value), "state": _encode(state_of(value), name, arrays)}
     raise TypeError(
@@ -130,7 +146,14 @@ def _decode(node: Any, arrays: Arrays, version: int) -> Any:
         case {"array": name}:
             return arrays[name]
         case {"json_array": name, "dtype": str(dtype)} if np.dtype(dtype).kind in "UO":
-            return np.array(json.loads(arrays[name].tobytes()), dtype)
+            array = np.array(json.loads(text := arrays[name].tobytes()), dtype)
+            return np.frompyfunc(decode, 1, 1)(array) if dtype == "O" and b"{" in text else array
+        case {"name": parts}:
+            return from_parts(*decode(parts))
+        case {"frame": parts}:
+            from pandas import DataFrame
+
+            return DataFrame(*decode(parts))
         case {"times": counts, "dtype": str(dtype)} if np.dtype(dtype).kind in "mM":
             return decode(counts).astype(dtype)
         case {"csr": parts, "shape": shape}:
