@@ -31,8 +31,8 @@ _PUBLIC = {
     "hashing": "HDMLHasher HammingNeighborsClassifier ITQHasher LSHHasher loss_augmented_inference",
     "multilabel": """CPLSTClassifier DivideAndConquerREML LEMLClassifier PLSTClassifier
         REMLClassifier SLEECClassifier Tagger""",
-    "averaging": """MTATargetEncoder MultiTaskAveraging multi_task_average neighbor_similarity
-        parent_similarity two_task_similarity""",
+    "averaging": """MTATargetEncoder MultiTaskAveraging average multi_task_average
+        neighbor_similarity parent_similarity two_task_similarity""",
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names.split()}
 _SUBPACKAGES = (

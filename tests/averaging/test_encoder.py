@@ -1,9 +1,12 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.compose import make_column_transformer
 from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import TargetEncoder
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -63,3 +66,36 @@ def test_given_categories_and_a_column_transformer():
     assert_array_equal(
         both.fit(X, TARGETS["multiclass"]).get_feature_names_out(), ["shop_0", "shop_1", "shop_2"]
     )
+
+
+@pytest.mark.parametrize("routed", [False, True])
+def test_rows_of_one_group_do_not_leak_into_each_other(routed):
+    patients = np.arange(200) // 10
+    y, encoder = RNG.normal(size=20)[patients], MTATargetEncoder(random_state=0)
+    with config_context(enable_metadata_routing=routed):
+        model = make_pipeline(encoder, "passthrough") if routed else encoder
+        encoded = model.fit_transform(patients[:, None], y, groups=patients)
+    assert np.corrcoef(encoded[:, 0], y)[0, 1] < 0
+
+
+@pytest.mark.parametrize("n_prices", [20, 200])
+def test_whole_prices_point_to_target_type(n_prices):
+    prices = 200_000 + 137 * (np.arange(200) % n_prices)
+    with pytest.warns(UserWarning, match="target_type"):
+        MTATargetEncoder().fit(X, prices)
+    assert MTATargetEncoder(target_type="continuous").fit_transform(X, prices).shape == (200, 2)
+
+
+def test_rare_rates_are_encoded_without_bias():
+    ads, clicks = RNG.integers(500, size=(20_000, 1)), RNG.random(20_000) < 0.02
+    encoded = MTATargetEncoder().fit_transform(ads, clicks)
+    assert encoded.mean() == pytest.approx(clicks.mean(), rel=0.03)
+
+
+def test_a_polars_frame_keeps_each_columns_type():
+    frame = pl.DataFrame(
+        {"id": np.arange(200) % 4 + 2**60, "day": X["floor"].astype("M8[ns]").to_numpy()}
+    )
+    encoder = MTATargetEncoder().fit(frame, SIGNAL)
+    assert [len(each) for each in encoder.categories_] == [4, 3]
+    assert len(np.unique(encoder.transform(frame)[:, 1])) == 3

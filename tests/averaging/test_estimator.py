@@ -1,14 +1,18 @@
 import pickle
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
-from bitkin import MultiTaskAveraging, load, parent_similarity, save
+from bitkin import MultiTaskAveraging, load, multi_task_average, parent_similarity, save
+from bitkin.averaging._moments import Moments
 
 RNG = np.random.default_rng(0)
 GROUPS = RNG.integers(20, size=150)
@@ -24,6 +28,22 @@ FORMS = {
     "sliced": lambda g: pd.Series(["x", *(f"{i:02}" for i in g)])[1:],
     "nullable": lambda g: pd.array(g, "Int64"),
     "categorical": lambda g: pd.Categorical(g, np.arange(30)[::-1]),
+    "Python dates": lambda g: g.astype("M8[D]").tolist(),
+    "time zone": lambda g: pd.Series(g.astype("M8[D]")).dt.tz_localize("Europe/Helsinki"),
+    "periods": lambda g: pd.Series(g.astype("M8[D]")).dt.to_period("D"),
+    "durations": lambda g: pd.Series(g.astype("m8[h]")).astype(object),
+    "bins": lambda g: pd.cut(g, np.arange(-1, 30)),
+    "decimals": lambda g: [Decimal(int(i)) / 10 for i in g],
+    "tuples": lambda g: [(int(i) // 4, f"{i % 4}") for i in g],
+    "MultiIndex": lambda g: pd.MultiIndex.from_arrays([g // 4, g % 4]),
+    "frame": lambda g: pd.DataFrame({"day": (g // 4).astype("M8[D]"), "shop": g % 4}),
+    "polars text": lambda g: pl.Series([f"{i:02}" for i in g]),
+    "polars categorical": lambda g: pl.Series([f"{i:02}" for i in g], dtype=pl.Categorical),
+    "polars zone": lambda g: pl.Series(g.astype("M8[D]").astype("M8[us]")).dt.replace_time_zone(
+        "UTC"
+    ),
+    "Arrow dictionary": lambda g: pa.array([f"{i:02}" for i in g]).dictionary_encode(),
+    "Arrow dates": lambda g: pa.chunked_array([g.astype("M8[D]")]),
 }
 
 
@@ -59,6 +79,66 @@ def test_groups_of_any_type_fit_predict_and_save(form, tmp_path):
         assert_allclose(twin.interval(0.5), expected.interval(0.5))
 
 
+def test_a_known_time_is_found_in_any_form_and_another_kind_is_refused():
+    days = (GROUPS % 2).astype("M8[D]")
+    forms = (
+        days,
+        days.astype("M8[ns]"),
+        days.tolist(),
+        pd.Series(days).astype(object),
+        pl.Series(days),
+    )
+    for known in forms:
+        model = fit(VALUES, known)
+        for asked in forms:
+            assert_array_equal(model.predict(asked), model.means_[GROUPS % 2])
+            assert len(fit(VALUES, known).partial_fit(VALUES, asked).groups_) == 2
+        for other in [1], ["1970-01-02"], [pd.Timestamp("1970-01-02", tz="UTC")]:
+            with pytest.raises(TypeError, match="Convert them"):
+                model.predict(other)
+
+
+@pytest.mark.parametrize(
+    "groups",
+    [
+        pa.array(["a", None, "b"]).dictionary_encode(),
+        pl.Series([2**60, None, 2**60 + 1]),
+        pd.array([2**60, None, 2**60 + 1], "Int64"),
+        np.ma.masked_equal([1, 2, 3], 2),
+        [("a", 1), ("a", None), ("b", 1)],
+    ],
+)
+def test_a_null_joins_no_group(groups):
+    with pytest.raises(ValueError, match=r"missing.*row 1"):
+        fit([1, 2, 3], groups)
+
+
+def test_a_labelled_similarity_is_matched_by_label(tmp_path):
+    matrix, order = RNG.random((22, 22)), RNG.permutation(22)
+    names = np.array([f"{i:02}" for i in range(22)])
+    frame = pd.DataFrame(matrix, names, names).iloc[order, order[::-1]]
+    expected = fit(VALUES, GROUPS, similarity=matrix[:20, :20])
+    save(fit(VALUES, names[GROUPS], similarity=frame), tmp_path / "model")
+    assert_allclose(load(tmp_path / "model").fit(VALUES, names[GROUPS]).means_, expected.means_)
+    means, variances = (
+        pd.Series(a, names[:20]) for a in (expected.sample_means_, expected.variances_)
+    )
+    assert_allclose(multi_task_average(means[::-1], variances, frame), expected.means_[::-1])
+    with pytest.raises(ValueError, match="has no label '07'"):
+        fit(VALUES, names[GROUPS], similarity=frame.drop(index="07", columns="07"))
+
+
+def test_partial_fit_joins_each_group_only_a_few_times(monkeypatch):
+    sizes, merged, model = [], Moments.merged, MultiTaskAveraging()
+    monkeypatch.setattr(
+        Moments, "merged", lambda m, *a: sizes.append(len(m.weight)) or merged(m, *a)
+    )
+    for chunk in range(200):
+        model.partial_fit(VALUES, GROUPS + 20 * chunk)
+    assert len(model.means_) == 4000
+    assert sum(sizes) < 4 * 4000
+
+
 def test_texts_that_share_a_hash_stay_apart(monkeypatch):
     monkeypatch.setattr("bitkin.averaging._groups.hash_texts", lambda *args: args[-1].fill(7))
     assert fit([1, 2, 3], pd.Series(["b", "", "b"])).counts_.tolist() == [1, 2]
@@ -78,6 +158,7 @@ def test_whole_weights_are_repeats_and_small_ones_have_no_scale():
     assert_allclose(*(fit(VALUES, GROUPS, weights / scale).interval() for scale in (3, 3000)))
 
 
+@pytest.mark.filterwarnings("ignore:No group has two")
 @pytest.mark.parametrize("similarity", ["auto", "minimax", parent_similarity(np.arange(20) % 3)])
 def test_partial_fits_equal_one_fit(similarity, tmp_path):
     model, weights = MultiTaskAveraging(similarity), RNG.random(150) * 2
@@ -92,6 +173,7 @@ def test_a_matrix_waits_for_all_its_groups():
         MultiTaskAveraging(np.ones((2, 2))).partial_fit([1], [1]).predict([1])
 
 
+@pytest.mark.filterwarnings("ignore:No group has two")
 @pytest.mark.parametrize("similarity", ["auto", "constant", "minimax", "matrix"])
 @pytest.mark.parametrize(
     ("values", "groups", "expected"),
@@ -109,11 +191,12 @@ def test_degenerate_groups(similarity, values, groups, expected):
         values, groups, similarity=matrix if similarity == "matrix" else similarity, gamma="auto"
     )
     assert_allclose(model.means_, expected)
-    assert np.isfinite(model.interval()).all()
+    assert (model.std_errors_ > 0).all() if np.ptp(values) else np.isnan(model.std_errors_).all()
 
 
 def test_groups_of_one_row_shrink_and_have_errors():
-    model = fit(VALUES, np.arange(150))
+    with pytest.warns(UserWarning, match="variance cannot be known.*successes and trials"):
+        model = fit(VALUES, np.arange(150))
     assert model.means_.std() < VALUES.std() / 2
     assert (model.std_errors_ > 0).all()
 

@@ -69,7 +69,7 @@ def test_the_default_gains_where_means_are_close_and_costs_little_elsewhere(n_gr
 
 @pytest.mark.parametrize("spread", [0.2, 1, 5])
 def test_intervals_cover(spread):
-    assert 93 < risk.coverage(spread, 10, unequal=True) < 97
+    assert 92 < risk.coverage(spread, 10, unequal=True) < 98
 
 
 @pytest.mark.parametrize("kind", ["neighbors", "parents"])

@@ -1,12 +1,13 @@
 """A target encoder on multi-task averaging."""
 
+import warnings
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
-from sklearn.model_selection import KFold, StratifiedKFold, check_cv
+from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, check_cv
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
@@ -17,11 +18,14 @@ from .._util.labels import check_same_rows, encode_classes
 from .._util.memory import allocate
 from .._util.validation import check_choice, check_int, check_real, is_auto
 from ..io.format import Dense, Field, without_underscores
-from ._groups import Numbered, number_groups, places_among, sorted_names
+from ._estimates import estimate
+from ._groups import Numbered, as_frame, columns_of, number_groups
 from ._moments import Moments, as_values, as_weights
+from ._names import sorted_names
 from ._shrinkage import Shrinkage
 
 _TARGET_TYPES = ("continuous", "binary", "multiclass")
+_CURE = 'If they are amounts, set target_type="continuous", and otherwise "multiclass".'
 
 
 class MTATargetEncoder(
@@ -65,6 +69,7 @@ class MTATargetEncoder(
     target_type_: Annotated[str, Field("target_type")]
     classes_: Annotated[Any, Field("classes", Dense(np.generic, "classes"), None)]
     target_mean_: Annotated[Any, Field("target_mean", float, Dense(np.float64, "classes"))]
+    __metadata_request__fit = {"groups": True}
     _migrations = {
         1: without_underscores("categories_ encodings_ target_type_ classes_ target_mean_")
     }
@@ -80,8 +85,13 @@ class MTATargetEncoder(
     ):
         self._keep_parameters(locals())
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn the encodings from all rows. Weights are as in `MultiTaskAveraging.fit`."""
+    def fit(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: Any = None
+    ) -> Self:
+        """Learn the encodings from all rows. Weights are as in `MultiTaskAveraging.fit`.
+
+        Only `fit_transform` uses `groups`. Metadata routing passes them to both without a request.
+        """
         with unchanged_on_error(self):
             self._fit(X, y, sample_weight)
         return self
@@ -89,7 +99,7 @@ class MTATargetEncoder(
     def fit_transform(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: Any = None
     ) -> Doubles:
-        """Fit, and encode each row from the other folds. `groups` is for a `cv` that takes them."""
+        """Fit, and encode each row from the other folds. Rows of one of `groups` share a fold."""
         with unchanged_on_error(self):
             features, targets, weights = self._fit(X, y, sample_weight)
             out = allocate((len(targets), len(features), targets.shape[1]), np.float64)
@@ -149,8 +159,8 @@ class MTATargetEncoder(
     def _columns(self, X: Any, reset: bool) -> list[Numbered]:
         if scipy.sparse.issparse(X):
             raise TypeError("X is sparse, but categories must be dense. Call X.toarray() first.")
-        if hasattr(X, "iloc") and X.ndim == 2 and X.size:
-            columns = [X.iloc[:, j] for j in range(X.shape[1])]
+        if (frame := as_frame(X)) is not None and all(frame.shape):
+            columns = columns_of(frame)
         else:
             mixed = isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U"
             options = {"ensure_all_finite": False, "ensure_min_samples": int(reset)}
@@ -180,6 +190,15 @@ class MTATargetEncoder(
         )
         if self.target_type_ == "binary":
             return places.astype(np.float64)[:, None]
+        if (
+            is_auto(self.target_type)
+            and y.dtype.kind in "iuf"
+            and _are_amounts(self.classes_, n_rows)
+        ):
+            warnings.warn(
+                f"y has {len(self.classes_):,} whole numbers, which are taken as classes. {_CURE}",
+                stacklevel=4,
+            )
         what = 'The target as classes (for numbers, set target_type="continuous")'
         out = allocate((n_rows, len(self.classes_)), np.float64, what)
         return np.equal(places[:, None], np.arange(len(self.classes_)), out=out)
@@ -188,11 +207,22 @@ class MTATargetEncoder(
         labels = targets.argmax(axis=1) if self.target_type_ == "multiclass" else targets[:, 0]
         if hasattr(self.cv, "split") or np.iterable(self.cv):
             return check_cv(self.cv).split(targets, labels, groups)
-        splitter = KFold if self.target_type_ == "continuous" else StratifiedKFold
-        seed = self.random_state if self.shuffle else None
-        return splitter(check_int(self.cv, "cv", 2), shuffle=self.shuffle, random_state=seed).split(
-            targets, labels
-        )
+        n_folds, seed = check_int(self.cv, "cv", 2), self.random_state if self.shuffle else None
+        options = {"shuffle": self.shuffle, "random_state": seed}
+        if groups is not None:
+            numbers = number_groups(groups, "groups").numbers
+            return GroupKFold(n_folds, **options).split(targets, labels, numbers)
+        if self.target_type_ == "continuous":
+            return KFold(n_folds, **options).split(targets)
+        if (
+            is_auto(self.target_type)
+            and targets.shape[1] > 2
+            and targets.sum(axis=0).max() < n_folds
+        ):
+            raise ValueError(
+                f"y's values are taken as classes, and none has {n_folds} rows. {_CURE}"
+            )
+        return StratifiedKFold(n_folds, **options).split(targets, labels)
 
     def _table(
         self, places: Places, n_known: int, targets: Doubles, weights: Doubles | None
@@ -208,8 +238,8 @@ class MTATargetEncoder(
             kept = moments.weight / (moments.weight + float(self.smooth))
             table[present] += kept[:, None] * (moments.means - mean)
         elif len(present):
-            variances, _, freedom = moments.variances(moderated=True)
-            table[present] = Shrinkage("auto", 1.0)(moments.means, variances, freedom).estimates
+            columns = estimate(moments, Shrinkage("auto", 1.0))
+            table[present] = np.column_stack([column.means for column in columns])
         return table
 
     def __sklearn_tags__(self) -> Any:
@@ -219,17 +249,26 @@ class MTATargetEncoder(
         return tags
 
 
+def _are_amounts(classes: Array, n_rows: int) -> bool:
+    """Classes are few beside the rows, and are numbered closely."""
+    return len(classes) > 10 and (
+        len(classes) > n_rows / 5 or float(np.ptp(1.0 * classes)) > 3 * len(classes)
+    )
+
+
 def _categories(column: Numbered) -> Array:
     missing = column.missing()
     names = sorted_names(column.names[column.used() & ~missing], "X")[0]
     if not missing.any():
         return names
+    if names.dtype.kind in "mM":
+        return np.append(names, np.array("NaT", names.dtype))
     return np.append(names if names.dtype.kind == "f" else names.astype(object), np.nan)
 
 
 def _places(known: Array, column: Numbered) -> Places:
     """Each row's place among the known categories, or -1."""
     has_missing = bool(Numbered(known[-1:], np.empty(0, np.int64)).missing().any())
-    places = places_among(known[: len(known) - has_missing], column.names)
+    places = column.places_in(known[: len(known) - has_missing])
     places[column.missing()] = len(known) - 1 if has_missing else -1
     return places[column.numbers]

@@ -1,5 +1,7 @@
 """Multi-task averaging from rows of values and groups."""
 
+import operator
+import warnings
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -10,16 +12,25 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._kernels.arrays import Array, Doubles
 from .._learner import Learner
-from .._util.estimators import unchanged_on_error
-from .._util.validation import check_choice, check_real
+from .._util.validation import check_choice
 from ..io.format import Dense, Field, State, blank, restore, without_underscores
-from ._groups import number_groups, places_among
+from ._backlog import Backlog
+from ._estimates import check_level, ends_of, estimate, warnings_for
+from ._groups import number_groups
 from ._moments import PER_CELL, PER_GROUP, Moments
 from ._shrinkage import Shrinkage
-from ._summary import Summary, check_same_kind
+from ._summary import Summary
 
 _ESTIMATES = PER_GROUP, PER_CELL
 _OF_COLUMNS = float, Dense(np.float64, "columns")
+_ESTIMATED = {  # each attribute's field in `Estimates`
+    "means_": "means",
+    "std_errors_": "std_errors",
+    "variances_": "variances",
+    "_freedom_": "freedom",
+    "gamma_": "gamma",
+    "similarity_": "constant",
+}
 
 
 def _from_version_1(state: State) -> State:
@@ -41,13 +52,16 @@ class MultiTaskAveraging(Learner, name="MultiTaskAveraging"):
     similarity : {"auto", "constant", "minimax"}, or a dense or sparse matrix of shape (T, T)
         The three names give every pair one similarity. "auto" estimates it as a mixed model
         would; the other two are the paper's rules, which shrink less. A matrix is not negative,
-        and is in sorted order of the groups. See `neighbor_similarity` and `parent_similarity`.
+        and is in sorted order of the groups; a pandas frame is matched to them by its labels. See
+        `neighbor_similarity` and `parent_similarity`.
     gamma : float or "auto"
         The strength of the shrinking. For a matrix, "auto" is the value with the greatest
         marginal likelihood; otherwise it is 1.
     variances : {"auto", "moderated", "sample"}
-        "moderated" blends each group's variance with the pooled one. "sample" is the group's own,
-        unless it has one row or no spread. "auto" is "sample" for the paper's two rules.
+        "auto" suits values of any shape: a group's own variance counts only as far as its mean does
+        not explain it. "moderated" blends each group's variance with the pooled one, which suits
+        only bell curves. "sample" is the group's own, unless it has one row or no spread; the
+        paper's two rules take "auto" to mean that.
 
     Attributes
     ----------
@@ -85,6 +99,10 @@ class MultiTaskAveraging(Learner, name="MultiTaskAveraging"):
     overall_mean_: Annotated[Any, Field("overall_mean", *_OF_COLUMNS, optional=True)]
     gamma_: Annotated[Any, Field("gamma", *_OF_COLUMNS, optional=True)]
     similarity_: Annotated[Any, Field("similarity", *_OF_COLUMNS, optional=True)]
+    _forms_: Annotated[Doubles, Field("forms", Dense(np.float64, "columns", 2), optional=True)]
+    _extremes_: Annotated[
+        Doubles, Field("extremes", Dense(np.float64, 2, "columns"), optional=True)
+    ]
     _migrations = {1: _from_version_1}
 
     def __init__(
@@ -103,75 +121,109 @@ class MultiTaskAveraging(Learner, name="MultiTaskAveraging"):
         ----------
         values : array-like of shape (n,) or (n, n_columns)
         groups : array-like of shape (n,)
-            Strings, numbers or a categorical.
+            Any that pandas can group by. Several columns of a frame are taken as tuples.
         sample_weight : array-like of shape (n,), optional
             A whole weight counts as that many rows. Weights of at most 1 only say how much each
             row matters, whatever their scale. A group with no weight is left out.
         """
-        return self._fit(Summary.of(values, groups, sample_weight), partial=False)
+        return self._fit(Summary.of(values, groups, sample_weight), *self._settings())
 
     def partial_fit(
         self, values: ArrayLike, groups: Any, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Add more rows. The result is that of one `fit` on all the rows so far.
 
-        With a similarity matrix, there are estimates once all of its groups have been seen.
+        The estimates are made when they are next asked for. With a similarity matrix, there are
+        estimates once all of its groups have been seen.
         """
-        return self._fit(Summary.of(values, groups, sample_weight), partial=True)
+        summary, backlog = Summary.of(values, groups, sample_weight), vars(self).get("_backlog_")
+        given = self.similarity, self.gamma, self.variances
+        if not backlog or any(map(operator.is_not, backlog.given, given)):
+            known = [self._summary()] if hasattr(self, "_moments_") else []
+            backlog = Backlog(given, self._settings(), known)
+        backlog.add(summary)
+        self.__dict__ = self._unfitted() | {"_backlog_": backlog}
+        return self
 
     def predict(self, groups: Any) -> Doubles:
         """The estimate for each given group. An unseen or missing one gets the overall mean."""
         self._check_estimated()
         numbered = number_groups(groups, "groups")
-        check_same_kind(self.groups_, numbered.names[~numbered.missing()])
         estimates = np.concatenate([self.means_, [self.overall_mean_]])
-        return estimates[places_among(self.groups_, numbered.names)][numbered.numbers]
+        return estimates[numbered.places_in(self.groups_)][numbered.numbers]
 
     def interval(self, level: float = 0.95) -> tuple[Doubles, Doubles]:
         """The low and high ends of an interval for each true mean.
 
         About that share of the intervals hold their true mean, counted over the groups. One group
-        that is truly far from all the others is covered less often.
+        that is truly far from all the others is covered less often. Intervals of rates and
+        amounts are lopsided, and stay within the range that the values can have.
         """
         self._check_estimated()
-        if check_real(level, "level", 0, 1, above=True) == 1:
-            raise ValueError("level must be below 1.")
-        half = scipy.special.stdtrit(self._freedom_, (1 + level) / 2) * self.std_errors_
-        return self.means_ - half, self.means_ + half
+        level, shape = check_level(level), self.means_.shape
+        if not hasattr(
+            self, "_forms_"
+        ):  # it was fitted by a release whose intervals were symmetric
+            half = scipy.special.stdtrit(self._freedom_, (1 + level) / 2) * self.std_errors_
+            return self.means_ - half, self.means_ + half
+        arrays = (
+            a.reshape(shape[0], -1).T for a in (self.means_, self.std_errors_, self._freedom_)
+        )
+        columns = zip(*arrays, self._forms_, self._extremes_.T, strict=True)
+        low, high = np.stack([ends_of(level, *column) for column in columns], axis=2)
+        return low.reshape(shape), high.reshape(shape)
 
-    def _fit(self, summary: Summary, partial: bool) -> Self:
-        shrinkage = Shrinkage(self.similarity, self.gamma)
+    def _settings(self) -> tuple[Shrinkage, str]:
         kind = check_choice(self.variances, "variances", ("auto", "moderated", "sample"))
-        if partial and hasattr(self, "_moments_"):
-            summary = Summary(self.groups_, self._moments_, self._shape_, self._weighted_) + summary
-        names, moments = summary.names, summary.moments
+        return Shrinkage(self.similarity, self.gamma), kind
+
+    def _fit(
+        self, summary: Summary, shrinkage: Shrinkage, kind: str, partial: bool = False
+    ) -> Self:
+        """Replace every fitted attribute, all at once."""
+        names, moments, shape = summary.names, summary.moments, summary.shape
         if not len(names):
             raise ValueError("There are no rows, or every sample_weight is zero.")
-        with unchanged_on_error(self):
-            self._moments_, self._shape_ = moments, summary.shape
-            self.groups_, self._weighted_ = names, summary.weighted
-            self.counts_ = moments.weight.astype(np.float64 if summary.weighted else np.int64)
-            if partial and shrinkage.matrix is not None and len(names) < shrinkage.matrix.shape[0]:
-                self.__dict__.pop("means_", None)
-            else:
-                papers = shrinkage.rule in ("constant", "minimax")
-                self._estimate(
-                    moments, shrinkage, kind == "moderated" or (kind == "auto" and not papers)
-                )
+        fitted = {"groups_": names, "_moments_": moments, "_shape_": shape}
+        fitted |= {"_weighted_": summary.weighted, "_extremes_": summary.extremes}
+        fitted["counts_"] = moments.weight.astype(np.float64 if summary.weighted else np.int64)
+        if not (partial and len(names) < shrinkage.n_groups):
+            columns = estimate(moments, shrinkage.for_groups(names), kind)
+            for message in {m: 0 for c in columns for m in warnings_for(c, names[c.wild])}:
+                warnings.warn(message, stacklevel=3)
+            arrays = {"sample_means_": moments.means, "overall_mean_": moments.overall_mean}
+            for attribute, field in _ESTIMATED.items():
+                arrays[attribute] = np.stack([getattr(each, field) for each in columns], axis=-1)
+            fitted |= {
+                name: array if shape else array[..., 0][()] for name, array in arrays.items()
+            }
+            fitted["_forms_"] = np.array([each.form for each in columns], float)
+        self.__dict__ = self._unfitted() | fitted
         return self
 
-    def _estimate(self, moments: Moments, shrinkage: Shrinkage, moderated: bool) -> None:
-        variances, freedom, pooled_freedom = moments.variances(moderated)
-        shrunk = shrinkage(moments.means, variances, pooled_freedom)
+    def _unfitted(self) -> dict[str, Any]:
+        mine = {name for name in self._fields if name.endswith("_")} | {"_backlog_"}
+        return {name: value for name, value in vars(self).items() if name not in mine}
 
-        def shaped(array: Doubles) -> Any:
-            return array if self._shape_ else array[..., 0][()]
+    def _summary(self) -> Summary:
+        unknown = np.repeat([[-np.inf], [np.inf]], self._moments_.origin.shape[1], axis=1)
+        extremes = getattr(self, "_extremes_", unknown)
+        return Summary(self.groups_, self._moments_, self._shape_, self._weighted_, extremes)
 
-        self.sample_means_, self.variances_ = shaped(moments.means), shaped(variances)
-        self.means_ = shaped(shrunk.estimates)
-        self.std_errors_ = shaped(np.sqrt(shrunk.squared_errors))
-        self.gamma_, self.similarity_ = shaped(shrunk.gamma), shaped(shrunk.constant)
-        self.overall_mean_, self._freedom_ = shaped(moments.overall_mean), shaped(freedom)
+    def _catch_up(self) -> None:
+        """Make the estimates that `partial_fit` has put off."""
+        if backlog := vars(self).get("_backlog_"):
+            shrinkage, kind = backlog.settings
+            self._fit(backlog.total(), shrinkage, kind, partial=True)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in self._fields and name.endswith("_"):
+            self._catch_up()
+        return object.__getattribute__(self, name)
+
+    def _contents(self) -> State:
+        self._catch_up()
+        return super()._contents()
 
     def _check_estimated(self) -> None:
         check_is_fitted(self)
@@ -189,4 +241,4 @@ class MultiTaskAveraging(Learner, name="MultiTaskAveraging"):
 
 def fit_summary(estimator: MultiTaskAveraging, summary: Summary) -> None:
     """As `fit`, on rows that have been summed up elsewhere."""
-    estimator._fit(summary, partial=False)
+    estimator._fit(summary, *estimator._settings())

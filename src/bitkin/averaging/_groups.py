@@ -1,15 +1,16 @@
 """Groups of any type, as numbers."""
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
 from .._kernels.arrays import Array, Places
 from .._kernels.averaging.groups import hash_texts, number_keys, number_objects
 from .._util.threads import chunks
+from ._names import all_text, places_among
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,15 @@ class Numbered:
         """Which names are None, NaN, NaT or pandas' NA."""
         if self.names.dtype.kind != "O":
             return self.names != self.names
-        if _all_text(self.names):
+        if all_text(self.names):
             return np.zeros(len(self.names), bool)
-        # NA == NA is neither true nor false.
-        return np.array([x is None or str(x == x) != "True" for x in self.names], bool)
+        return np.array([_is_missing(name) for name in self.names], bool)
+
+    def places_in(self, known: Array) -> Places:
+        """The place of each name in the sorted `known`, or -1."""
+        places, present = np.full(len(self.names), -1), ~self.missing()
+        places[present] = places_among(known, self.names[present])
+        return places
 
     def used(self) -> NDArray[np.bool_]:
         flags = np.zeros(len(self.names), bool)
@@ -34,26 +40,22 @@ class Numbered:
         return flags
 
 
+def _is_missing(name: Any) -> bool:
+    if isinstance(name, tuple):
+        return any(map(_is_missing, name))
+    return name is None or str(name == name) != "True"  # NA == NA is neither true nor false
+
+
 def number_groups(groups: Any, name: str) -> Numbered:
-    if hasattr(groups, "columns") and groups.shape[1] == 1 and hasattr(groups, "iloc"):
-        groups = groups.iloc[:, 0]
-    if hasattr(groups, "factorize") and not isinstance(groups.dtype, np.dtype):
-        # pandas numbers its own column types without making an object for each row.
-        column = getattr(groups, "array", groups)
-        if hasattr(column, "categories"):
-            numbers, names = column.codes.astype(np.int64), column.categories
-        elif (found := _number_arrow_text(column)) is not None:
-            return found
-        else:
-            numbers, names = column.factorize()
-        names = np.asarray(names)
-        if (numbers < 0).any():
-            numbers = np.where(numbers < 0, len(names), numbers)
-            names = np.append(names.astype(object), np.array([None]))
-        return Numbered(names, numbers.astype(np.int64, copy=False))
-    array = np.asarray(groups)
-    if array.dtype.kind == "U" and isinstance(groups, list | tuple):
-        array = np.array(groups, object)  # or a NaN among the names would become "nan"
+    """From an array, a list, or a column of any frame library. Several columns give tuples."""
+    if (frame := as_frame(groups)) is not None:
+        return _as_tuples([number_groups(column, name) for column in columns_of(frame)])
+    if hasattr(groups, "factorize"):
+        if not isinstance(groups.dtype, np.dtype):
+            return _number_pandas(getattr(groups, "array", groups))
+    elif nw.dependencies.is_into_series(groups) or hasattr(groups, "__arrow_c_array__"):
+        return _number_series(groups, name)
+    array = _as_array(groups)
     if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
         raise ValueError(f"{name} must hold one group a row, but has shape {array.shape}.")
     array = array.ravel()
@@ -81,6 +83,113 @@ def number_groups(groups: Any, name: str) -> Numbered:
     return Numbered(np.fromiter(seen, object, len(seen)), numbers)
 
 
+def as_frame(table: Any) -> Any:
+    """A pandas frame as it is, another library's in narwhals' form, and for all else None."""
+    if hasattr(table, "iloc"):
+        return table if table.ndim == 2 else None
+    if nw.dependencies.is_into_dataframe(table):
+        return nw.from_native(table, eager_only=True)
+    return None
+
+
+def columns_of(frame: Any) -> list[Any]:
+    if hasattr(frame, "iloc"):  # whose names may repeat
+        return [frame.iloc[:, j] for j in range(frame.shape[1])]
+    return [column.to_native() for column in frame.iter_columns()]
+
+
+def _as_array(groups: Any) -> Array:
+    if np.ma.is_masked(groups):
+        return np.ma.array(groups, dtype=object).filled(np.nan)
+    if isinstance(groups, list | tuple) and any(
+        isinstance(group, str | tuple) for group in (*groups[:1], *groups[-1:])
+    ):
+        # NumPy would give every text the length of the longest, and make "nan" of a NaN.
+        singles = (g[0] if isinstance(g, tuple) and len(g) == 1 else g for g in groups)
+        return np.fromiter(singles, object, len(groups))
+    array = np.asarray(groups)
+    return (
+        np.array(groups, object) if array.dtype.kind == "U" and isinstance(groups, list) else array
+    )
+
+
+def _with_missing(names: Array, numbers: Array) -> Numbered:
+    """A number of -1 stands for a missing group."""
+    numbers = numbers.astype(np.int64, copy=False)
+    if numbers.min(initial=0) >= 0:
+        return Numbered(names, numbers)
+    gap = np.array(["NaT"], names.dtype) if names.dtype.kind in "mM" else np.array([None])
+    return Numbered(np.append(names, gap), np.where(numbers < 0, len(names), numbers))
+
+
+def _number_pandas(column: Any) -> Numbered:
+    """pandas numbers its own column types without making an object for each row."""
+    if hasattr(column, "categories"):
+        return _with_missing(np.asarray(column.categories), column.codes)
+    if (found := _number_arrow_text(column)) is not None:
+        return found
+    numbers, names = column.factorize()
+    return _with_missing(np.asarray(names), numbers)
+
+
+def _number_series(column: Any, name: str) -> Numbered:
+    """For polars and Arrow. Their own conversions to NumPy turn a null into a float or a group."""
+    if not nw.dependencies.is_into_series(column):
+        import pyarrow
+
+        column = pyarrow.chunked_array([column])
+    if hasattr(getattr(column, "type", None), "index_type"):
+        column = column.cast(column.type.value_type)  # Arrow's dictionary
+    series = nw.from_native(column, series_only=True)
+    is_plain = series.dtype.is_integer() or series.dtype.is_float() or series.dtype == nw.Boolean
+    if (is_plain and not series.null_count()) or not len(series):
+        return number_groups(series.to_numpy(), name)
+    # Python's times would lose the nanoseconds.
+    keys = series.cast(nw.Int64) if series.dtype in (nw.Datetime, nw.Duration) else series
+    if not len(distinct := keys.unique().drop_nulls()):
+        return _with_missing(np.empty(0, object), np.full(len(series), -1))
+    numbers = keys.replace_strict(
+        distinct.to_list(), [*range(len(distinct))], return_dtype=nw.Int64
+    )
+    distinct = distinct if keys is series else distinct.cast(series.dtype)
+    if is_plain or (series.dtype.is_temporal() and not getattr(series.dtype, "time_zone", None)):
+        names = distinct.to_numpy()
+    else:
+        names = np.fromiter(distinct.to_list(), object, len(distinct))
+    return _with_missing(names, numbers.fill_null(-1).to_numpy())
+
+
+def combined(columns: list[Numbered]) -> tuple[Places, Places]:
+    """A number for each row's combination of groups, and a row that has each number, or -1."""
+    numbers, count = columns[0].numbers, len(columns[0].names)
+    for column in columns[1:]:
+        keys = numbers * len(column.names) + column.numbers
+        count = len(number_keys(keys.view(np.uint64), numbers := np.empty_like(keys)))
+    examples = np.full(count, -1)
+    for rows in chunks(len(numbers), max(2**18, 4 * count)):
+        examples[numbers[rows]] = np.arange(rows.start, rows.stop)
+        if examples.min() >= 0:
+            break
+    return numbers, examples
+
+
+def _as_tuples(columns: list[Numbered]) -> Numbered:
+    if len(columns) == 1:
+        return columns[0]
+    numbers, examples = combined(columns)
+    places = [column.numbers[examples] for column in columns]
+    parts = (_objects(c.names)[p].tolist() for c, p in zip(columns, places, strict=True))
+    names = np.fromiter(zip(*parts, strict=True), object, len(examples))
+    names[np.any([c.missing()[p] for c, p in zip(columns, places, strict=True)], axis=0)] = None
+    return Numbered(names, numbers)
+
+
+def _objects(names: Array) -> Array:
+    """As Python's own objects. NumPy would make integers of times in nanoseconds."""
+    is_fine = names.dtype.kind in "mM" and np.datetime_data(names.dtype)[0] == "ns"
+    return (names.astype(f"{names.dtype.kind}8[us]") if is_fine else names).astype(object)
+
+
 def _number_arrow_text(column: Any) -> Numbered | None:
     """Number pandas' default strings by hashes of their bytes. None if that cannot be done."""
     if getattr(column.dtype, "storage", None) != "pyarrow" or not len(column):
@@ -98,36 +207,3 @@ def _number_arrow_text(column: Any) -> Numbered | None:
     names = text.take(examples)
     # Two texts could share a hash.
     return Numbered(names.to_numpy(False), numbers) if names.take(numbers).equals(text) else None
-
-
-def _all_text(names: Array) -> bool:
-    return all(issubclass(kind, str) for kind in set(map(type, names.tolist())))
-
-
-def sorted_names(names: Array, what: str) -> tuple[Array, Places]:
-    """The distinct names in order, none of them missing, and the place of each given one."""
-    if names.dtype.kind == "O" and _all_text(names):
-        ordered = sorted(dict.fromkeys(names.tolist()))  # several times as fast as NumPy
-        lookup = dict(zip(ordered, range(len(ordered)), strict=True))
-        return np.array(ordered, object), np.fromiter(map(lookup.get, names.tolist()), np.int64)
-    if names.dtype.kind == "O":
-        if not all(isinstance(name, Real | np.bool_) for name in names):
-            kinds = sorted({type(name).__name__ for name in names})
-            raise TypeError(
-                f"The {what} argument must be uniformly strings or numbers, but holds {kinds}."
-            )
-        names = np.array(names.tolist())
-    return np.unique(names, return_inverse=True)
-
-
-def places_among(known: Array, names: Array) -> Places:
-    """The place of each name in the sorted `known`, or -1."""
-    if len(known) and known.dtype.kind != "O" and known.dtype.kind == names.dtype.kind:
-        places = np.minimum(np.searchsorted(known, names), len(known) - 1)
-        return np.where(known[places] == names, places, -1)
-    lookup = {name: place for place, name in enumerate(known.tolist())}
-    return np.array([lookup.get(name, -1) for name in names.tolist()], np.int64)
-
-
-def holds_text(names: Array) -> bool:
-    return len(names) > 0 and isinstance(names[0], str)

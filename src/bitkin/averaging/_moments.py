@@ -1,5 +1,6 @@
 """Each group's weight, mean and sum of squares, and the variance of its mean."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -12,9 +13,9 @@ from .._util.memory import require_memory
 from .._util.threads import chunks
 from .._util.validation import check_finite
 from ..io.format import Dense, Field, Saved
+from ._noise import PRIOR_ROWS
 
-_LIMIT = 1e100  # squares, and their sums, must fit float64
-_PRIOR_ROWS = 10
+LIMIT = 1e100  # squares, and their sums, must fit float64
 PER_GROUP, PER_CELL = Dense(np.float64, "groups"), Dense(np.float64, "groups", "columns")
 
 
@@ -30,9 +31,9 @@ def as_values(values: ArrayLike, name: str) -> Array:
             array = array.astype(np.float64)
         except (TypeError, ValueError) as error:
             raise ValueError(f"{name} holds a missing value or text: {error}.") from error
-    if not -_LIMIT <= float(array.min(initial=0)) <= float(array.max(initial=0)) <= _LIMIT:
+    if not -LIMIT <= float(array.min(initial=0)) <= float(array.max(initial=0)) <= LIMIT:
         check_finite(array, name)
-        raise ValueError(f"{name} holds a value beyond {_LIMIT:g}. Scale it down.")
+        raise ValueError(f"{name} holds a value beyond {LIMIT:g}. Scale it down.")
     return np.require(array, requirements="A")
 
 
@@ -57,9 +58,7 @@ class Moments(Saved, name="Moments"):
     """A row a group. The last three have a column for each column of values."""
 
     weight: Annotated[Doubles, Field("weight", PER_GROUP)]
-    squared_weight: Annotated[
-        Doubles, Field("squared_weight", PER_GROUP)
-    ]  # the sum of w * min(w, 1)
+    squared_weight: Annotated[Doubles, Field("squared_weight", PER_GROUP)]  # sums w * min(w, 1)
     origin: Annotated[Doubles, Field("origin", PER_CELL)]
     offset: Annotated[Doubles, Field("offset", PER_CELL)]  # the mean less the origin
     squares: Annotated[Doubles, Field("squares", PER_CELL)]
@@ -79,22 +78,31 @@ class Moments(Saved, name="Moments"):
     def take(self, groups: Any) -> "Moments":
         return Moments(*(array[groups] for array in vars(self).values()))
 
-    def placed(self, places: Places, n_groups: int) -> "Moments":
-        """These groups at their places among more, of which the others are empty."""
-        arrays = [np.zeros((n_groups, *array.shape[1:])) for array in vars(self).values()]
-        for wide, array in zip(arrays, vars(self).values(), strict=True):
-            wide[places] = array
-        return Moments(*arrays)
+    def column(self, j: int) -> "Moments":
+        cells = self.origin, self.offset, self.squares
+        return Moments(self.weight, self.squared_weight, *(array[:, j : j + 1] for array in cells))
 
-    def __add__(self, other: "Moments") -> "Moments":
-        """The moments of both sets of rows (Chan, Golub and LeVeque, 1979)."""
-        weight, ours = self.weight + other.weight, self.weight[:, None]
-        origin = np.where(ours > 0, self.origin, other.origin)
-        gap = (other.origin - origin) + (other.offset - self.offset)
-        share = (other.weight / np.where(weight > 0, weight, 1))[:, None]
-        squared_weight = self.squared_weight + other.squared_weight
-        squares = self.squares + other.squares + ours * share * gap**2
-        return Moments(weight, squared_weight, origin, self.offset + share * gap, squares)
+    @classmethod
+    def of_totals(cls, n: Doubles, means: Doubles, squares: Doubles) -> "Moments":
+        return cls(n, n, means[:, None], np.zeros((len(n), 1)), squares[:, None])
+
+    @classmethod
+    def stacked(cls, parts: Sequence["Moments"]) -> "Moments":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def merged(self, places: Places, n_groups: int) -> "Moments":
+        """Each of these groups joins the one at its place (Chan, Golub and LeVeque, 1979)."""
+
+        def sums(array: Doubles) -> Doubles:
+            return np.column_stack([np.bincount(places, each, n_groups) for each in array.T])
+
+        weights, origin = self.weight[:, None], np.zeros((n_groups, self.origin.shape[1]))
+        origin[places[self.weight > 0]] = self.origin[self.weight > 0]
+        gaps, total = self.origin - origin[places] + self.offset, sums(weights)
+        offset = sums(weights * gaps) / np.where(total > 0, total, 1)
+        squares = sums(self.squares + weights * (gaps - offset[places]) ** 2)
+        squared_weight = sums(self.squared_weight[:, None])[:, 0]
+        return Moments(total[:, 0], squared_weight, origin, offset, squares)
 
     @property
     def means(self) -> Doubles:
@@ -111,6 +119,11 @@ class Moments(Saved, name="Moments"):
         squared = np.where(self.squared_weight > 0, self.squared_weight, np.inf)
         return np.maximum(self.weight**2 / squared, 1)
 
+    @property
+    def plain_squares(self) -> Doubles:
+        """The squares of that many plain rows."""
+        return self.squares * (self.sizes / self.weight)[:, None]
+
     def variances(self, moderated: bool) -> tuple[Doubles, Doubles, float]:
         """The variance of each mean, its degrees of freedom, and those of the pooled variance.
 
@@ -118,14 +131,14 @@ class Moments(Saved, name="Moments"):
         Otherwise the pooled one serves only where a group shows no spread of its own.
         """
         sizes = self.sizes[:, None]
-        squares, freedom = self.squares * (sizes / self.weight[:, None]), sizes - 1
+        squares, freedom = self.plain_squares, sizes - 1
         total = float(freedom.sum())
         if total > 1e-6:
             pooled = squares.sum(axis=0) / total
         else:  # with one row a group, all of the spread may be noise
             total = max(1.0, len(sizes) - 1)
             pooled = ((self.means - self.overall_mean) ** 2).sum(axis=0) / total
-        prior = np.where(moderated | (squares <= 0) | (freedom < 0.5), _PRIOR_ROWS, 0)
+        prior = np.where(moderated | (squares <= 0) | (freedom < 0.5), PRIOR_ROWS, 0)
         variances = (squares + prior * pooled) / (freedom + prior) / sizes
         # Where the groups have one variance, a blend of estimates is steadier than either.
         share = prior / (freedom + prior)

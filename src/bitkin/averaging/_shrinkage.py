@@ -1,24 +1,24 @@
 """From means and their variances to estimates, for any kind of similarity."""
 
-from dataclasses import dataclass
-from typing import Any
+import copy
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._kernels.arrays import Doubles
+from .._kernels.arrays import Array, Doubles
 from .._util.validation import check_choice, check_real, is_auto
 from ._constant import constant_spread, estimated_spread, minimax_spread, shrink_together
 from ._graph import Graph, as_similarity
+from ._labelled import index_of, labels_of, places_of
 from ._moments import as_values, check_not_negative
 
 
-@dataclass(frozen=True)
-class Shrunk:
+class Shrunk(NamedTuple):
     estimates: Doubles
     squared_errors: Doubles
-    gamma: Doubles  # for each column
-    constant: Doubles  # each column's constant similarity; NaN for a matrix
+    gamma: float
+    constant: float  # the constant similarity; NaN for a matrix
 
 
 class Shrinkage:
@@ -26,37 +26,47 @@ class Shrinkage:
 
     def __init__(self, similarity: Any, gamma: Any) -> None:
         self.gamma = None if is_auto(gamma) else check_real(gamma, "gamma", 0, 1e100)
-        self.rule, self.matrix = None, None
+        self.rule, self.matrix, self.labels = None, None, None
         if isinstance(similarity, str):
             self.rule = check_choice(similarity, "similarity", ("auto", "constant", "minimax"))
         else:
-            self.matrix = as_similarity(similarity)
+            self.labels, matrix = labels_of(similarity)
+            self.matrix = as_similarity(matrix)
+
+    def for_groups(self, names: Array) -> Self:
+        """With a labelled similarity put in the order of these groups."""
+        if self.labels is None or self.matrix is None:
+            return self
+        ordered, places = copy.copy(self), places_of(names, self.labels, "The similarity")
+        ordered.matrix, ordered.labels = self.matrix[np.ix_(places, places)], None
+        return ordered
+
+    @property
+    def n_groups(self) -> int:
+        """How many there must be: 0 unless a matrix gives them by their places."""
+        return 0 if self.matrix is None or self.labels is not None else self.matrix.shape[0]
+
+    def check_labels(self, names: Array) -> None:
+        if self.labels is not None:
+            places_of(names, self.labels, "The similarity")
+
+    def check_size(self, n_groups: int) -> None:
+        if self.matrix is not None and self.labels is None and self.n_groups != n_groups:
+            raise ValueError(f"similarity has {self.n_groups:,} rows, for {n_groups:,} groups.")
 
     def __call__(
         self, means: Doubles, variances: Doubles, freedom: float = np.inf, errors: bool = True
     ) -> Shrunk:
-        """Each column alone. `freedom` is that of the variances."""
-        if self.matrix is not None and self.matrix.shape[0] != len(means):
-            raise ValueError(
-                f"similarity has {self.matrix.shape[0]:,} rows, for {len(means):,} groups."
-            )
+        """For one column. `freedom` is that of the variances."""
+        self.check_size(len(means))
         # Differences from a central value keep their digits, however large the values are.
-        origin = np.median(means, axis=0)
-        columns = [
-            self._along_graph(y, v, errors) if self.rule is None else self._together(y, v, freedom)
-            for y, v in zip((means - origin).T, variances.T, strict=True)
-        ]
-        estimates, *rest = (np.array(part).T for part in zip(*columns, strict=True))
-        return Shrunk(estimates + origin, *rest)
-
-    def _along_graph(self, means: Doubles, variances: Doubles, errors: bool) -> tuple[Any, ...]:
-        graph, n = Graph(self.matrix, means, variances), len(means)
-        strength = graph.best_strength() if self.gamma is None else self.gamma / n
-        squared = graph.squared_errors(strength) if errors else variances
-        return graph.estimates(strength), squared, strength * n, np.nan
-
-    def _together(self, means: Doubles, variances: Doubles, freedom: float) -> tuple[Any, ...]:
-        gamma = 1.0 if self.gamma is None else self.gamma
+        origin = np.median(means)
+        if self.rule is None:
+            graph, n = Graph(self.matrix, means - origin, variances), len(means)
+            strength = graph.best_strength() if self.gamma is None else self.gamma / n
+            squared = graph.squared_errors(strength) if errors else variances
+            return Shrunk(graph.estimates(strength) + origin, squared, strength * n, np.nan)
+        gamma, means = 1.0 if self.gamma is None else self.gamma, means - origin
         if len(means) < 2:
             spread = np.inf
         elif self.rule == "auto":
@@ -64,7 +74,7 @@ class Shrinkage:
         else:
             spread = constant_spread(means) if self.rule == "constant" else minimax_spread(means)
         estimates, squared = shrink_together(means, variances, spread / gamma if gamma else np.inf)
-        return estimates, squared, gamma, 1 / spread if spread else np.inf
+        return Shrunk(estimates + origin, squared, gamma, 1 / spread if spread else np.inf)
 
 
 def multi_task_average(
@@ -78,7 +88,8 @@ def multi_task_average(
     variances : array-like of the same shape
         Those of the means: each group's variance divided by its number of rows.
     similarity, gamma
-        As in `MultiTaskAveraging`.
+        As in `MultiTaskAveraging`. A labelled similarity is matched to the index of `means`, if
+        that is a pandas object.
 
     Examples
     --------
@@ -93,10 +104,15 @@ def multi_task_average(
             f"means has shape {y.shape} and variances {v.shape}. They must match, and not be empty."
         )
     check_not_negative(v, "variances")
-    shrunk = Shrinkage(similarity, gamma)(
-        y.reshape(len(y), -1), v.reshape(len(y), -1), errors=False
-    )
-    return shrunk.estimates.reshape(y.shape)
+    shrinkage = Shrinkage(similarity, gamma)
+    if (names := index_of(means)) is not None:
+        if (others := index_of(variances)) is not None:
+            v = v[places_of(names, others, "variances")]
+        shrinkage = shrinkage.for_groups(names)
+    shrinkage.labels = None  # with nothing to match them to, the rows are in the order of the means
+    pairs = zip(y.reshape(len(y), -1).T, v.reshape(len(y), -1).T, strict=True)
+    columns = [shrinkage(*pair, errors=False).estimates for pair in pairs]
+    return np.column_stack(columns).reshape(y.shape)
 
 
 def two_task_similarity(gap: float) -> Doubles:

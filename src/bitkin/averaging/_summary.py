@@ -1,14 +1,16 @@
 """All that the estimates need of some rows. Summaries of separate rows add up."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._kernels.arrays import Array
-from ._groups import holds_text, number_groups, sorted_names
+from .._kernels.arrays import Array, Doubles
+from ._groups import number_groups
 from ._moments import Moments, as_values, as_weights
+from ._names import like, sorted_names
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class Summary:
     moments: Moments
     shape: tuple[int, ...]  # of one row's values
     weighted: bool
+    extremes: Doubles
 
     @classmethod
     def of(cls, values: ArrayLike, groups: Any, sample_weight: Any = None) -> "Summary":
@@ -36,24 +39,31 @@ class Summary:
         present = np.flatnonzero(moments.weight)
         names, places = sorted_names(numbered.names[present], "groups")
         ordered = moments.take(present[np.argsort(places)])
-        return cls(names, ordered, array.shape[1:], weights is not None)
+        return cls(
+            names, ordered, array.shape[1:], weights is not None, extremes_of(columns, weights)
+        )
 
     def __add__(self, other: "Summary") -> "Summary":
+        self.check_like(other)
+        return Summary.joined([self, other])
+
+    def check_like(self, other: "Summary") -> None:
         if other.shape != self.shape:
             raise ValueError(f"A row of values has shape {other.shape}, unlike the rows so far.")
-        weighted = self.weighted or other.weighted
-        if not len(self.names) or not len(other.names):
-            filled = self if len(self.names) else other
-            return Summary(filled.names, filled.moments, self.shape, weighted)
-        check_same_kind(self.names, other.names)
-        both, places = sorted_names(np.concatenate([self.names, other.names]), "groups")
-        ours, theirs = np.split(places, [len(self.names)])
-        moments = self.moments.placed(ours, len(both)) + other.moments.placed(theirs, len(both))
-        return Summary(both, moments, self.shape, weighted)
+        like(self.names, other.names)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Summary"]) -> "Summary":
+        filled = [part for part in parts if len(part.names)] or parts[:1]
+        given = np.concatenate([like(filled[0].names, part.names) for part in filled])
+        names, places = sorted_names(given, "groups")
+        moments = Moments.stacked([part.moments for part in filled]).merged(places, len(names))
+        lows, highs = zip(*(part.extremes for part in filled), strict=True)
+        extremes = np.array([np.min(lows, axis=0), np.max(highs, axis=0)])
+        return cls(names, moments, parts[0].shape, any(p.weighted for p in parts), extremes)
 
 
-def check_same_kind(known: Array, names: Array) -> None:
-    if len(names) and holds_text(names) != holds_text(known):
-        raise TypeError(
-            f"The groups so far are like {known[0]!r}, but these are like {names[0]!r}."
-        )
+def extremes_of(columns: Array, weights: Doubles | None) -> Doubles:
+    """The least and the greatest of each column."""
+    columns = columns if weights is None or weights.all() else columns[weights > 0]
+    return np.array([[c.min(initial=np.inf), c.max(initial=-np.inf)] for c in columns.T], float).T
