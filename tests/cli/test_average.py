@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from bitkin import MultiTaskAveraging
+from bitkin import MultiTaskAveraging, average
 
 GROUPS, VALUES = ["007", "NA", "=$x$", "007", "NA"], [1.5, 2, -3, 1234.25, 0.5]
 LINE = "average table --value value --group shop"
@@ -35,6 +35,26 @@ def test_every_form_of_a_table_gives_the_librarys_answer(command, text):
     )
 
 
+@pytest.mark.parametrize(
+    "roles",
+    [
+        {"value": "m", "weight": "n"},
+        {"successes": "s", "trials": "n"},
+        {"mean": "m", "sd": "s", "n": "n"},
+    ],
+)
+def test_totals_and_nested_groups_are_as_in_the_library(command, roles):
+    frame = pd.DataFrame(
+        {"city": [*"aaabbbbb"], "shop": [*"xyzxyzzw"], "n": [9, 4, 7, 30, 8, 5, 6, 0]}
+    )
+    frame = frame.assign(s=[1, 0, 2, 5, 6, 4, 3, 0], m=[1.5, 2, 1, 4, 5, 3, 6, None])
+    frame.to_csv("table", index=False)
+    options = " ".join(f"--{role} {name}" for role, name in roles.items())
+    out = command(f"average table --group city --group shop --nested {options} --plot a.png").out
+    expected = average(frame, ["city", "shop"], nested=True, **roles)
+    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(out)), expected, check_dtype=False)
+
+
 def test_empty_cells_are_counted_and_the_plot_is_written(command):
     Path("table").write_text(TABLES[0] + "\n007,\n,4\nNA,NA\n")
     assert "empty cell: 3." in command(f"{LINE} --plot a.SVG").err
@@ -47,6 +67,7 @@ def test_a_total_row_is_left_out_aloud(command):
     assert (out.count("\n"), "line 4: the total" in err) == (2, True)
 
 
+@pytest.mark.filterwarnings("ignore")
 def test_decimal_settles_a_doubt(command):
     Path("table").write_text("shop;value\na;1,234\n")
     assert "a,1,1.234," in command(f"{LINE} --decimal ,").out
@@ -64,6 +85,8 @@ def test_decimal_settles_a_doubt(command):
         ("shop,value\na,\n", "", "No row"),
         ("shop,value\na,1\nTotal,3\n", "", "looks like a total"),
         ("PAR1 and then nothing", "", "cannot be read"),
+        (TABLES[0], "--trials value", "one way"),
+        (TABLES[0], "--weight value", "'value' has -3 in line 4"),
         (TABLES[0], "--level 95", "level"),
         (TABLES[0], "--plot a.doc", ".png"),
     ],

@@ -35,7 +35,10 @@ SAMPLES = {
     "v.npz": (read_vectors, saved(scipy.sparse.save_npz, scipy.sparse.eye_array(2, format="csr"))),
     "t.jsonl": (read_texts, b'{"text": "a b", "labels": ["x", 1]}\n{"text": "", "tags": "x|y"}\n'),
     "t.csv": (read_texts, b"text,labels\n\"a, b\",\"['x', 'y']\"\nc,x;y\n"),
-    "g.csv": (partial(read_grouped, value="v", group="g"), b"g,v\na,1.5\nb,NA\nb,2\nTotal,3.5\n"),
+    "g.csv": (
+        partial(read_grouped, values=["v"], groups=["g"]),
+        b"g,v\na,1.5\nb,NA\nb,2\nTotal,3.5\n",
+    ),
     "ids.txt": (read_ids, b"id,name\n1,a\n20.0,b\n"),
     "labels.txt": (partial(read_labels, n_rows=3), b"label\na\nb\n\na\n"),
     "sets.csv": (partial(read_label_sets, n_rows=2, column="t"), b"n,t\n1,a|b\n2,\n"),

@@ -2,11 +2,13 @@
 
 import re
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ..._kernels.arrays import Array, Doubles
+from ..._kernels.arrays import Doubles
 from ..files import FileFormatError, PathLike
 from ._arrays import is_parquet, open_parquet
 from ._text import column_at, error_at, read_columns, read_lines, separator_of
@@ -17,33 +19,38 @@ _TOTALS = {"total", "totals", "grand total", "sum"}
 
 @dataclass(frozen=True)
 class GroupedValues:
-    groups: Array
-    values: Doubles
-    n_skipped: int  # rows with an empty cell in either column
+    groups: list[Any]  # a column for each name, with None for an empty cell
+    values: list[Any]  # likewise, with NaN
+    place: Callable[[int], str]  # names a row as the file has it
 
 
 def read_grouped(
-    path: PathLike, value: str, group: str, decimal: str | None = None
+    path: PathLike, values: list[str], groups: list[str], decimal: str | None = None
 ) -> GroupedValues:
     """Groups in a text file stay as typed. `decimal` settles numbers like 1,234."""
     if is_parquet(path):
-        return _from_parquet(path, value, group)
-    lines, groups, cells, n_skipped = [], [], [], 0
-    for line, (cell, name) in read_columns(path, (value,), (group,)):
-        if not name or cell.casefold() in _EMPTY:
-            n_skipped += 1
-        else:
-            lines.append(line)
-            groups.append(name)
-            cells.append(cell)
-    values = _numbers(path, lines, cells, decimal)
-    if groups and groups[-1].casefold().rstrip(":") in _TOTALS and groups.count(groups[-1]) == 1:
-        if not np.isclose(values[-1], values[:-1].sum(), rtol=1e-3):
-            cause = f"{groups[-1]!r} looks like a total, but is not the sum. Remove or rename it."
+        return _from_parquet(path, values, groups)
+    rows = list(read_columns(path, *((name,) for name in [*values, *groups])))
+    lines = np.array([line for line, _ in rows], int)
+    cells = (
+        np.array([row for _, row in rows], object).reshape(len(rows), len(values) + len(groups)).T
+    )
+    numbers, names = np.full((len(values), len(rows)), np.nan), cells[len(values) :]
+    for column, out in zip(cells, numbers, strict=False):
+        filled = np.array([cell.casefold() not in _EMPTY for cell in column], bool)
+        out[filled] = _numbers(path, lines[filled].tolist(), column[filled].tolist(), decimal)
+    if (
+        rows
+        and (last := names[0, -1]).casefold().rstrip(":") in _TOTALS
+        and last not in names[0, :-1]
+    ):
+        if not np.isclose(numbers[:, -1], np.nansum(numbers[:, :-1], axis=1), rtol=1e-3).any():
+            cause = f"{last!r} looks like a total, but is not the sum. Remove or rename it."
             raise error_at(path, lines[-1], cause)
         warnings.warn(f"{path}, line {lines[-1]}: the total is left out.", stacklevel=2)
-        groups, values = groups[:-1], values[:-1]
-    return GroupedValues(np.array(groups, object), values, n_skipped)
+        names, numbers = names[:, :-1], numbers[:, :-1]
+    names[names == ""] = None
+    return GroupedValues([*names], [*numbers], lambda row: f"line {lines[row]}")
 
 
 def _pattern(decimal: str) -> re.Pattern[str]:
@@ -80,18 +87,15 @@ def _numbers(path: PathLike, lines: list[int], cells: list[str], decimal: str | 
     return values
 
 
-def _from_parquet(path: PathLike, value: str, group: str) -> GroupedValues:
+def _from_parquet(path: PathLike, values: list[str], groups: list[str]) -> GroupedValues:
     with open_parquet(path) as file:
-        header = file.schema_arrow.names
-        names = []
-        for name in value, group:
+        header, names = file.schema_arrow.names, []
+        for name in *values, *groups:
             if (place := column_at(path, 1, header, name)) is None:
                 raise FileFormatError(
                     f"{path} has no column called {name!r}. It has {header[:20]}."
                 )
             names.append(header[place])
-        whole = file.read(sorted(set(names)))
-        table = whole.drop_null()
-        values = table[names[0]].cast("float64", safe=False).to_numpy()
-        groups = table[names[1]].combine_chunks().to_numpy(zero_copy_only=False)
-    return GroupedValues(groups, values, len(whole) - len(table))
+        table = file.read(sorted(set(names)))
+        numbers = [table[n].cast("float64", safe=False).to_numpy() for n in names[: len(values)]]
+    return GroupedValues([table[n] for n in names[len(values) :]], numbers, "row {}".format)
