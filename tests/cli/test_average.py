@@ -29,7 +29,8 @@ def test_every_form_of_a_table_gives_the_librarys_answer(command, text):
         MultiTaskAveraging().fit(VALUES, GROUPS),
     )
     assert list(found) == ["group", "count", "mean", "estimate", "std_error", "low", "high"]
-    assert (found.pop("group").tolist(), err) == (["007", "'=$x$", "NA"], "")
+    assert found.pop("group").tolist() == ["007", "'=$x$", "NA"]
+    assert err.lower() == "bitkin: table: 5 rows; groups: 'shop'; values: 'value'.\n"
     assert_allclose(
         found.T, [m.counts_, m.sample_means_, m.means_, m.std_errors_, *m.interval(0.8)]
     )
@@ -78,12 +79,13 @@ def test_decimal_settles_a_doubt(command):
     ("text", "options", "message"),
     [
         ("shop,price\na,1\n", "", "no column called 'value'"),
-        ("shop,value\na,1\nb,NaN\n", "", "line 3: 'NaN' is not a number"),
+        ("shop,value\na,1\nb,two\n", "", "line 3: 'two' is not a finite number"),
         ("shop,value\na,1,5\n", "", "line 2: it has 3 cells"),
         ("shop;value\na;1,5\nb;2.5\n", "", "line 3: '2.5'"),
         ("shop;value\na;1.234\n", "", "--decimal"),
         ("shop,value\na,\n", "", "No row"),
         ("shop,value\na,1\nTotal,3\n", "", "looks like a total"),
+        ("shop,value\na,1\na Total,1\nb,2\n", "", "line 3: 'a Total' looks like a subtotal"),
         ("PAR1 and then nothing", "", "cannot be read"),
         (TABLES[0], "--trials value", "one way"),
         (TABLES[0], "--weight value", "'value' has -3 in line 4"),

@@ -145,6 +145,7 @@ def test_info(run):
         ("index search index X.npy", "--model"),
         ("index search index codes.npy --asymmetric", "query_weights"),
         ("index search model codes.npy", "an index is needed"),
+        ("hash fit X.npy --bits 8 --bits 16 -o out", "--bits is given twice"),
         ("info X.npy", "not a .bitkin file"),
     ],
 )
@@ -185,3 +186,11 @@ def test_named_columns_may_come_in_another_order(command, name):
     command("hash fit train.csv --method lsh -o model")
     command(f"hash encode model {name} -o codes.npy")
     assert (np.load("codes.npy") == bitkin.load("model").encode(frame.to_numpy())).all()
+
+
+def test_a_column_of_labels_is_no_feature_and_the_command_says_what_it_read(command):
+    pd.DataFrame(X[:, 10:14], columns=[*"abcd"]).assign(digit=Y).to_csv("t.csv", index=False)
+    said = command("hash fit t.csv --labels t.csv --column digit --steps 5 -o model").err
+    assert said.count("\n") == 1
+    assert "400 rows; features: 'a', 'b', 'c', 'd'; left out: 'digit'" in said
+    command("hash encode model t.csv -o codes.npy")

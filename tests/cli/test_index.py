@@ -94,8 +94,11 @@ def test_text_ids_go_through_every_command(run, text):
     assert run("index search index one.npy --allowed f").out.split()[1:] == ["0,1,8,0"]
 
 
-def test_ids_are_text_only_when_asked_for(run):
+def test_ids_are_text_when_most_are_not_numbers(run):
     Path("f").write_text("a1\na2\na3\na4\n")
+    run("index build codes.npy --ids f -o new")
+    assert bitkin.load("new").ids.tolist() == ["a1", "a2", "a3", "a4"]
+    Path("f").write_text("1\n2\n3o\n4\n")
     assert "with --text-ids" in run("index build codes.npy --ids f -o new", 2).err
     assert "Leave out" in run("index add index codes.npy --ids f --text-ids -o new", 2).err
     Path("f").write_text("id,size\na,1\n,2\n")

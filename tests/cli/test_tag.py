@@ -73,7 +73,7 @@ def test_the_default_is_a_tagger_on_the_features_as_they_are(run):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("tag fit names -o out", "names, line 8"),
+        ("tag fit names -o out", "names, line 1"),
         ("tag fit train --model leml --gamma 1 -o out", "no use for --gamma"),
         ("tag fit train --alpha -1 -o out", "alpha must be"),
         ("tag fit train --ngrams 2 -o out", "is for texts"),

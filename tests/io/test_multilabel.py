@@ -5,6 +5,7 @@ import warnings
 
 import numpy as np
 import pytest
+import scipy.sparse
 from numpy.testing import assert_array_equal
 
 from bitkin import FileFormatError
@@ -153,3 +154,34 @@ def test_public_files_give_their_published_counts(real_data):
         data = read_multilabel(folder / name, labels=folder / xml if xml else None)
         found = [*data.X.shape, data.X.nnz, data.Y.shape[1], data.Y.nnz]
         assert found == [int(n) for n in re.findall(r"\d+", counts)]
+
+
+def test_all_that_weka_reads(read):
+    text = r"""@relation 'x: -C 1' % the first is the label
+@attribute 'Baker\'s'{0,1}
+@attribute note string
+@attribute bag relational
+  @attribute inner numeric
+@end bag
+@attribute day date "dd/MM/yyyy"
+@attribute x integer [0,10]
+@data
+1	'a, % b'	"1\n2"	02/01/1970	'1.5' % a comment
+{3 "03/01/1970", 4 2},{0.5}
+"""
+    with pytest.warns(UserWarning, match="weights of its rows|text attributes"):
+        data = read(text)
+    assert (data.label_names, data.feature_names) == (["Baker's"], ["day", "x"])
+    assert (data.X.toarray().tolist(), data.Y.toarray().tolist()) == (
+        [[1, 1.5], [2, 2]],
+        [[1], [0]],
+    )
+    with pytest.raises(FileFormatError, match="line 3: '@atribute note"):
+        read(text.replace("@attribute note", "@atribute note"))
+
+
+def test_a_pair_of_arrays(tmp_path):
+    for name, matrix in ("X", X), ("Y", Y):
+        scipy.sparse.save_npz(tmp_path / name, scipy.sparse.csr_matrix(matrix))
+    data = read_multilabel(tmp_path / "X.npz", labels=tmp_path / "Y.npz")
+    assert (data.X.toarray().tolist(), data.Y.toarray().tolist()) == (X, Y)

@@ -90,9 +90,9 @@ def test_triplets_as_people_write_them(write, text):
         ("0,1,2\n3,4,6\n", "line 2: 6 is not one of the rows"),
         ("0,1,2\n3,4\n", "line 2: it has 2 cells"),
         ("O,1,2\n3,4,5\n", "line 1: 'O'"),
-        ("0;1.000;2\n", "'1.000' is not a row number"),
-        ("0,-1,2\n", "'-1'"),
-        ("a,b,c\n", "no triplet"),
+        ("0;1.000;2\n", "'1.000' has a decimal mark or"),
+        ("0,-1,2\n", "-1 is not one of the rows"),
+        ("a,b,c\n", "no row of numbers"),
     ],
 )
 def test_bad_triplets_are_named(write, text, message):

@@ -30,8 +30,8 @@ def both_ways(path):
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    for module in "_vectors", "_vector_tables":
-        monkeypatch.setattr(f"bitkin.io.tables.{module}.BLOCK_VALUES", 80)
+    monkeypatch.setattr("bitkin.io.tables._vectors.BLOCK_VALUES", 80)
+    monkeypatch.setattr("bitkin.io.tables._table.BLOCK_CELLS", 80)
 
 
 FORMS = {
@@ -91,8 +91,8 @@ def test_ids_are_not_features(tmp_path, content):
         ("a.csv", b"1.5,2,3\n3,,4\n", "line 2: '' is not"),
         ("a.csv", b"a,b\n#DIV/0!,2\n3,4\n", "line 2: '#DIV/0!' is not"),
         ("a.csv", b"1.5,2\n3\n", "line 2: it has 1 cells"),
-        ("a.csv", b"1,5;2\n3.5;4\n", "line 2: the file has both"),
-        ("a.csv", b"1,500;2\n3;4\n", "line 1: 1,500 has a decimal mark or a thousands mark"),
+        ("a.csv", b"1,5;2\n3.5;4\n", "line 2: '3.5' is not a finite number, or not written like"),
+        ("a.csv", b"1,500;2\n3;4\n", "line 1: '1,500' has a decimal mark or a thousands mark"),
         ("a.csv", b"0,1\n3,4\n", "line 1: it could be a vector or a header"),
         ("a.csv", b"a,b\n", "no row of numbers"),
         ("a.fvecs", vecs(X, "<f4")[:-1], "ends inside row 69"),
@@ -104,7 +104,11 @@ def test_ids_are_not_features(tmp_path, content):
         ("a.npy", b"1,2\n", "not a .npy file"),
         ("a.npy.gz", gzip.compress(FORMS["a.npy"])[:-9], "cut short"),
         ("a.parquet", written(NAMED.assign(note="a").to_parquet), "'note' does not hold only"),
-        ("a.parquet", written(pd.DataFrame({"v": [[1, 2], [3]]}).to_parquet), "row 1 is empty, or"),
+        (
+            "a.parquet",
+            written(pd.DataFrame({"v": [[1, 2], [3]]}).to_parquet),
+            "row 1: its list is empty, or",
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -1,22 +1,27 @@
 """The `bitkin` command. Each module here adds one command, and imports what it needs to run."""
 
 import argparse
-import csv
 import io
 import os
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import NoReturn
+from contextlib import nullcontext
+from typing import Any, NoReturn
 
 from .. import __version__
-from ..io.tables import MAX_LINE_CHARACTERS
+from ..io.files import locked
 from . import _average, _demo, _hash, _index, _info, _tag, _vectors
+from ._options import Once, apply_table_options
 
 __all__ = ["main"]
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.register("action", None, Once)
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message}. See '{self.prog} --help'.\n")
 
@@ -35,14 +40,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     for module in _demo, _info, _vectors, _hash, _index, _tag, _average:
         module.register(commands)
     args = parser.parse_args(argv)
-    csv.field_size_limit(MAX_LINE_CHARACTERS)  # a cell may be a whole document
+    was_read: list[str] = []  # said at the end, so that a mistake stays one line
+    apply_table_options(args, _report if args.progress else was_read.append)
+    output = getattr(args, "output", None) or getattr(
+        args, getattr(args, "in_place", "output"), None
+    )
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     try:
         with warnings.catch_warnings(action="default", category=UserWarning):
             warnings.showwarning = _report
-            args.run(args)
-        sys.stdout.flush()
+            with locked(output) if output else nullcontext():
+                args.run(args)
+        print(end="", flush=True)
+        if was_read:
+            _report(" ".join(was_read))
     except BrokenPipeError:  # the reader, such as `head`, has all that it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

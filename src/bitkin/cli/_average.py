@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..io.files import atomic_write
+from ..io.files import Source, atomic_write
 from ..io.tables import read_grouped
 from ._files import as_text, check_output, write_table
 from ._options import Args, add_command
@@ -26,7 +26,7 @@ _ROLES = {
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "average", average)
-    parser.add_argument("table", metavar="TABLE", help="CSV, TSV or Parquet")
+    parser.add_argument("table", metavar="TABLE", type=Source, help="CSV, TSV, JSONL or Parquet")
     hint = "repeat it to group by several columns"
     parser.add_argument("--group", metavar="COLUMN", required=True, action="append", help=hint)
     parser.add_argument("--nested", action="store_true", help="each group leans on those before it")
@@ -35,9 +35,6 @@ def register(commands: Any) -> None:
     parser.add_argument("--similarity", choices=["auto", "constant", "minimax"], default="auto")
     parser.add_argument(
         "--level", type=float, default=0.95, help="of the intervals (default: 0.95)"
-    )
-    parser.add_argument(
-        "--decimal", choices=[".", ","], metavar="MARK", help="where 1,234 is in doubt"
     )
     parser.add_argument(
         "--plot", metavar="FILE", help="also draw the result, as .png, .svg or .pdf"
@@ -57,7 +54,7 @@ def average(args: Args) -> None:
     check_roles(roles := {r: name for r in _ROLES if (name := vars(args)[r]) is not None}, "--")
     if args.nested and args.similarity != "auto":
         raise ValueError("--nested finds its own similarity. Leave out --similarity.")
-    table = read_grouped(args.table, [*roles.values()], args.group, args.decimal)
+    table = read_grouped(args.table, [*roles.values()], args.group)
     given = dict(zip(roles, zip(roles.values(), table.values, strict=True), strict=True))
     values = values_of(given, table.place)
     found = averaged(table.groups, values, args.nested, args.level, args.similarity)

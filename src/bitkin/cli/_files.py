@@ -1,6 +1,6 @@
 """The files that several commands read, and the CSV that they print."""
 
-import csv
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -8,21 +8,31 @@ from typing import Any
 
 import bitkin
 
-from ..io.files import check_writable
+from .._util.memory import fits_easily
+from ..io.files import PathLike, check_writable
 from ..io.format import load
 
+_NUMBER = re.compile(r"[-+]?(\d++\.?\d*+|\.\d++)([eE][-+]?\d++)?", re.ASCII)
+_FORMULA = re.compile(r"[\t\r]|\s*+[-=+@\uff1d\uff0b\uff0d\uff20]")
+# A spreadsheet may be set to part cells at semicolons or tabs.
+_NEEDS_QUOTES = re.compile(r'[,";\t\r\n]')
 
-def check_output(output: str, *inputs: str | None) -> None:
+
+def check_output(output: str, *inputs: PathLike | None) -> None:
     """Before any long work: the output can be written, and is not an input."""
     target = check_writable(output)
-    if any(path and Path(path).resolve() == target for path in inputs):
+    if target.exists() and any(p and Path(p).exists() and target.samefile(p) for p in inputs):
         raise ValueError(f"{output} is also an input. Write to another file.")
 
 
-def load_with(path: str, method: str, what: str, *, mmap: bool = False) -> Any:
+def load_saved(path: str) -> Any:
+    """A mapped file that someone overwrites would crash the command, so only a huge one is."""
+    return load(path, mmap=not fits_easily(Path(path).stat().st_size))
+
+
+def load_with(path: str, method: str, what: str) -> Any:
     """Load a saved object that has this method."""
-    obj = load(path, mmap=mmap)
-    if not hasattr(obj, method):
+    if not hasattr(obj := load_saved(path), method):
         raise ValueError(f"{path} holds a {type(obj).__name__}, but {what} is needed here.")
     return obj
 
@@ -36,14 +46,16 @@ def columns_of(hasher: Any) -> list[str] | None:
     return None if hasher is None else bitkin.hashing.noted_columns(hasher)
 
 
-def write_table(header: Sequence[str] | None, rows: Iterable[Iterable[object]]) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    if header:
-        writer.writerow(header)
-    writer.writerows(rows)
+def write_table(header: Sequence[object] | None, rows: Iterable[Iterable[object]]) -> None:
+    """A user's text must have been through `as_text`."""
+    if sys.stdout is None:
+        raise ValueError("Standard output is closed, so there is nowhere to print the table.")
+    for part in [header] if header else [], rows:
+        sys.stdout.writelines(",".join(map(str, row)) + "\n" for row in part)
 
 
-def as_text(value: object) -> object:
-    """Keep a user's text from being run as a formula when a spreadsheet opens our CSV."""
-    risky = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{value}" if risky else value
+def as_text(value: object) -> str:
+    """One cell of CSV, which a spreadsheet will not run as a formula."""
+    if _FORMULA.match(text := str(value)) and not _NUMBER.fullmatch(text):
+        text = f"'{text}"
+    return '"{}"'.format(text.replace('"', '""')) if _NEEDS_QUOTES.search(text) else text

@@ -10,7 +10,7 @@ import bitkin
 
 from .._util.progress import counter
 from .._util.validation import counting_from
-from ..io.files import is_gzipped
+from ..io.files import Source, is_gzipped
 from ..io.tables import (
     feature_names,
     is_array_file,
@@ -33,10 +33,14 @@ _PARAMETERS |= {option: option for option in ("metric", "objective", "early_stop
 def register(commands: Any) -> None:
     group = add_group(commands, "hash", "Learn binary codes, and use them.")
     parser = add_command(group, "fit", fit, threads=True)
-    parser.add_argument("vectors", metavar="X.npy", help=_FORMATS)
+    parser.add_argument("vectors", metavar="X.npy", type=Source, help=_FORMATS)
     given = parser.add_mutually_exclusive_group()
-    given.add_argument("--labels", metavar="FILE", help="one a line, a table or an array")
-    given.add_argument("--triplets", metavar="FILE", help="rows of anchor,similar,dissimilar")
+    given.add_argument(
+        "--labels", metavar="FILE", type=Source, help="one a line, a table or an array"
+    )
+    given.add_argument(
+        "--triplets", metavar="FILE", type=Source, help="rows of anchor,similar,dissimilar"
+    )
     _add_label_options(parser)
     parser.add_argument("--bits", type=positive, help="default: 64")
     start = parser.add_mutually_exclusive_group()
@@ -54,18 +58,20 @@ def register(commands: Any) -> None:
 
     parser = add_command(group, "encode", encode)
     parser.add_argument("model", metavar="MODEL")
-    parser.add_argument("vectors", metavar="X.npy", help=_FORMATS)
+    parser.add_argument("vectors", metavar="X.npy", type=Source, help=_FORMATS)
     parser.add_argument("--weights", action="store_true", help="write weights for --asymmetric")
     parser.add_argument("-o", "--output", metavar="CODES.npy", required=True)
 
     parser = _add_neighbor_command(group, "classify", classify)
-    parser.add_argument("--labels", metavar="FILE", required=True, help="the classes of X")
+    parser.add_argument(
+        "--labels", metavar="FILE", type=Source, required=True, help="the classes of X"
+    )
     parser.add_argument("--column", metavar="NAME", help="the label column of a table")
     parser.set_defaults(multilabel=False)
 
     parser = _add_neighbor_command(group, "evaluate", evaluate)
-    parser.add_argument("--labels", metavar="FILE", help="the labels of X")
-    parser.add_argument("--query-labels", metavar="FILE")
+    parser.add_argument("--labels", metavar="FILE", type=Source, help="the labels of X")
+    parser.add_argument("--query-labels", metavar="FILE", type=Source)
     _add_label_options(parser)
     parser.add_argument("-k", type=positive, default=100, help="results a query (default: 100)")
 
@@ -78,8 +84,10 @@ def _add_label_options(parser: argparse.ArgumentParser) -> None:
 def _add_neighbor_command(group: Any, name: str, run: Any) -> argparse.ArgumentParser:
     parser = add_command(group, name, run, threads=True)
     parser.add_argument("model", metavar="MODEL")
-    parser.add_argument("vectors", metavar="X.npy", help="the vectors to search")
-    parser.add_argument("queries", metavar="QUERIES.npy", help="the vectors to search for")
+    parser.add_argument("vectors", metavar="X.npy", type=Source, help="the vectors to search")
+    parser.add_argument(
+        "queries", metavar="QUERIES.npy", type=Source, help="the vectors to search for"
+    )
     parser.add_argument("--neighbors", type=positive, default=10, metavar="N", help="default: 10")
     parser.add_argument("--asymmetric", action="store_true")
     return parser
@@ -122,7 +130,7 @@ def _new_hasher(args: Args) -> Any:
     return hasher.set_params(**chosen, random_state=args.seed, verbose=args.progress)
 
 
-def _read_labels(args: Args, *files: tuple[str, Any]) -> list[Any]:
+def _read_labels(args: Args, *files: tuple[Source, Any]) -> list[Any]:
     """The labels in each file, for the rows of its vectors. Label sets get the same columns."""
     counts = [(path, X.shape[0]) for path, X in files]
     if not args.multilabel or is_array_file(counts[0][0]):

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._util.progress import track
 from .._util.validation import check_magnitude
+from ..io.files import Source
 from ..io.format import save
 from ..io.tables import read_vectors
 from ..search import FlatIndex, MultiIndex
@@ -19,32 +20,38 @@ from ._results import without_gaps, write_columns, write_results
 def register(commands: Any) -> None:
     group = add_group(commands, "index", "Build and search an index of codes.")
     parser = add_command(group, "build", build)
-    parser.add_argument("codes", metavar="CODES.npy")
+    parser.add_argument("codes", metavar="CODES.npy", type=Source)
     parser.add_argument("--bits", type=positive, help="the code length (default: the whole row)")
-    parser.add_argument("--ids", metavar="FILE", help=f"{IDS_HELP} (default: each code's row)")
+    parser.add_argument(
+        "--ids", metavar="FILE", type=Source, help=f"{IDS_HELP} (default: each code's row)"
+    )
     add_text_ids_option(parser)
     parser.add_argument("--multi", action="store_true", help="a MultiIndex, for small radii")
     parser.add_argument("-o", "--output", metavar="INDEX", required=True)
 
     parser = add_command(group, "add", add)
     parser.add_argument("index", metavar="INDEX")
-    parser.add_argument("codes", metavar="CODES.npy")
-    parser.add_argument("--ids", metavar="FILE", help=f"{IDS_HELP} (default: count on)")
+    parser.add_argument("codes", metavar="CODES.npy", type=Source)
+    parser.add_argument(
+        "--ids", metavar="FILE", type=Source, help=f"{IDS_HELP} (default: count on)"
+    )
     add_text_ids_option(parser)
     parser.add_argument("-o", "--output", metavar="INDEX", required=True, help="may be the same")
 
     parser = add_command(group, "remove", remove)
     parser.add_argument("index", metavar="INDEX")
-    parser.add_argument("--ids", metavar="FILE", required=True, help=IDS_HELP)
+    parser.add_argument("--ids", metavar="FILE", type=Source, required=True, help=IDS_HELP)
     parser.add_argument("-o", "--output", metavar="INDEX", required=True, help="may be the same")
 
     parser = add_command(group, "search", search, threads=True)
     parser.add_argument("index", metavar="INDEX")
-    parser.add_argument("queries", metavar="QUERIES.npy")
+    parser.add_argument("queries", metavar="QUERIES.npy", type=Source)
     reach = parser.add_mutually_exclusive_group()
     reach.add_argument("-k", type=positive, help="neighbours a query (default: 10)")
     reach.add_argument("--radius", type=not_negative, help="all within this many bits, inclusive")
-    parser.add_argument("--allowed", metavar="FILE", help=f"search only these ids: {IDS_HELP}")
+    parser.add_argument(
+        "--allowed", metavar="FILE", type=Source, help=f"search only these ids: {IDS_HELP}"
+    )
     parser.add_argument("--model", help="the queries are vectors, for this hasher to encode")
     parser.add_argument(
         "--asymmetric", action="store_true", help="search by query weights, and print scores"
@@ -58,7 +65,7 @@ def register(commands: Any) -> None:
 def build(args: Args) -> None:
     """Build an index from packed codes."""
     codes = read_vectors(args.codes)
-    n_bits = args.bits or width_in_bits(codes, args.codes)
+    n_bits = args.bits or width_in_bits(codes, str(args.codes))
     _add_and_save(args, (MultiIndex if args.multi else FlatIndex)(n_bits), codes)
 
 
@@ -72,7 +79,7 @@ def _add_and_save(args: Args, index: Any, codes: Any) -> None:
     ids = ids_for(index, args.ids, args.text_ids)
     # One part, since ids are checked against each other and the copy runs at memory speed.
     for _ in track([slice(0, len(codes))], len(codes), "indexing", args.progress, "codes"):
-        index.add(as_codes(codes, index.n_bits, args.codes), ids)
+        index.add(as_codes(codes, index.n_bits, str(args.codes)), ids)
         save(index, args.output)
 
 
@@ -112,7 +119,7 @@ def duplicates(args: Args) -> None:
 
 
 def _load_index(args: Args) -> Any:
-    return load_with(args.index, "range_search", "an index of codes", mmap=True)
+    return load_with(args.index, "range_search", "an index")
 
 
 def _read_queries(args: Args, n_bits: int) -> Any:
@@ -126,8 +133,8 @@ def _read_queries(args: Args, n_bits: int) -> Any:
             "Add --model MODEL, or run 'bitkin hash encode' first."
         )
     if not args.asymmetric:
-        return as_codes(queries, n_bits, args.queries)
-    check_magnitude(queries, args.queries)
+        return as_codes(queries, n_bits, str(args.queries))
+    check_magnitude(queries, str(args.queries))
     if n_bits == 64 * n_words(queries.shape[1]) > queries.shape[1] and queries.dtype.kind == "f":
         # The index was built without --bits, so its last bits are padding.
         return np.pad(queries, ((0, 0), (0, n_bits - queries.shape[1])))

@@ -3,7 +3,8 @@
 from typing import Any
 
 from .._util.config import show_config
-from ..io.format import load, read_container
+from ..io.format import read_container
+from ._files import load_saved
 from ._options import Args, add_command
 
 
@@ -16,7 +17,7 @@ def info(args: Args) -> None:
     if args.file is None:
         show_config()
         return
-    obj = load(args.file, mmap=True)
+    obj = load_saved(args.file)
     metadata, arrays = read_container(args.file, mmap=True, verify=False)
     facts = {
         "class": metadata["class"],

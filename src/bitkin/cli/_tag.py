@@ -10,7 +10,8 @@ import bitkin
 from .._util.memory import require_memory
 from .._util.progress import track
 from .._util.threads import chunks
-from ..io.tables import Texts, holds_texts, read_texts
+from ..io.files import Source
+from ..io.tables import Texts, holds_texts, nfc, read_texts, warn_if_all_differ
 from ._files import as_text, check_output, load_with, write_table
 from ._options import Args, add_command, add_group, positive
 
@@ -65,8 +66,8 @@ def _add_user(group: Any, run: Any) -> argparse.ArgumentParser:
 
 
 def _add_data(parser: argparse.ArgumentParser, name: str) -> None:
-    formats = "texts in JSON Lines or CSV; or Extreme Classification, LIBSVM or ARFF"
-    parser.add_argument("data", metavar=name, help=formats)
+    formats = "texts in a table or fastText's, Annif's or PECOS's lines; or features"
+    parser.add_argument("data", metavar=name, type=Source, help=formats)
     parser.add_argument("--text", "--text-column", metavar="COLUMN", help="default: text")
     hint = "for texts, the column (default: labels or tags); else Mulan's XML, or a name a line"
     parser.add_argument("--labels", "--labels-column", metavar="COLUMN|FILE", help=hint)
@@ -114,6 +115,7 @@ def fit(args: Args) -> None:
         data = _read_texts(args, None)
         if not any(data.labels):
             raise ValueError(f"No row of {args.data} has a label, so there is nothing to learn.")
+        warn_if_all_differ(args.data, data.labels)
         terms, ngrams = args.terms or "words", args.ngrams or 1
         model = bitkin.multilabel.TextTagger(tagger, terms=terms, ngrams=ngrams)
         model.fit(data.texts, data.labels)
@@ -136,11 +138,23 @@ def _load(args: Args, labelled: bool) -> tuple[Any, Any, Any]:
         features = _read_features(args, model)
         return model, features.X, features.Y
     data = _read_texts(args, model, labelled)
-    columns = {str(name): place for place, name in enumerate(model.label_names_)}
-    rows = [{columns.setdefault(name, len(columns)) for name in row} for row in data.labels]
+    columns = {nfc(str(name)): place for place, name in enumerate(model.label_names_)}
+    n_known = len(model.label_names_)
+    new: dict[str, int] = {}
+
+    def column_of(name: str) -> int:
+        """A URI may have angle brackets in one file and not in the other."""
+        known = (columns[each] for each in (name, name.strip("<>"), f"<{name}>") if each in columns)
+        return (
+            found
+            if (found := next(known, None)) is not None
+            else n_known + new.setdefault(name, len(new))
+        )
+
+    rows = [set(map(column_of, row)) for row in data.labels]
     from .._util.labels import indicator_of  # loads SciPy
 
-    return model, np.array(data.texts, object), indicator_of(rows, len(columns))
+    return model, np.array(data.texts, object), indicator_of(rows, n_known + len(new))
 
 
 def predict(args: Args) -> None:

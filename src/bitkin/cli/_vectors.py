@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..io.files import Source
 from ..io.format import save
 from ..io.tables import read_vectors
 from ..vectors import METRICS, STORES, VectorIndex, check_vectors
@@ -14,8 +15,10 @@ from ._results import Found, without_gaps, write_results
 def register(commands: Any) -> None:
     group = add_group(commands, "vectors", "Build and search an index of float vectors.")
     parser = add_command(group, "build", build, threads=True)
-    parser.add_argument("vectors", metavar="VECTORS")
-    parser.add_argument("--ids", metavar="FILE", help=f"{IDS_HELP} (default: each vector's row)")
+    parser.add_argument("vectors", metavar="VECTORS", type=Source)
+    parser.add_argument(
+        "--ids", metavar="FILE", type=Source, help=f"{IDS_HELP} (default: each vector's row)"
+    )
     add_text_ids_option(parser)
     parser.add_argument("--metric", choices=METRICS, default="cosine", help="default: cosine")
     parser.add_argument("--recall", type=float, default=0.95, help="of searches (default: 0.95)")
@@ -24,27 +27,34 @@ def register(commands: Any) -> None:
     parser.add_argument("-o", "--output", metavar="INDEX", required=True)
 
     parser = _add_change(group, "add", add)
-    parser.add_argument("vectors", metavar="VECTORS")
-    parser.add_argument("--ids", metavar="FILE", help=f"{IDS_HELP} (default: count on)")
+    parser.add_argument("vectors", metavar="VECTORS", type=Source)
+    parser.add_argument(
+        "--ids", metavar="FILE", type=Source, help=f"{IDS_HELP} (default: count on)"
+    )
     add_text_ids_option(parser)
     parser.add_argument("--replace", action="store_true", help="any vectors that have these ids")
 
     parser = _add_change(group, "remove", remove)
-    parser.add_argument("--ids", metavar="FILE", required=True, help=IDS_HELP)
-    _add_change(group, "calibrate", calibrate).add_argument("queries", metavar="QUERIES")
+    parser.add_argument("--ids", metavar="FILE", type=Source, required=True, help=IDS_HELP)
+    _add_change(group, "calibrate", calibrate).add_argument(
+        "queries", metavar="QUERIES", type=Source
+    )
 
     parser = add_command(group, "search", search, threads=True)
     parser.add_argument("index", metavar="INDEX")
-    parser.add_argument("queries", metavar="QUERIES")
+    parser.add_argument("queries", metavar="QUERIES", type=Source)
     parser.add_argument("-k", type=positive, default=10, help="neighbours a query (default: 10)")
     parser.add_argument("--recall", type=float, help="default: the index's own")
-    parser.add_argument("--allowed", metavar="FILE", help=f"search only these ids: {IDS_HELP}")
+    parser.add_argument(
+        "--allowed", metavar="FILE", type=Source, help=f"search only these ids: {IDS_HELP}"
+    )
 
 
 def _add_change(group: Any, name: str, run: Any) -> Any:
     parser = add_command(group, name, run, threads=True)
     parser.add_argument("index", metavar="INDEX")
     parser.add_argument("-o", "--output", metavar="INDEX", help="default: change it in place")
+    parser.set_defaults(in_place="index")
     return parser
 
 
@@ -88,7 +98,7 @@ def calibrate(args: Args) -> None:
 def search(args: Args) -> None:
     """Print each query's nearest vectors as CSV: query,rank,id,distance."""
     index, queries = _load_index(args), _read(args.queries)
-    check_vectors(queries, index.dim, index.metric, args.queries)
+    check_vectors(queries, index.dim, index.metric, str(args.queries))
     allowed = None if args.allowed is None else index.filter(ids_for(index, args.allowed))
     k, options = max(1, min(args.k, len(index))), {"recall": args.recall, "n_threads": args.threads}
 
@@ -98,7 +108,7 @@ def search(args: Args) -> None:
     write_results(find, queries, k, "distance", args.progress)
 
 
-def _read(path: str, columns: list[str] | None = None) -> Any:
+def _read(path: Source, columns: list[str] | None = None) -> Any:
     vectors = read_vectors(path, columns=columns)
     if hasattr(vectors, "toarray"):
         raise ValueError(f"{path} is sparse, but this index is of dense vectors. Save it as .npy.")
@@ -106,10 +116,10 @@ def _read(path: str, columns: list[str] | None = None) -> Any:
 
 
 def _load_index(args: Args) -> Any:
-    return load_with(args.index, "calibrate", "an index of vectors", mmap=True)
+    return load_with(args.index, "calibrate", "an index of vectors")
 
 
-def _to_change(args: Args, *inputs: str | None) -> tuple[Any, str]:
+def _to_change(args: Args, *inputs: Source | None) -> tuple[Any, str]:
     check_output(output := args.output or args.index, *inputs)
     index = _load_index(args)
     index.verbose = args.progress

@@ -1,82 +1,40 @@
 """ARFF with labels among its attributes, as Mulan and MEKA mark them."""
 
 import re
+import warnings
 from array import array
-from collections.abc import Iterator
-from itertools import chain
 from typing import Any
 from xml.etree import ElementTree
 
-import arff
 import numpy as np
 import scipy.sparse
 
 from ..files import FileFormatError, PathLike, open_bytes
-from ..tables import error_at
-
-Attribute = tuple[str, str | list[str]]
+from ..tables import error_at, nfc
+from ._weka import Attribute, Lines, read_header, split_row, tokens_of, unquoted
 
 _MAX_XML_BYTES = 2**28
 _MEANINGS = {"0": 0, "1": 1, "false": 0, "true": 1, "no": 0, "yes": 1}
 
 
 def read_arff(
-    path: PathLike, lines: Iterator[tuple[int, str]], xml: PathLike | None, known: list[str] | None
+    path: PathLike, lines: Lines, xml: PathLike | None, known: list[str] | None
 ) -> tuple[Any, Any, list[str], list[str]]:
     """X, Y, and the names of the features and the labels. `known` labels serve without `xml`."""
-    head, in_data, number = [], False, 0
-    for line in lines:
-        head.append(line)
-        if in_data and line[1].strip() and not line[1].lstrip().startswith("%"):
-            break
-        in_data = in_data or line[1].strip().lower().startswith("@data")
-    is_sparse = head[-1][1].lstrip().startswith("{")
-
-    def counted() -> Iterator[str]:
-        nonlocal number
-        for number, text in chain(head, lines):  # noqa: B007 (read where a line is blamed)
-            text = text.strip()
-            if text.startswith("@"):
-                # liac-arff wants a space after the keyword, and would cut an INTEGER's 1.5 to 1.
-                text = re.sub(r"(?i)\sinteger$", " numeric", re.sub(r"^(@\w+)\s+", r"\1 ", text))
-            yield text
-
-    columns, values, ends, row_lines = array("q"), array("d"), [0], []
-    try:
-        kind = arff.LOD_GEN if is_sparse else arff.DENSE_GEN
-        content = arff.load(counted(), encode_nominal=True, return_type=kind)
-        attributes: list[Attribute] = content["attributes"]
-        for name, of_type in attributes:
-            if of_type == "STRING":
-                raise FileFormatError(
-                    f"{path}: the attribute {name!r} is text, not a number or a list of values."
-                )
-            if None in [*of_type]:
-                raise FileFormatError(f"{path}: the attribute {name!r} has an empty value or a ?.")
-        for row in content["data"]:
-            for column, value in row.items() if is_sparse else enumerate(row):
-                if value is None or not abs(value) < 3e38:
-                    raise error_at(
-                        path, number, f"{attributes[column][0]!r} is missing or not finite."
-                    )
-                if value:
-                    columns.append(column)
-                    values.append(value)
-            ends.append(len(columns))
-            row_lines.append(number)
-    except FileFormatError:
-        raise
-    except (arff.ArffException, ValueError, OverflowError, IndexError) as error:
-        raise error_at(path, number, _cause(error)) from error
-    if not row_lines:
-        raise FileFormatError(f"{path} holds no rows.")
-    table = scipy.sparse.csr_array(
-        (values, columns, ends), (len(row_lines), len(attributes))
-    ).tocsc()
-    is_label = _label_mask(path, content["relation"], [name for name, _ in attributes], xml, known)
-    X, features = _expand(table, attributes, np.flatnonzero(~is_label))
+    relation, attributes = read_header(path, lines)
+    table, row_lines = _read_rows(path, lines, attributes)
+    is_label = _label_mask(path, relation, [each.name for each in attributes], xml, known)
+    is_text = np.array([each.read is None for each in attributes])
+    if names := [each.name for each in attributes if each.read is None]:
+        if (is_text & is_label).any() or (is_text | is_label).all():
+            raise FileFormatError(
+                f"{path}: the attribute {names[0]!r} is text, not a number or a list of values."
+            )
+        warnings.warn(f"{path}: the text attributes {names[:20]} are left out.", stacklevel=3)
+    X, features = _expand(table, attributes, np.flatnonzero(~is_label & ~is_text))
     Y, labels = _expand(table, attributes, np.flatnonzero(is_label))
-    if odd := next((name for name in labels if name not in dict(attributes)), None):
+    declared = {each.name for each in attributes}
+    if odd := next((name for name in labels if name not in declared), None):
         raise FileFormatError(f"{path}: a label's values must be 0 and 1, unlike {odd!r}.")
     if (wrong := Y.data != 1).any():
         row = np.searchsorted(Y.indptr, wrong.argmax(), "right") - 1
@@ -86,24 +44,58 @@ def read_arff(
     return X, Y.astype(np.int8), features, labels
 
 
-def _cause(error: Exception) -> str:
-    """liac-arff's message, without its own count of lines."""
+def _read_rows(path: PathLike, lines: Lines, attributes: list[Attribute]) -> tuple[Any, list[int]]:
+    """The values, as a CSC array, and the line of each row."""
+    readers: list[Any] = [each.read or (lambda _: 0) for each in attributes]
+    columns, values, ends, row_lines, any_weight = array("q"), array("d"), [0], [], False
+    for number, text in lines:
+        if not (tokens := tokens_of(text)):
+            continue
+        try:
+            places, tokens, weighted = split_row(tokens, len(attributes))
+        except ValueError as error:
+            raise error_at(path, number, f"{error}.") from None
+        for place, token in zip(places, tokens, strict=True):
+            try:
+                value = readers[place](token)
+            except ValueError:
+                value = _untidy(readers[place], token)
+            if value:
+                if not abs(value) < 3e38:
+                    cause = (
+                        "is missing. Fill it in" if token == "?" else f"cannot be {token[:40]!r}"
+                    )
+                    raise error_at(path, number, f"{attributes[place].name!r} {cause}.")
+                columns.append(place)
+                values.append(value)
+        ends.append(len(columns))
+        row_lines.append(number)
+        any_weight |= weighted
+    if not row_lines:
+        raise FileFormatError(f"{path} holds no rows.")
+    if any_weight:
+        warnings.warn(f"{path}: the weights of its rows are not used.", stacklevel=4)
+    shape = len(row_lines), len(attributes)
+    return scipy.sparse.csr_array((values, columns, ends), shape).tocsc(), row_lines
+
+
+def _untidy(read: Any, token: str) -> float:
+    """A number may be quoted."""
     try:
-        message = str(error)
-    except (TypeError, ValueError):  # it formats its messages with %, and a line can hold one
-        message = "it is not valid ARFF."
-    return re.sub(r",? (at|in) line -?\d+", "", message)[:200]
+        return read(unquoted(token))
+    except ValueError:
+        return np.nan
 
 
 def _label_mask(
     path: PathLike, relation: str, names: list[str], xml: PathLike | None, known: list[str] | None
 ) -> Any:
     if xml is not None or known is not None:
-        labels = known or [] if xml is None else _xml_labels(xml)
+        labels = list(map(nfc, known or [] if xml is None else _xml_labels(xml)))
         if missing := sorted(set(labels) - set(names)):
             raise FileFormatError(f"{path} has no attribute for the label {missing[0]!r}.")
         return np.isin(names, labels)
-    option = re.search(r":.*?-[Cc]\s+(-?\d+)", relation)
+    option = re.search(r"-[Cc]\s++(-?\d{1,9})", relation.partition(":")[2])
     if option is None or "weka.filters" in relation:
         raise FileFormatError(
             f"{path} does not say which attributes are labels. Give Mulan's XML file as labels "
@@ -135,14 +127,12 @@ def _expand(table: Any, attributes: list[Attribute], chosen: Any) -> tuple[Any, 
     become those values if they are 0 and 1 in any spelling, and otherwise a column each."""
     plain, parts, names = [], [], []
     for column in chosen:
-        name, kinds = attributes[column]
-        meanings = (
-            None if isinstance(kinds, str) else [_MEANINGS.get(kind.lower()) for kind in kinds]
-        )
+        name, kinds = attributes[column].name, attributes[column].values
+        meanings = None if kinds is None else [_MEANINGS.get(kind.lower()) for kind in kinds]
         if meanings in (None, [0], [0, 1]):
             plain.append(column)
             continue
-        assert meanings is not None
+        assert meanings is not None and kinds is not None
         places = table[:, [column]].toarray().astype(int)
         if None in meanings:
             parts.append(scipy.sparse.csc_array(places == np.arange(len(kinds))))
@@ -150,7 +140,7 @@ def _expand(table: Any, attributes: list[Attribute], chosen: Any) -> tuple[Any, 
         else:
             parts.append(scipy.sparse.csc_array(np.array(meanings)[places]))
             names.append((column, name))
-    names = [(column, attributes[column][0]) for column in plain] + names
+    names = [(column, attributes[column].name) for column in plain] + names
     order = np.argsort([column for column, _ in names], kind="stable")
     matrix = scipy.sparse.hstack([table[:, plain], *parts], "csc", np.float32)[:, order]
     return matrix.tocsr(), [names[place][1] for place in order]

@@ -3,16 +3,16 @@
 import re
 import warnings
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import chain
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..files import FileFormatError, PathLike
+from ..._util.locks import cached_property
+from ..files import FileFormatError, PathLike, Source
 from ..format import Dense, Field, Saved
-from ..tables import read_lines
+from ..tables import is_array_file, nfc, read_lines, read_vectors
 
 
 @dataclass(frozen=True)
@@ -66,14 +66,14 @@ def read_multilabel(
     """Read a multi-label data set, which is gzipped if its name ends in `.gz`.
 
     The format is found from the content: the Extreme Classification Repository's, LIBSVM's, or
-    dense or sparse ARFF in Mulan's or MEKA's form.
+    dense or sparse ARFF in Mulan's or MEKA's form; or an array of features, as PECOS saves it.
 
     Parameters
     ----------
     path : str or Path
     labels : str or Path, optional
         For Mulan's ARFF, the XML file that lists the labels. For numbered labels, a text file
-        with the name of each on its own line.
+        with the name of each on its own line. For an array, the `.npz` file of its labels.
     like : MultilabelData or TagPipeline, optional
         Give this for a test file: the training set, or a model fitted on it. The result then has
         the same columns, followed by any labels that are new.
@@ -86,15 +86,49 @@ def read_multilabel(
     FileFormatError
         With the line, for a malformed file, or one whose columns do not match `like`.
     """
-    # These load SciPy and scikit-learn, which saving an index must not.
-    from ._arff import read_arff
-    from ._svmlight import read_svmlight
-
     if index_base not in (None, 0, 1):
         raise ValueError(f"index_base must be 0 or 1, not {index_base!r}.")
     if like is not None and not hasattr(like, "_layout"):
         raise TypeError(f"like must come from read_multilabel, but is a {type(like).__name__}.")
     wanted: Layout | None = None if like is None else like._layout
+    source = Source.of(path)
+    data = (_read_pair if is_array_file(source) else _read_text)(source, labels, index_base, wanted)
+    sizes = *data.X.shape, data.Y.shape[1]
+    source.tell("{}: {:,} rows, {:,} features and {:,} labels.".format(source, *sizes))
+    return data if wanted is None else _aligned(source, data, wanted)
+
+
+def _read_pair(
+    path: PathLike, labels: PathLike | None, _: object, wanted: Layout | None
+) -> MultilabelData:
+    """PECOS keeps the features in one file of arrays, and the labels in another."""
+    from scipy.sparse import csr_array
+
+    from ._svmlight import MAX_COLUMNS
+
+    if labels is None and wanted is None:
+        raise FileFormatError(
+            f"{path} has only features. Give the labels' .npz as labels, or --labels."
+        )
+    X = csr_array(read_vectors(path), dtype=np.float32)
+    Y = csr_array((X.shape[0], 0) if labels is None else read_vectors(labels) != 0, dtype=np.int8)
+    if Y.shape[0] != X.shape[0]:
+        raise FileFormatError(f"{path} has {X.shape[0]:,} rows, but {labels} has {Y.shape[0]:,}.")
+    if X.shape[1] > MAX_COLUMNS or Y.shape[1] > MAX_COLUMNS // 10:
+        raise FileFormatError(
+            f"The limits are {MAX_COLUMNS:,} features and a tenth as many labels."
+        )
+    ids = list(map(str, range(Y.shape[1])))
+    return MultilabelData(X, Y, Layout(ids, ids, _counts(X), None, 0, True))
+
+
+def _read_text(
+    path: PathLike, labels: PathLike | None, index_base: int | None, wanted: Layout | None
+) -> MultilabelData:
+    # These load SciPy and scikit-learn, which saving an index must not.
+    from ._arff import read_arff
+    from ._svmlight import read_svmlight
+
     lines = enumerate(read_lines(path), 1)
     head = []
     for number, line in lines:
@@ -116,7 +150,7 @@ def read_multilabel(
         X, ids = X[:, base:] if base else X, [str(number) for number in numbers]
         names = ids if labels is None else _names_of(labels, numbers, declared)
         data = MultilabelData(X, Y, Layout(names, ids, _counts(X), None, base, declared))
-    return data if wanted is None else _aligned(path, data, wanted)
+    return data
 
 
 def _counts(X: Any) -> NDArray[np.int64]:
@@ -162,7 +196,7 @@ def _choose_base(
 
 
 def _names_of(path: PathLike, numbers: NDArray[np.int64], declared: bool) -> list[str]:
-    names = [line.strip() for line in read_lines(path) if line.strip()]
+    names = [nfc(line.strip()) for line in read_lines(Source.of(path)) if line.strip()]
     first = int(not declared and len(numbers) > 0 and numbers[0] > 0 and numbers[-1] == len(names))
     if (declared and len(names) != len(numbers)) or numbers.max(initial=-1) - first >= len(names):
         raise FileFormatError(
@@ -184,9 +218,9 @@ def _aligned(path: PathLike, data: MultilabelData, wanted: Layout) -> Multilabel
         )
     if found.feature_names is not None and wanted.feature_names is not None:
         places = {name: place for place, name in enumerate(found.feature_names)}
-        if missing := [name for name in wanted.feature_names if name not in places]:
+        if missing := [name for name in wanted.feature_names if nfc(name) not in places]:
             raise FileFormatError(f"{path} lacks the training set's feature {missing[0]!r}.")
-        X = X[:, [places[name] for name in wanted.feature_names]]
+        X = X[:, [places[nfc(name)] for name in wanted.feature_names]]
     elif found.base_declared and wanted.base_declared and X.shape[1] > n_features:
         raise FileFormatError(
             f"{path} declares {X.shape[1]:,} features, but the training set has {n_features:,}."
@@ -199,7 +233,7 @@ def _aligned(path: PathLike, data: MultilabelData, wanted: Layout) -> Multilabel
             "and are left out.",
             stacklevel=3,
         )
-    columns = {label: place for place, label in enumerate(wanted.label_ids)}
+    columns = {nfc(label): place for place, label in enumerate(wanted.label_ids)}
     named = zip(found.label_names, found.label_ids, strict=True)
     new = [name for name, label in named if label not in columns]
     moves = np.array([columns.setdefault(label, len(columns)) for label in found.label_ids], int)

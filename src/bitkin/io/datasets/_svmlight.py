@@ -23,7 +23,7 @@ def read_svmlight(path: PathLike, lines: Iterator[Line]) -> tuple[Any, Any, Long
     """X with each feature in the column that the file writes, Y, the number of each label, and
     whether a header declared the sizes."""
     first = next(lines)
-    header = re.fullmatch(r"\s*(\d{1,18})\s+(\d{1,18})\s+(\d{1,18})\s*", first[1])
+    header = re.fullmatch(r"\s*+(\d{1,18})\s++(\d{1,18})\s++(\d{1,18})\s*+", first[1])
     n_rows, n_features, n_labels = map(int, header.groups()) if header else (0, 0, 0)
     if n_features > MAX_COLUMNS or n_labels > MAX_COLUMNS // 10:
         cause = f"the limits are {MAX_COLUMNS:,} features and {MAX_COLUMNS // 10:,} labels."
@@ -75,7 +75,9 @@ def _parse(path: PathLike, batch: list[Line]) -> tuple[Any, list[Any]]:
 
 def _parse_untidy(path: PathLike, number: int, text: str) -> tuple[Any, list[Any]]:
     """Allow spaces around the commas of labels, and features in any order."""
-    tokens = re.sub(r"\s*,\s*(?=\d+(?:[\s,]|$))", ",", text.partition("#")[0]).split()
+    tokens = re.sub(
+        r" ?, ?(?=\d++(?:[ ,]|$))", ",", " ".join(text.partition("#")[0].split())
+    ).split()
     labels = [] if ":" in tokens[0] else [tokens.pop(0).rstrip(",")]
     if labels and not re.fullmatch(r"\d+(,\d+)*", labels[0]):
         raise error_at(
@@ -83,7 +85,7 @@ def _parse_untidy(path: PathLike, number: int, text: str) -> tuple[Any, list[Any
         )
     features: dict[int, str] = {}
     for token in tokens:
-        if not re.fullmatch(r"\d{1,9}:[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", token, re.ASCII):
+        if not re.fullmatch(r"\d{1,9}:[-+]?(\d++\.?\d*+|\.\d++)([eE][-+]?\d+)?", token, re.ASCII):
             raise error_at(path, number, f"{token[:40]!r} is not feature:value, like 12:0.5.")
         if (feature := int(token.partition(":")[0])) in features:
             raise error_at(path, number, f"feature {feature} is given twice.")

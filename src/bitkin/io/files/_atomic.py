@@ -3,8 +3,9 @@
 import os
 import secrets
 import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,11 +14,13 @@ PathLike = str | os.PathLike[str]
 
 def check_writable(path: PathLike) -> Path:
     """The file that a write to `path` would replace, with links followed."""
-    target = Path(path).resolve()
-    if target.exists() and not target.is_file():
+    target = Path(os.path.realpath(path))
+    if os.path.lexists(target) and not target.is_file():
         raise ValueError(f"Cannot write {path}: it exists, and is not a regular file.")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path}: the folder {target.parent} does not exist.")
+    if target.exists():  # a rename would take no notice of the file's own protection
+        os.close(os.open(target, os.O_WRONLY))
     return target
 
 
@@ -29,15 +32,57 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     try:
         with temporary.open("xb") as file:
             if target.exists():
-                shutil.copymode(target, temporary)
+                _copy_access(target, temporary)
             yield file
             file.flush()
             os.fsync(file.fileno())
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
-    folder = os.open(target.parent, os.O_RDONLY)
+    # This makes the rename itself survive a power cut. The write has succeeded even if it cannot.
+    with suppress(OSError):
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def _copy_access(old: Path, new: Path) -> None:
+    """Only root may give a file away, and others only to a group of their own."""
+    if sys.platform != "win32":
+        for owner, group in (-1, old.stat().st_gid), (old.stat().st_uid, -1):
+            with suppress(OSError):
+                os.chown(new, owner, group)
+    shutil.copymode(old, new)
+
+
+@contextmanager
+def locked(path: PathLike) -> Iterator[None]:
+    """Make other commands that write this file wait. The system frees the lock if one is killed."""
+    target = check_writable(path)
+    lock = target.with_name(f".{target.name[:200]}.lock")
+    while True:
+        with open(os.open(lock, os.O_RDONLY | os.O_CREAT, 0o666), "rb") as file:
+            _wait_for(file)
+            # Its last holder deletes it, so a lock on that old file keeps no one out.
+            if _is_same(file, lock):
+                try:
+                    yield
+                finally:
+                    with suppress(OSError):
+                        lock.unlink()
+                return
+
+
+def _is_same(file: BinaryIO, path: Path) -> bool:
     try:
-        os.fsync(folder)  # makes the rename itself survive a power cut
-    finally:
-        os.close(folder)
+        return os.path.samestat(os.fstat(file.fileno()), path.stat())
+    except FileNotFoundError:
+        return False
+
+
+def _wait_for(file: BinaryIO) -> None:
+    import fcntl
+
+    fcntl.flock(file, fcntl.LOCK_EX)

@@ -27,11 +27,15 @@ def suffix_of(path: PathLike) -> str:
     return Path(Path(path).name.lower().removesuffix(".gz")).suffix
 
 
+def check_regular(path: PathLike) -> None:
+    if Path(path).exists() and not Path(path).is_file():
+        raise FileFormatError(f"{path} is not a regular file. Save its content to one first.")
+
+
 @contextmanager
 def open_bytes(path: PathLike) -> Iterator[Any]:
     """A regular file, which is gzipped if its name ends in `.gz`."""
-    if Path(path).exists() and not Path(path).is_file():
-        raise FileFormatError(f"{path} is not a regular file. Save its content to one first.")
+    check_regular(path)
     try:
         with gzip.open(path) if is_gzipped(path) else Path(path).open("rb") as file:
             yield file

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from ..._util.memory import allocate
 from ..._util.threads import chunks
-from ..files import FileFormatError, PathLike, atomic_write
+from ..files import FileFormatError, PathLike, atomic_write, check_regular
 
 FORMAT_VERSION = 2
 MAX_HEADER_BYTES = 100_000_000  # the limit of the safetensors reader
@@ -63,15 +63,21 @@ def write_container(path: PathLike, description: dict[str, str], arrays: Arrays)
 def read_container(path: PathLike, *, mmap: bool, verify: bool) -> tuple[dict[str, str], Arrays]:
     """The metadata and the arrays. The header is always verified."""
     # One open file serves throughout, so a concurrent save cannot mix two versions.
+    check_regular(path)
     with Path(path).open("rb") as file:
-        start = file.read(9)
-        if start[8:] != b"{":
-            raise FileFormatError(f"{path} is not a .bitkin file, or its start is damaged.")
-        whole = np.asarray(np.memmap(file, np.uint8, "r"))
+        return _read(path, file, mmap, verify)
+
+
+def _read(path: PathLike, file: Any, mmap: bool, verify: bool) -> tuple[dict[str, str], Arrays]:
+    """Without `mmap`, the map only lays the arrays out, and no page of it is touched."""
+    if (start := file.read(9))[8:] != b"{":
+        raise FileFormatError(f"{path} is not a .bitkin file, or its start is damaged.")
+    whole = np.asarray(np.memmap(file, np.uint8, "r"))
     length = int.from_bytes(start[:8], "little")
     if length > min(MAX_HEADER_BYTES, len(whole) - 8):
         raise damaged(path, f"it claims a header of {length:,} bytes, in {len(whole):,} in all")
-    header = _parse_header(path, whole[8 : 8 + length].tobytes())
+    file.seek(8)
+    header = _parse_header(path, file.read(length))
     metadata = header.pop("__metadata__")
     try:
         arrays = _views(header, whole[8 + length :])
@@ -80,8 +86,8 @@ def read_container(path: PathLike, *, mmap: bool, verify: bool) -> tuple[dict[st
     for name, array in arrays.items():
         if not mmap:
             arrays[name] = allocate(array.shape, array.dtype, f"{name} in {path}")
-            for target, source in zip(_pieces(arrays[name]), _pieces(array), strict=True):
-                target[:] = source
+            if any(file.readinto(piece) < len(piece) for piece in _pieces(arrays[name])):
+                raise damaged(path, f"it is cut short, inside {name}")
         if verify and _crc(arrays[name]) != metadata.get(f"crc32:{name}"):
             raise damaged(path, f"the checksum of {name} is wrong")
     return metadata, arrays

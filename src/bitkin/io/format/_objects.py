@@ -1,6 +1,7 @@
 """Indexes and learners, to and from a JSON tree and named arrays. Nothing is unpickled."""
 
 import json
+import math
 from functools import partial
 from typing import Any
 
@@ -83,6 +84,10 @@ def _encode(value: Any, name: str, arrays: Arrays) -> Any:
 
     if isinstance(value, np.generic) and value.dtype.kind in "biufU":
         value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):  # JSON has no word for these
+        return {"float": str(value)}
+    if type(value).__name__ == "FrozenEstimator":
+        return {"frozen": child(value.estimator, "frozen")}
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, list) and len(value) > 100 and all(type(item) is str for item in value):
@@ -148,6 +153,12 @@ def _decode(node: Any, arrays: Arrays, version: int) -> Any:
         case {"json_array": name, "dtype": str(dtype)} if np.dtype(dtype).kind in "UO":
             array = np.array(json.loads(text := arrays[name].tobytes()), dtype)
             return np.frompyfunc(decode, 1, 1)(array) if dtype == "O" and b"{" in text else array
+        case {"float": text}:
+            return float(text)
+        case {"frozen": estimator}:
+            from sklearn.frozen import FrozenEstimator
+
+            return FrozenEstimator(decode(estimator))
         case {"name": parts}:
             return from_parts(*decode(parts))
         case {"frame": parts}:

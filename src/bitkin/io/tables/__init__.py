@@ -1,14 +1,19 @@
 """Tables and arrays, as people save them.
 
-    read_vectors (`_vectors`) -> `_arrays`, or `_vector_tables` -> `_text`: lines, and then cells
+    Table                   _table.py: the one reader, of CSV, JSON Lines and Parquet
+    -> read_rows            _text.py: lines, and then cells
+    -> split_heading        _header.py: where a table of numbers starts
+    Numbers, items_of       _cells.py: what the cells hold
 
-The readers of `_ids`, labels (`_supervision`), `_texts` and `_grouped` values use the same cells.
+Built on it are the readers of `_vectors` (through `_features`), `_ids`, `_texts` with their
+`_labels`, the `_supervision` of a hasher, and `_grouped` values. `_arrays` has the binary files.
 """
 
-from ._arrays import is_array_file, write_blocks
+from ._arrays import is_array_file, read_array, write_blocks
 from ._grouped import read_grouped
 from ._ids import read_ids
+from ._labels import warn_if_all_differ
 from ._supervision import read_label_sets, read_labels, read_triplets
-from ._text import MAX_LINE_CHARACTERS, error_at, read_lines
+from ._text import error_at, nfc, read_lines
 from ._texts import Texts, holds_texts, read_texts
 from ._vectors import feature_names, read_vectors, vector_blocks

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.lib import format as npy
 
 from ..._kernels.arrays import Array
-from ..._util.memory import require_memory
-from ..files import FileFormatError, PathLike, atomic_write, open_unpacked, starts_with
+from ..._util.memory import fits_easily, require_memory
+from ..files import FileFormatError, PathLike, Source, atomic_write, open_unpacked, starts_with
 
 NPY, _ZIP = b"\x93NUMPY", b"PK\x03\x04"
 _CURE = "Write it with numpy.save, or scipy.sparse.save_npz."
@@ -63,7 +63,7 @@ def read_array(path: PathLike) -> Any:
             shape, fortran, dtype = read_header(path, file)
             if not math.prod(shape):
                 return np.empty(shape, dtype)
-            return np.memmap(file, dtype, "r", file.tell(), shape, "F" if fortran else "C")
+            return in_file(path, file, dtype, shape, "F" if fortran else "C")
         import scipy.sparse
 
         with _as_format_error(path):
@@ -75,6 +75,14 @@ def read_array(path: PathLike) -> Any:
                 matrix.check_format()
             require_memory(8 * matrix.shape[0], f"{path}, of shape {matrix.shape},")
             return matrix.tocsr()
+
+
+def in_file(path: PathLike, file: Any, dtype: Any, shape: tuple[int, ...], order: Any = "C") -> Any:
+    """The array that starts here. It is mapped, unless the source says not to and it is small."""
+    count = math.prod(shape)
+    if Source.of(path).mapped or not fits_easily(count * dtype.itemsize):
+        return np.memmap(file, dtype, "r", file.tell(), shape, order)
+    return np.fromfile(file, dtype, count).reshape(shape, order=order)
 
 
 def write_blocks(path: PathLike, empty: Array, blocks: Iterable[Array]) -> None:
@@ -95,13 +103,8 @@ def is_parquet(path: PathLike) -> bool:
 
 @contextmanager
 def open_parquet(path: PathLike) -> Iterator[Any]:
-    try:
-        import pyarrow
-        import pyarrow.parquet
-    except ImportError as error:
-        raise ValueError(
-            "Parquet needs pyarrow. Install bitkin with its 'tables' extra."
-        ) from error
+    import pyarrow.parquet
+
     with open_unpacked(path) as file:
         try:
             yield pyarrow.parquet.ParquetFile(file)

@@ -1,16 +1,17 @@
 """Files that say which rows are alike: labels, and triplets."""
 
-import re
 import warnings
 from collections import Counter
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from ..files import FileFormatError, PathLike
-from ._arrays import is_array_file, read_array
-from ._text import Row, column_at, error_at, read_columns, read_rows
+from ..files import FileFormatError, PathLike, Source
+from ._arrays import is_array_file, is_parquet, read_array
+from ._cells import Numbers, as_names
+from ._labels import label_sets, warn_if_all_differ
+from ._table import NoSuchColumn, Table, head_of, is_json
+from ._text import Row, error_at, read_rows, separator_of
 
 _MAX_HEADING_ROWS = 10
 _TRIPLET_COLUMNS = (
@@ -25,33 +26,47 @@ def read_labels(path: PathLike, n_rows: int, column: str | None = None) -> Any:
 
     An array file may also hold an indicator matrix. Text stays as typed, so 007 is not 7.
     """
-    if is_array_file(path):
+    if is_array_file(path := Source.of(path)):
         labels = read_array(path)
         if labels.shape[:1] != (n_rows,):
             raise FileFormatError(f"{path} has shape {labels.shape}, for {n_rows:,} vectors.")
         return labels
-    if column is not None:
-        return np.array(_read_column(path, n_rows, column), object)
-    rows = _one_a_row(path, list(read_rows(path)), n_rows)
-    if all(len(cells) > 1 for _, cells in rows):
-        raise error_at(path, rows[0][0], "it has several columns. Name one with --column.")
-    return np.array([",".join(cells) for _, cells in rows], object)
+    if table := _table(path, column):
+        lines, cells = _read_column(table, n_rows)
+        if "" in cells:
+            raise table.error(
+                lines[cells.index("")], f"the {table.names[table.places[0]]!r} cell is empty."
+            )
+    else:
+        rows = _one_a_row(path, list(read_rows(path, separator_of(head_of(path)))), n_rows)
+        if all(len(cells) > 1 for _, cells in rows):
+            raise error_at(path, rows[0][0], "it has several columns. Name one with --column.")
+        cells = [",".join(cells) for _, cells in rows]
+    warn_if_all_differ(path, [[name] for name in as_names(cells)])
+    return np.array(as_names(cells), object)
 
 
 def read_label_sets(path: PathLike, n_rows: int, column: str | None = None) -> list[list[str]]:
-    """Several labels for each row: the cells of a line, or a cell split at , ; or |."""
-    if column is not None:
-        lines = [[cell] for cell in _read_column(path, n_rows, column, required=False)]
+    """Several labels for each row: a list, or labels that , ; or | part."""
+    if table := _table(path := Source.of(path), column):
+        lines, cells = _read_column(table, n_rows)
     else:
-        rows = list(read_rows(path))
+        rows = list(read_rows(path, separator_of(head_of(path))))
         # Here a blank line can be a row with no label.
-        lines = [
-            cells for _, cells in (rows if len(rows) == n_rows else _one_a_row(path, rows, n_rows))
-        ]
-    names = (
-        (name.strip() for cell in cells for name in re.split("[,;|]", cell)) for cells in lines
+        rows = rows if len(rows) == n_rows else _one_a_row(path, rows, n_rows)
+        lines, cells = [line for line, _ in rows], [",".join(cells) for _, cells in rows]
+    sets = label_sets(
+        cells, None, lambda row, cause: error_at(path, lines[row], cause), any_mark=True
     )
-    return [[name for name in row if name] for row in names]
+    warn_if_all_differ(path, sets)
+    return sets
+
+
+def _table(source: Source, column: str | None) -> Table | None:
+    """None for a file with one row of labels a line."""
+    if column is None and not is_parquet(source) and not is_json(source):
+        return None
+    return Table(source, (column,) if column else ("label", "labels"))
 
 
 def _one_a_row(path: PathLike, rows: list[Row], n_rows: int) -> list[Row]:
@@ -81,48 +96,34 @@ def _one_a_row(path: PathLike, rows: list[Row], n_rows: int) -> list[Row]:
     return labels
 
 
-def _read_column(path: PathLike, n_rows: int, column: str, required: bool = True) -> list[str]:
-    values = []
-    for line, (cell,) in read_columns(path, (column,)):
-        if required and not cell:
-            raise error_at(path, line, f"the {column!r} cell is empty.")
-        values.append(cell)
-    if len(values) != n_rows:
-        raise FileFormatError(f"{path} has {len(values):,} rows, for {n_rows:,} vectors.")
-    return values
+def _read_column(table: Table, n_rows: int) -> tuple[list[int], list[Any]]:
+    lines, cells = table.column()
+    if len(cells) != n_rows:
+        raise FileFormatError(f"{table.source} has {len(cells):,} rows, for {n_rows:,} vectors.")
+    table.tell(labels=table.places)
+    return lines, cells
 
 
 def read_triplets(path: PathLike, n_rows: int) -> Any:
     """Rows of (anchor, similar, dissimilar), counted from 0. A header may order the columns."""
-    if is_array_file(path):
+    if is_array_file(path := Source.of(path)):
         return read_array(path)
-    filled = ((line, cells) for line, cells in read_rows(path) if cells)
-    rows = ((line, cells[0].split() if len(cells) == 1 else cells) for line, cells in filled)
-    places: list[Any] = [0, 1, 2]
-    width = 3
-    for line, cells in rows:
-        if re.match(r"[-+]?\d[\d.,eE+]*$", cells[0]) and len(cells) > 1:
-            break
-        named = [column_at(path, line, cells, *names) for names in _TRIPLET_COLUMNS]
-        if None not in named:
-            places, width = named, len(cells)
-        elif sum(cell.isdecimal() for cell in cells) == len(cells) - 1 == width - 1:
-            break  # a triplet with a slip in it, not a title
-    else:
+    try:
+        table = Table(path, *_TRIPLET_COLUMNS)
+    except NoSuchColumn:
+        table = Table(path.changed(header=False))  # a row of 0, 1, 2 is a triplet
+        if len(table.names) != 3:
+            raise FileFormatError(
+                f"{path} has {len(table.names)} columns, but a triplet has 3."
+            ) from None
+    numbers, blocks = Numbers(table), []
+    for lines, columns in table.blocks(places := table.places or [0, 1, 2]):
+        values = numbers(lines, columns)
+        if (wrong := ~((values >= 0) & (values < n_rows) & (values % 1 == 0))).any():
+            cause = f"{values[wrong][0]:g} is not one of the rows, which are 0 to {n_rows - 1}."
+            raise table.error(lines[wrong.any(axis=1).argmax()], cause)
+        blocks.append(values.astype(np.int64))
+    if not blocks:
         raise FileFormatError(f"{path} holds no triplet. Each line needs three row numbers.")
-    triplets = []
-    for number, values in chain([(line, cells)], rows):
-        if not max(places) < len(values) <= width:
-            raise error_at(path, number, f"it has {len(values)} cells, not {width}.")
-        triplets.append([_row_number(path, number, values[place], n_rows) for place in places])
-    return np.array(triplets)
-
-
-def _row_number(path: PathLike, line: int, cell: str, n_rows: int) -> int:
-    # 3, 3.0, 3,00 and numpy.savetxt's 3.0e+00 are whole. 3.000 could be three thousand.
-    if not re.fullmatch(r"\+?\d+([.,]0{1,2}|(\.\d+)?[eE]\+?\d+)?", cell):
-        raise error_at(path, line, f"{cell!r} is not a row number. Write plain digits.")
-    value = float(cell.replace(",", "."))
-    if not value.is_integer() or value >= n_rows:
-        raise error_at(path, line, f"{cell} is not one of the rows, which are 0 to {n_rows - 1}.")
-    return int(value)
+    table.tell(anchor=places[:1], similar=places[1:2], dissimilar=places[2:])
+    return np.concatenate(blocks)

@@ -1,17 +1,23 @@
-"""Texts and their labels, from JSON Lines or a table."""
+"""Texts and their labels: from a table, or from the lines of fastText, Annif or PECOS."""
 
-import ast
-import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from ..files import PathLike, suffix_of
-from ._text import column_at, error_at, read_columns, read_lines
+from ..files import PathLike, Source, suffix_of
+from ._arrays import is_array_file, is_parquet
+from ._cells import as_cells
+from ._labels import label_sets
+from ._table import NoSuchColumn, Table, head_of, is_json
+from ._text import error_at, nfc, read_lines
 
 _TEXT_NAMES, _LABEL_NAMES = ("text",), ("labels", "label", "tags", "tag")
-_SEPARATORS = "|;,"
+_ANNIF_NAMES = "subject_uris", "subjects"
+_NUMBERS = re.compile(r"\d++(?:,\d++)*+|")
+_FEATURES = re.compile(r"(?:\s*+\d++:[-+.\deE]++)*+\s*+(?:#.*)?", re.S)
+_PREFIX = "__label__"
 
 
 @dataclass(frozen=True)
@@ -20,14 +26,59 @@ class Texts:
     labels: list[list[str]]  # empty unless asked for
 
 
+def _fasttext(line: str) -> tuple[str, list[str]] | None:
+    words = line.split()
+    labels = [word.removeprefix(_PREFIX) for word in words if word.startswith(_PREFIX)]
+    return " ".join(word for word in words if not word.startswith(_PREFIX)), labels
+
+
+def _annif(line: str) -> tuple[str, list[str]] | None:
+    text, _, subjects = line.partition("\t")
+    uris = [uri.strip("<>") for uri in subjects.split()]
+    return (text, uris) if all(":" in uri for uri in uris) else None
+
+
+def _pecos(line: str) -> tuple[str, list[str]] | None:
+    labels, tab, text = line.partition("\t")
+    return (
+        (text, [*filter(None, labels.split(","))]) if tab and _NUMBERS.fullmatch(labels) else None
+    )
+
+
+def _line_format(
+    path: PathLike,
+) -> tuple[str, Callable[[str], tuple[str, list[str]] | None]] | None:
+    """The name and the parser of a format that has no header."""
+    lines = [line for line in head_of(path) if line.strip()]
+    if lines and any(word.startswith(_PREFIX) for word in lines[0].split()):
+        return "fastText's", _fasttext
+    if all(map(_annif, lines[:20])) and any(
+        re.search(r"\t\s*+(<|\w++://)", line) for line in lines
+    ):
+        return "Annif's", _annif
+    if all(map(_pecos, lines[:20])) and not all(
+        _FEATURES.fullmatch(line.partition("\t")[2]) for line in lines
+    ):
+        return "PECOS's", _pecos
+    return None
+
+
 def holds_texts(path: PathLike) -> bool:
-    """Whether a file is JSON Lines or a table, as opposed to one of `read_multilabel`'s."""
-    return suffix_of(path) in (".csv", ".tsv") or _is_json(path)
-
-
-def _is_json(path: PathLike) -> bool:
-    first = next((line for line in read_lines(path) if line.strip()), "")
-    return suffix_of(path) in (".jsonl", ".ndjson", ".json") or bool(re.match(r'\s*\{\s*"', first))
+    """As opposed to one of `read_multilabel`'s files."""
+    if is_array_file(path):
+        return False
+    if (
+        suffix_of(path) in (".csv", ".tsv")
+        or is_parquet(path)
+        or is_json(path)
+        or _line_format(path)
+    ):
+        return True
+    return any(
+        re.search(r"""(?i)(^|[,;|\t])"?text"?\s*+($|[,;|\t])""", line)
+        for line in head_of(path)[:5]
+        if line[:1] not in "@%#"
+    )
 
 
 def read_texts(
@@ -38,83 +89,60 @@ def read_texts(
     *,
     labelled: bool = True,
 ) -> Texts:
-    """`text` and `labels` name the columns. Labels are a list, or one string in which `separator`
-    parts them: by default the first of | ; and , that any such string has."""
+    """`text` and `labels` name the columns, and `separator` is as for `label_sets`."""
+    source = Source.of(path)
     wanted = [(text,) if text else _TEXT_NAMES, (labels,) if labels else _LABEL_NAMES]
-    read = _json_columns if _is_json(path) else read_columns
-    rows: list[tuple[int, list[Any]]] = list(read(path, *wanted[: 1 + labelled]))
-    texts = [_as_text(path, line, cells[0]) for line, cells in rows]
-    if not labelled:
-        return Texts(texts, [])
-    values = [_unquoted(path, line, cells[1]) for line, cells in rows]
-    strings = [(row[0], v) for row, v in zip(rows, values, strict=True) if isinstance(v, str)]
-    separator = separator or _separator_of(path, strings)
-    sets = [_as_names(path, row[0], v, separator) for row, v in zip(rows, values, strict=True)]
-    return Texts(texts, sets)
-
-
-def _json_columns(path: PathLike, *wanted: tuple[str, ...]) -> Iterator[tuple[int, list[Any]]]:
-    for number, line in enumerate(read_lines(path), 1):
-        if not line.strip():
-            continue
-        try:
-            record = _parse_json(line)
-        except (json.JSONDecodeError, RecursionError) as error:
-            cause = getattr(error, "msg", "nested too deeply")
-            raise error_at(
-                path, number, f"it is not JSON ({cause}). Each line must be one whole object."
-            ) from error
-        if not isinstance(record, dict):
-            raise error_at(path, number, "it is not a JSON object. Each line must be one.")
-        keys, cells = list(record), []
-        for names in wanted:
-            if (place := column_at(path, number, keys, *names)) is None:
-                raise error_at(path, number, f"it has no key {names[0]!r}. It has {keys[:20]}.")
-            cells.append(record[keys[place]])
-        yield number, cells
-
-
-def _parse_json(text: str) -> Any:
-    """Numbers stay as typed."""
-    return json.loads(text, parse_int=str, parse_float=str, parse_constant=lambda _: None)
-
-
-def _as_text(path: PathLike, line: int, value: Any) -> str:
-    if not isinstance(value, str | None):
-        raise error_at(path, line, f"the text is a {type(value).__name__}, not a string.")
-    return value or ""
-
-
-def _unquoted(path: PathLike, line: int, value: Any) -> Any:
-    """A list that was written into a cell, by pandas or as JSON, is that list again."""
-    if not isinstance(value, str) or not re.fullmatch(r"""\[\s*(['"\d].*)?\]""", value, re.S):
-        return value
     try:
-        return _parse_json(value)
-    except (json.JSONDecodeError, RecursionError):
-        quoted = r"""'(?:[^'\\\n]|\\[\\'"nt])*'|"(?:[^"\\\n]|\\[\\'"nt])*\""""
-        if re.sub(quoted, "", value[1:-1]).strip(", \n"):
-            raise error_at(path, line, f"{value[:60]!r} is not a whole list of labels.") from None
-        return [ast.literal_eval(item) for item in re.findall(quoted, value)]
+        table = _table(source, wanted[: 1 + labelled], is_default=not labels)
+    except NoSuchColumn:
+        if is_parquet(source) or is_json(source):
+            raise
+        if found := _line_format(source):
+            return _read_lines(source, *found, labelled)
+        if (
+            labelled
+            or text
+            or (suffix_of(source) in (".csv", ".tsv") and source.header is not False)
+        ):
+            raise
+        return _read_lines(source, "plain", lambda line: (line, []), labelled)
+    lines: list[int] = []
+    columns: list[list[Any]] = [[] for _ in table.places]
+    for numbers, parts in table.blocks():
+        lines += numbers
+        for column, part in zip(columns, parts, strict=True):
+            column += as_cells(part)
+    for line, cell in zip(lines, columns[0], strict=True):
+        if not isinstance(cell, str):
+            raise table.error(line, f"the text is a {type(cell).__name__}, not a string.")
+    sets = (
+        label_sets(columns[1], separator, lambda row, cause: table.error(lines[row], cause))
+        if labelled
+        else []
+    )
+    if labelled and not separator and table.names[table.places[1]] in _ANNIF_NAMES:
+        sets = [[name.strip("<>") for name in names] for names in sets]
+    table.tell(text=table.places[:1], labels=table.places[1:])
+    return Texts(columns[0], sets)
 
 
-def _separator_of(path: PathLike, cells: list[tuple[int, str]]) -> str | None:
-    found = {mark: next((c for c in cells if mark in c[1]), None) for mark in _SEPARATORS}
-    used = [(mark, cell) for mark, cell in found.items() if cell]
-    if len(used) > 1:
-        (first, _), (second, (line, _)) = used[:2]
-        cause = (
-            f"labels hold both {first!r} and {second!r}. Say which parts them, with --separator."
-        )
-        raise error_at(path, line, cause)
-    return used[0][0] if used else None
+def _table(source: Source, wanted: list[tuple[str, ...]], is_default: bool) -> Table:
+    try:
+        return Table(source, *wanted)
+    except NoSuchColumn:
+        with suppress(NoSuchColumn):
+            if is_default and wanted[1:]:
+                return Table(source, wanted[0], _ANNIF_NAMES)
+        raise
 
 
-def _as_names(path: PathLike, line: int, value: Any, separator: str | None) -> list[str]:
-    if isinstance(value, str):
-        value = value.split(separator) if separator else [value]
-    if value is None:
-        return []
-    if not isinstance(value, list) or not all(isinstance(name, str) for name in value):
-        raise error_at(path, line, f"the labels must be a list of names, not {value!r:.60}.")
-    return list(dict.fromkeys(name.strip() for name in value if name.strip()))
+def _read_lines(source: Source, name: str, parse: Callable[[str], Any], labelled: bool) -> Texts:
+    texts, sets = [], []
+    for number, line in enumerate(read_lines(source), 1):
+        if line.strip():
+            if (row := parse(line.rstrip("\n"))) is None:
+                raise error_at(source, number, f"it is not in {name} form, as the first lines are.")
+            texts.append(row[0].strip())
+            sets.append(list(dict.fromkeys(map(nfc, row[1]))))
+    source.tell(f"{source}: {len(texts):,} texts, one a line, in {name} form.")
+    return Texts(texts, sets if labelled else [])

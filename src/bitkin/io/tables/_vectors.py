@@ -1,6 +1,7 @@
 """Vectors, one a row, in any of the files in which people keep them."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,25 +10,27 @@ import numpy as np
 from ..._kernels.arrays import Array
 from ..._util.memory import require_memory
 from ..._util.threads import chunks
-from ..files import FileFormatError, PathLike, open_unpacked, starts_with, suffix_of
-from ._arrays import NPY, is_array_file, is_parquet, open_parquet, read_array, read_header
-from ._vector_tables import BLOCK_VALUES, is_feature, parquet_blocks, text_blocks, text_table
+from ..files import FileFormatError, PathLike, Source, open_unpacked, starts_with, suffix_of
+from ._arrays import NPY, in_file, is_array_file, is_parquet, read_array, read_header
+from ._features import Features
 
+BLOCK_VALUES = 2**20
 MAX_DIMENSIONS = 2**24
 _VECS = {".fvecs": "<f4", ".bvecs": "u1", ".ivecs": "<i4"}
 
 
 def read_vectors(path: PathLike, *, columns: list[str] | None = None) -> Any:
-    """Read vectors from `.npy`, `.fvecs`, `.bvecs`, `.ivecs`, CSV, Parquet or a sparse `.npz`.
+    """Read vectors from `.npy`, `.fvecs`, `.bvecs`, `.ivecs`, a table or a sparse `.npz`.
 
-    The first four are memory-mapped. A file is gzipped if its name ends in `.gz`. In a table,
-    a column of ids or row numbers is left out, with a warning.
+    The first four are memory-mapped. A table is CSV or its like, word2vec's or GloVe's text, JSON
+    Lines or Parquet. It has a column for each feature, or one column of lists. A column of ids or
+    labels is left out, with a warning. A file is gzipped if its name ends in `.gz`.
 
     Parameters
     ----------
     path : str or Path
     columns : list of str, optional
-        If a table's features have just these names, they are put in this order.
+        If a table has all these columns, they are its features, in this order.
 
     Returns
     -------
@@ -38,10 +41,11 @@ def read_vectors(path: PathLike, *, columns: list[str] | None = None) -> Any:
     FileFormatError
         With the line or row, for a file that is malformed or ambiguous.
     """
+    path = Source.of(path)
     if suffix_of(path) in _VECS:
         with open_unpacked(path) as file:
             record, n_rows = _vecs_layout(path, file)
-            records = np.memmap(file, record, "r", shape=n_rows)
+            records = in_file(path, file, record, (n_rows,))
         for rows in chunks(n_rows, BLOCK_VALUES // record.itemsize):
             _vecs_values(path, records[rows], rows.start)
         return records["values"]
@@ -68,23 +72,18 @@ def vector_blocks(path: PathLike, columns: list[str] | None = None) -> Iterator[
             yield from _npy_blocks(path, file)
     elif is_array_file(path):
         yield read_vectors(path)
-    elif is_parquet(path):
-        with open_parquet(path) as table:
-            yield from parquet_blocks(path, table, columns)
-    elif suffix_of(path) in (".npy", ".npz", ".parquet"):
+    elif suffix_of(path) in (".npy", ".npz", ".parquet") and not is_parquet(path):
         raise FileFormatError(f"{path} is not a {suffix_of(path)} file, or its start is damaged.")
     else:
-        yield from text_blocks(path, columns)
+        yield from Features(path, columns).blocks()
 
 
 def feature_names(path: PathLike) -> list[str]:
     """Those of a file that has been read, if it names them."""
     if suffix_of(path) in _VECS or is_array_file(path):
         return []
-    if not is_parquet(path):
-        return list(filter(is_feature, text_table(path)[0]))
-    with open_parquet(path) as table:
-        return list(filter(is_feature, table.schema_arrow.names))
+    with warnings.catch_warnings(action="ignore"):  # they were given then
+        return Features(path).names
 
 
 def _next(file: Any, dtype: np.dtype[Any], count: int) -> Array:
