@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -15,11 +14,13 @@ from sklearn.utils.validation import check_is_fitted
 from ..._kernels.arrays import Array, Floats, Sparse
 from ..._util.estimators import unchanged_on_error
 from ..._util.labels import encode_labels
+from ..._util.locks import cached_property
 from ..._util.validation import check_choice, check_int
 from ...io.format import Dense, Field, Saved, without_underscores
 from ..core import WeighingTagger, idf_weights
 from ..tagger import Explanation, Tagger
 from ._pipeline import TaggerHolder, with_idf
+from ._words import plain, words_of
 
 _MAX_TERMS = 100_000
 _MANY_TEXTS = 2000  # from which a term that only one of them has is left out
@@ -32,7 +33,7 @@ class Vocabulary(Saved, name="Vocabulary"):
 
     @cached_property
     def counter(self) -> CountVectorizer:
-        return CountVectorizer(vocabulary=self.terms.tolist(), dtype=np.float32, **self.options)
+        return _counter(self.options, vocabulary=self.terms.tolist())
 
 
 class TextTagger(TaggerHolder, name="TextTagger"):
@@ -75,11 +76,11 @@ class TextTagger(TaggerHolder, name="TextTagger"):
     def fit(self, texts: Iterable[str], y: Any) -> Self:
         """`y` is the labels, in any form that the tagger takes."""
         lengths = 1, check_int(self.ngrams, "ngrams", 1, 5)
-        options = {"token_pattern": r"\w+", "ngram_range": lengths}
+        options = {"token_pattern": None, "ngram_range": lengths}
         if check_choice(self.terms, "terms", ("words", "characters")) == "characters":
-            options = {"analyzer": "char_wb", "ngram_range": (2, 4)}
+            options = {"analyzer": "char_wb", "token_pattern": None, "ngram_range": (2, 4)}
         texts = _as_texts(texts)
-        counter = CountVectorizer(max_features=_MAX_TERMS, dtype=np.float32, **options)
+        counter = _counter(options, max_features=_MAX_TERMS)
         if not any(map(counter.build_analyzer(), texts)):
             raise ValueError("No text has a word in it, so there is nothing to learn.")
         X = scipy.sparse.csr_array(counter.fit_transform(texts))
@@ -124,6 +125,13 @@ class TextTagger(TaggerHolder, name="TextTagger"):
         if not hasattr(self.tagger_, "explain"):
             raise TypeError(f"Only a Tagger explains itself, not a {type(self.tagger_).__name__}.")
         return self.tagger_.explain(x, k, feature_names=self.terms_, **limits)
+
+
+def _counter(options: dict[str, Any], **more: Any) -> CountVectorizer:
+    """A model that was saved with scikit-learn's own splitting keeps it."""
+    if options.get("token_pattern", "") is None:
+        more |= {"preprocessor": plain} | ({} if "analyzer" in options else {"tokenizer": words_of})
+    return CountVectorizer(dtype=np.float32, **options, **more)
 
 
 def _as_texts(texts: Any) -> list[str]:
