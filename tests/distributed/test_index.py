@@ -8,6 +8,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
+from distributed import Client, LocalCluster, Status
 from numpy.testing import assert_array_equal
 
 import bitkin
@@ -229,3 +230,28 @@ def test_without_dask_the_import_names_the_extra():
     assert "ImportError: bitkin.distributed needs Dask" in result.stderr
     assert "bitkin[dask]" in result.stderr
     assert result.stdout
+
+
+@pytest.mark.parametrize("trouble", ["paused", "adaptive"])
+def test_add_needs_no_worker_to_be_ready(trouble):
+    options = {
+        "processes": False,
+        "protocol": "tcp",
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
+    n_workers = 2 if trouble == "paused" else 0
+    with (
+        LocalCluster(
+            n_workers=n_workers, threads_per_worker=1, memory_limit=0, **options
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        if trouble == "paused":
+            cluster.loop.add_callback(setattr, cluster.workers[0], "status", Status.paused)
+            while len(cluster.scheduler.running) > 1:
+                time.sleep(0.01)
+        else:
+            cluster.adapt(minimum=0, maximum=1, interval="100ms")
+        (index := ShardedIndex(16, client)).add(CODES)
+        assert_array_equal(index.search(CODES[:5], 3), flat_of().search(CODES[:5], 3))

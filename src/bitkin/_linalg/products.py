@@ -1,13 +1,12 @@
 """Products of sparse and dense float32 matrices, through the kernels."""
 
-from functools import cached_property
-
 import numpy as np
 import scipy.sparse
 
 from .._kernels.arrays import Array, Floats, Matrix, Parts, Places, Sparse
 from .._kernels.linalg.linear import sparse_product
 from .._kernels.linalg.scoring import score_and_select
+from .._util.locks import cached_property
 from .._util.simd import wide_vectors
 from .._util.threads import checkpoint, even_parts
 
@@ -47,6 +46,16 @@ class Operator:
     @cached_property
     def T(self) -> "Operator":
         return Operator(self.matrix.T)
+
+
+def product_by_rows(rows: Matrix, columns: Floats) -> Floats:
+    """A row's result does not depend on the other rows, to the bit, so neither do its ties.
+
+    BLAS sums in another order for another shape. In float64 that is far below float32's last digit.
+    """
+    if scipy.sparse.issparse(rows):
+        return Operator(rows) @ columns
+    return (rows.astype(np.float64) @ columns.astype(np.float64)).astype(np.float32)
 
 
 def dense(matrix: Matrix) -> Array:

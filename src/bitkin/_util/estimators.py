@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
 from .._kernels.arrays import Longs, Matrix
+from .arrays import as_numbers, is_foreign
 from .threads import chunks
 from .validation import check_finite, not_finite
 
@@ -36,6 +37,7 @@ def generator_from(random_state: Any) -> np.random.Generator:
 def check_features(estimator: object, X: Any, *, reset: bool, min_rows: int = 0) -> Matrix:
     """Validate X in blocks. A numeric array, mapped or not, is neither copied nor converted."""
     if reset or not _is_plain(estimator, X, min_rows):
+        X = as_numbers(X, "X") if is_foreign(X) else X
         options = {"ensure_all_finite": False, "ensure_min_samples": min_rows}
         X = validate_data(estimator, X, reset=reset, accept_sparse="csr", **options)
     if X.dtype.kind not in "biuf":
@@ -75,3 +77,23 @@ def is_mapped(X: Matrix) -> bool:
     while isinstance(X, np.ndarray):
         X = X.base
     return isinstance(X, mmap.mmap)
+
+
+def wild_rows(X: Matrix) -> Longs:
+    """The few rows that each lie farther from the middle than all ordinary rows put together.
+
+    A mean or a variance would describe only them.
+    """
+    if X.shape[0] < 20:
+        return np.empty(0, np.int64)
+    if scipy.sparse.issparse(X):
+        squares = np.asarray(X.astype(float).power(2).sum(axis=1)).ravel()
+    else:
+        middle = np.median(X[:: len(X) // 255 + 1].astype(float), axis=0)
+        with np.errstate(over="ignore"):
+            squares = np.concatenate(
+                [np.square(X[rows] - middle).sum(axis=1) for rows in row_blocks(X)]
+            )
+    ordinary = squares <= np.quantile(squares, 0.95, method="lower")
+    limit = max(squares[ordinary].sum(), 400 * squares[ordinary].max())
+    return np.flatnonzero(squares > (limit or np.inf))

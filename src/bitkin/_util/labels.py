@@ -6,12 +6,25 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
+from .arrays import as_numbers, refuse_masked
+
 Form = Literal["classes", "sets", "dense", "sparse_array", "sparse_matrix"]
+
+
+def as_labels(y: Any) -> NDArray[Any]:
+    """NumPy would give each text of a list the length of the longest, and make "nan" of a NaN."""
+    refuse_masked(y, "y")
+    are_texts = isinstance(y, list | tuple) and any(isinstance(label, str) for label in y)
+    return (
+        np.array(y, object)
+        if are_texts or str(getattr(y, "dtype", "")) == "String"
+        else np.asarray(y)
+    )
 
 
 def is_label_matrix(y: Any) -> bool:
     try:
-        shape = y.shape if scipy.sparse.issparse(y) else np.asarray(y).shape
+        shape = y.shape if scipy.sparse.issparse(y) else as_labels(y).shape
     except ValueError as error:
         raise ValueError(
             "The rows of y differ in length. For several labels a row, pass the indicator "
@@ -27,9 +40,7 @@ def check_same_rows(n_rows: int | None, n_labelled: int) -> None:
 
 def encode_classes(y: Any, n_rows: int | None) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """The sorted classes, and each row's place among them."""
-    labels = np.asarray(y.toarray() if scipy.sparse.issparse(y) else y)
-    if labels.dtype.kind == "U" and isinstance(y, list | tuple):
-        encode_classes(np.array(y, object), n_rows)  # or a NaN among the names would become "nan"
+    labels = as_labels(y.toarray() if scipy.sparse.issparse(y) else y)
     if labels.ndim == 0 or labels.shape[1:] not in ((), (1,)):
         raise ValueError(f"y must hold one label a row, but has shape {labels.shape}.")
     labels = labels.ravel()
@@ -48,12 +59,14 @@ def encode_classes(y: Any, n_rows: int | None) -> tuple[NDArray[Any], NDArray[np
         raise ValueError(
             f"y has {value} in row {row}, but must hold classes, not continuous values."
         )
-    return np.unique(labels, return_inverse=True)
+    classes, places = np.unique(labels, return_inverse=True)
+    are_texts = isinstance(y, list | tuple) and len(y) and isinstance(classes[0], str)
+    return classes.astype(str) if are_texts and max(map(len, classes)) < 256 else classes, places
 
 
 def as_indicator(Y: Any, n_rows: int | None) -> Any:
     """A matrix of 0 and 1, as a canonical float32 CSR array of its own."""
-    if not scipy.sparse.issparse(Y) and (Y := np.asarray(Y)).dtype.kind not in "biuf":
+    if not scipy.sparse.issparse(Y) and (Y := as_numbers(Y, "y")).dtype.kind not in "biuf":
         raise ValueError(f"A 2-D y must be a matrix of 0 and 1, but has dtype {Y.dtype}.")
     matrix = scipy.sparse.csr_array(Y if Y.dtype != np.float16 else Y.astype(float), copy=True)
     check_same_rows(n_rows, matrix.shape[0])
@@ -80,16 +93,24 @@ def is_label_sets(Y: Any) -> bool:
             raise ValueError(f"Row {number} of y is {row!r}, but the others are lists of labels.")
     if len({len(row) for row in Y}) > 1 or any(isinstance(row, set | frozenset) for row in Y):
         return True
+    if any(isinstance(label, str) for row in Y for label in row[:1]):
+        return True
     if (array := np.asarray(list(Y))).dtype.kind not in "biuf" or not array.size:
         return True
     # Distinct whole numbers in each row can be names. Anything else is checked as a matrix.
     distinct = (np.diff(np.sort(array.astype(float), axis=1), axis=1) > 0).all()
-    return bool(array.dtype.kind in "iu" and distinct and array.max() > 1)
+    return bool((array % 1 == 0).all() and distinct and array.max() > 1)
+
+
+def _whole(label: Any) -> Any:
+    """scikit-learn's loader of LIBSVM files gives labels as floats."""
+    is_whole = isinstance(label, float | np.floating) and abs(label) < 2**53 and label % 1 == 0
+    return int(label) if is_whole else label
 
 
 def encode_sets(Y: Any) -> tuple[NDArray[Any], Any]:
     """The sorted names in these collections, and their float32 CSR indicator matrix."""
-    rows = [set(row) for row in Y]
+    rows = [set(map(_whole, row)) for row in Y]
     for number, row in enumerate(rows):
         for label in row:
             if not isinstance(label, str | int | np.integer):
@@ -115,16 +136,18 @@ def encode_labels(Y: Any, n_rows: int | None) -> tuple[Form, NDArray[Any], Any]:
     form: Form
     if Y is None:
         raise ValueError("This requires y to be passed, but the target y is None.")
+    Y = Y.to_pylist() if hasattr(Y, "to_pylist") and hasattr(Y, "type") else Y
+    Y = Y.to_list() if str(getattr(Y, "dtype", "")).startswith("List") else Y
     if is_label_sets(Y):
         form, (names, matrix) = "sets", encode_sets(Y)
         check_same_rows(n_rows, matrix.shape[0])
     elif scipy.sparse.issparse(Y) and Y.ndim == 2:
         form = "sparse_matrix" if scipy.sparse.isspmatrix(Y) else "sparse_array"
         matrix, names = as_indicator(Y, n_rows), np.arange(Y.shape[1])
-    elif (Y := Y.toarray() if scipy.sparse.issparse(Y) else np.asarray(Y)).ndim == 2 and (
-        Y.shape[1] > 1 or np.isin(Y, (0, 1)).all()
+    elif (array := as_labels(Y.toarray() if scipy.sparse.issparse(Y) else Y)).ndim == 2 and (
+        array.shape[1] > 1 or np.isin(array, (0, 1)).all()
     ):
-        form, matrix, names = "dense", as_indicator(Y, n_rows), np.arange(Y.shape[1])
+        form, matrix, names = "dense", as_indicator(array, n_rows), np.arange(array.shape[1])
     else:
         form, (names, places) = "classes", encode_classes(Y, n_rows)
         parts = np.ones(len(places), np.float32), places, np.arange(len(places) + 1)

@@ -3,23 +3,19 @@
 import math
 import os
 import resource
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from .._kernels.arrays import Array
+from .limits import memory_quotas
 
-# Where a container finds its own limit, under the second and the first version of cgroups.
-_CGROUP_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 _SMALL_BYTES = 2**24  # not worth asking the system about
 
 
 def memory_limit() -> int:
     """The least of the machine's memory, the container's, and the process's address space."""
-    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    texts = [Path(name).read_text().strip() for name in _CGROUP_LIMITS if os.access(name, os.R_OK)]
-    limits += [int(text) for text in texts if text.isdecimal()]
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *memory_quotas()]
     if (address_space := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
         limits.append(address_space)
     return min(limits)
@@ -31,6 +27,10 @@ def require_memory(n_bytes: float, what: str) -> None:
             f"{what} needs {n_bytes / 2**30:,.1f} GiB, "
             f"but this process can have {limit / 2**30:,.1f} GiB."
         )
+
+
+def fits_easily(n_bytes: int) -> bool:
+    return n_bytes < memory_limit() / 4
 
 
 def allocate(shape: tuple[int, ...], dtype: DTypeLike, what: str = "The result") -> Array:

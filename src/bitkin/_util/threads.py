@@ -3,13 +3,13 @@
 Each call makes its own pool: a pool that outlives a call, like OpenMP's, hangs after `fork`.
 """
 
-import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from .limits import cpu_limit
 from .validation import check_int
 
 T = TypeVar("T")
@@ -22,13 +22,13 @@ def resolve_threads(n_threads: int | None) -> int:
     """`None` means every CPU that the process may use, capped by `OMP_NUM_THREADS`."""
     if n_threads is not None:
         return check_int(n_threads, "n_threads", 1)
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    cap = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return min(cpus or 1, int(cap)) if cap.isdecimal() and int(cap) else cpus or 1
+    return cpu_limit()
 
 
 def useful_threads(n_threads: int | None, seconds: float) -> int:
     """How many threads to use for about this much work."""
+    if n_threads is None and seconds < INLINE_SECONDS:  # asking the system takes microseconds
+        return 1
     return max(1, min(resolve_threads(n_threads), int(2 * seconds / INLINE_SECONDS)))
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._kernels.arrays import Array
+from .arrays import as_numbers
 
 Auto = Literal["auto"]
 
@@ -60,7 +61,7 @@ def as_real_matrix(x: ArrayLike, name: str) -> Array:
     """A 2-D array of booleans, integers or floats, not copied."""
     if hasattr(x, "toarray"):
         raise TypeError(f"{name} is sparse, but must be dense here. Call {name}.toarray() first.")
-    x = np.asarray(x)
+    x = as_numbers(x, name)
     if x.dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold real numbers, but has dtype {x.dtype}.")
     check_2d(x, name, "vector")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels.arrays import Array, Doubles, Places
+from .._util.blas import one_blas_thread
 from .._util.validation import check_real
 from ._curve import interval
 from ._families import Means, shrink_families
@@ -36,7 +37,8 @@ def estimate(
     if kind == "auto" and shrinkage.rule in ("constant", "minimax"):
         kind = "sample"
     n_columns = moments.origin.shape[1]
-    return [_estimate(moments.column(j), shrinkage, kind, parents) for j in range(n_columns)]
+    with one_blas_thread():
+        return [_estimate(moments.column(j), shrinkage, kind, parents) for j in range(n_columns)]
 
 
 def _estimate(

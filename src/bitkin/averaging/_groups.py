@@ -115,8 +115,8 @@ def _as_array(groups: Any) -> Array:
 
 def _with_missing(names: Array, numbers: Array) -> Numbered:
     """A number of -1 stands for a missing group."""
-    numbers = numbers.astype(np.int64, copy=False)
-    if numbers.min(initial=0) >= 0:
+    least, numbers = numbers.min(initial=0), numbers.astype(np.int64, copy=False)
+    if least >= 0:
         return Numbered(names, numbers)
     gap = np.array(["NaT"], names.dtype) if names.dtype.kind in "mM" else np.array([None])
     return Numbered(np.append(names, gap), np.where(numbers < 0, len(names), numbers))

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._kernels.arrays import Array, Doubles, Places
 from .._kernels.averaging.groups import add_moments
+from .._util.arrays import as_numbers
 from .._util.memory import require_memory
 from .._util.threads import chunks
 from .._util.validation import check_finite
@@ -21,7 +22,12 @@ PER_GROUP, PER_CELL = Dense(np.float64, "groups"), Dense(np.float64, "groups", "
 
 def as_values(values: ArrayLike, name: str) -> Array:
     """Finite floats, as a vector or with several columns."""
-    array = np.asarray(values)
+    return values_and_extremes(values, name)[0]
+
+
+def values_and_extremes(values: ArrayLike, name: str) -> tuple[Array, Doubles]:
+    """The same, with the least and the greatest of each column."""
+    array = as_numbers(values, name)
     if array.dtype.kind not in "biufO":
         raise TypeError(f"{name} must hold numbers, but has dtype {array.dtype}.")
     if array.ndim not in (1, 2) or 0 in array.shape[1:]:
@@ -31,10 +37,12 @@ def as_values(values: ArrayLike, name: str) -> Array:
             array = array.astype(np.float64)
         except (TypeError, ValueError) as error:
             raise ValueError(f"{name} holds a missing value or text: {error}.") from error
-    if not -LIMIT <= float(array.min(initial=0)) <= float(array.max(initial=0)) <= LIMIT:
+    ends = array.min(axis=0, initial=np.inf), array.max(axis=0, initial=-np.inf)
+    extremes = np.array(ends, float).reshape(2, -1)
+    if len(array) and not np.abs(extremes).max() <= LIMIT:
         check_finite(array, name)
         raise ValueError(f"{name} holds a value beyond {LIMIT:g}. Scale it down.")
-    return np.require(array, requirements="A")
+    return np.require(array, requirements="A"), extremes
 
 
 def check_not_negative(array: Array, name: str) -> None:

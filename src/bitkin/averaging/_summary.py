@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._kernels.arrays import Array, Doubles
 from ._groups import number_groups
-from ._moments import Moments, as_values, as_weights
+from ._moments import Moments, as_weights, values_and_extremes
 from ._names import like, sorted_names
 
 
@@ -23,7 +23,7 @@ class Summary:
 
     @classmethod
     def of(cls, values: ArrayLike, groups: Any, sample_weight: Any = None) -> "Summary":
-        array = as_values(values, "values")
+        array, extremes = values_and_extremes(values, "values")
         numbered, weights = number_groups(groups, "groups"), as_weights(sample_weight, len(array))
         if len(numbered.numbers) != len(array):
             raise ValueError(
@@ -36,12 +36,12 @@ class Summary:
             )
         columns = array[:, None] if array.ndim == 1 else array
         moments = Moments.of_rows(numbered.numbers, len(numbered.names), columns, weights)
+        if weights is not None and not weights.all():
+            extremes = values_and_extremes(columns[weights > 0], "values")[1]
         present = np.flatnonzero(moments.weight)
         names, places = sorted_names(numbered.names[present], "groups")
         ordered = moments.take(present[np.argsort(places)])
-        return cls(
-            names, ordered, array.shape[1:], weights is not None, extremes_of(columns, weights)
-        )
+        return cls(names, ordered, array.shape[1:], weights is not None, extremes)
 
     def __add__(self, other: "Summary") -> "Summary":
         self.check_like(other)
@@ -61,9 +61,3 @@ class Summary:
         lows, highs = zip(*(part.extremes for part in filled), strict=True)
         extremes = np.array([np.min(lows, axis=0), np.max(highs, axis=0)])
         return cls(names, moments, parts[0].shape, any(p.weighted for p in parts), extremes)
-
-
-def extremes_of(columns: Array, weights: Doubles | None) -> Doubles:
-    """The least and the greatest of each column."""
-    columns = columns if weights is None or weights.all() else columns[weights > 0]
-    return np.array([[c.min(initial=np.inf), c.max(initial=-np.inf)] for c in columns.T], float).T

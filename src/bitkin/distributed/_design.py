@@ -4,13 +4,13 @@ Each chunk is itself a `Design` or `Labels`, so the same kernels do the arithmet
 """
 
 import operator
-from functools import cached_property
 from operator import attrgetter, methodcaller
 from typing import Any
 
 import numpy as np
 
 from .._kernels.arrays import Array, Doubles, Floats, Places
+from .._util.locks import cached_property
 from ..multilabel.core import Design, Labels
 from ._chunks import stacked
 from ._spread import Spread

@@ -44,8 +44,9 @@ def new_shards(
         for rows in even_parts(len(whole), n_parts):
             # Copied, since workers that are threads of this process would share the caller's.
             place = least_loaded(loads, rows.stop - rows.start)
-            given = client.scatter(whole[rows].copy(), hash=False, **place)
-            theirs = None if own is None else client.scatter(own[rows].copy(), hash=False, **place)
+            given, theirs = (
+                None if a is None else _sent(client, a[rows].copy(), place) for a in (whole, own)
+            )
             making = maker, given, theirs, next_id + rows.start
             futures.append(_submit(client, rows.start, *making, **place))
     new = hold(client, futures)
@@ -54,6 +55,13 @@ def new_shards(
         raise TypeError("An index's ids must be all whole numbers or all text, but these mix them.")
     dtype = np.dtype(object if str in types else np.int64)
     return new, _lazy_ids(new, dtype) if is_chunked(data) else ids.astype(dtype, copy=False)
+
+
+def _sent(client: Client, array: Any, place: dict[str, Any]) -> Future:
+    """With no worker running it goes as a task, which waits, and makes an adaptive cluster grow."""
+    if place:
+        return client.scatter(array, hash=False, **place)
+    return client.submit(np.asarray, array, pure=False)
 
 
 def _lazy_ids(shards: list[Held], dtype: np.dtype[Any]) -> Any:

@@ -1,7 +1,6 @@
 """What every index on a cluster does, whatever its rows hold: ids, changes, and saving."""
 
 import secrets
-import threading
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn, Self
@@ -12,6 +11,7 @@ from distributed import Client, Future
 
 from .._kernels.arrays import Array
 from .._linalg.rows import lowest
+from .._util.locks import new_lock
 from .._util.memory import require_memory
 from .._util.threads import resolve_threads
 from ..io.files import FileFormatError, PathLike
@@ -43,7 +43,7 @@ class Sharded:
         check_client(client)
         self._maker, self._client = Maker(self._shard_type, empty), client
         self._shards: tuple[Held, ...] = ()  # in the order of adding, which settles ties
-        self._next_id, self._writing = 0, threading.Lock()
+        self._next_id, self._writing = 0, new_lock()
         self._text = False  # set before the first shard of text ids, and read after the shards
         # What the workers have made of each filter, by the key of the shard.
         self._filters: WeakKeyDictionary[Filter, dict[Any, Future]] = WeakKeyDictionary()

@@ -13,7 +13,9 @@ from ..search.storage import AnyIds
 from ._shard import Facts, SourceChanged, call
 from ._spread import DataLostError, naming_losses
 
-_CURE = "Load the index from its folder, or build it again. A saved index survives a lost worker."
+_CURE = (
+    "Load the index from its folder, or build it again. Save it before you scale a cluster down."
+)
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,8 @@ class Calls:
 
     def loads(self) -> dict[str, float]:
         """For each worker, the rows that it holds for each of its threads."""
-        threads = self._client.nthreads()
+        # A worker that has paused for want of memory would never take the rows.
+        threads = self._client.run_on_scheduler(_running)
         loads = dict.fromkeys(threads, 0.0)
         for shard in self._shards:
             for worker in loads.keys() & set(self._homes.get(shard.future.key, ())):
@@ -95,6 +98,10 @@ class Calls:
             raise DataLostError(
                 f"{name} needs a file that its worker cannot find: {error}"
             ) from error
+
+
+def _running(dask_scheduler: Any) -> dict[str, int]:
+    return {worker.address: worker.nthreads for worker in dask_scheduler.running}
 
 
 def least_loaded(loads: dict[str, float], size: int) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._kernels.arrays import Array, Floats
+from .._util.blas import one_blas_thread
 from .._util.estimators import check_features, generator_from, sample_rows, unchanged_on_error
 from .._util.memory import allocate
 from .._util.progress import counted
@@ -60,7 +61,7 @@ class LSHHasher(Hasher, name="LSHHasher"):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the mean of X, and draw the projections. `y` is ignored."""
-        with unchanged_on_error(self):
+        with unchanged_on_error(self), one_blas_thread():
             self.n_bits_, rng = check_n_bits(self.n_bits), generator_from(self.random_state)
             X = check_features(self, X, reset=True, min_rows=2)
             directions = allocate((X.shape[1], self.n_bits_), np.float32, "The projection")
@@ -98,7 +99,7 @@ class ITQHasher(Hasher, name="ITQHasher"):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the components and the rotation, from a sample of X. `y` is ignored."""
-        with unchanged_on_error(self):
+        with unchanged_on_error(self), one_blas_thread():
             self.n_bits_, rng = check_n_bits(self.n_bits), generator_from(self.random_state)
             n_iter = check_int(self.n_iter, "n_iter", 0)
             X = check_features(self, X, reset=True, min_rows=2)

@@ -1,9 +1,11 @@
 """Classification by the nearest codes."""
 
+import copy
 from typing import Annotated, Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from .._kernels.arrays import Array, Doubles
@@ -75,8 +77,15 @@ class HammingNeighborsClassifier(
                     f"hasher must be a hasher such as HDMLHasher(), not {self.hasher!r}."
                 )
             n_rows = check_features(self, X, reset=True, min_rows=2).shape[0]
-            self.classes_, classes = encode_classes(column_or_1d(y, warn=True), n_rows)
-            self.hasher_ = clone(self.hasher).fit(X, classes)
+            self.classes_, classes = encode_classes(
+                y if isinstance(y, list) and isinstance(y[0], str) else column_or_1d(y, warn=True),
+                n_rows,
+            )
+            if isinstance(self.hasher, FrozenEstimator):  # whose owner may yet fit it again
+                self.hasher_ = copy.deepcopy(self.hasher.estimator)
+                check_is_fitted(self.hasher_)
+            else:
+                self.hasher_ = clone(self.hasher).fit(X, classes)
             self._row_classes_ = classes.astype(np.min_scalar_type(len(self.classes_)))
             self.index_ = FlatIndex(self.hasher_.n_bits_)
             self.index_.add(self.hasher_.encode(X))

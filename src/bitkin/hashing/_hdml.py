@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import threadpool_limits
 
 from .._kernels.arrays import Array, Floats, Matrix, Places
+from .._util.blas import one_blas_thread
 from .._util.estimators import (
     check_features,
     generator_from,
@@ -162,9 +162,11 @@ class HDMLHasher(Hasher, name="HDMLHasher"):
             Rows of X, as (anchor, similar, dissimilar).
         """
         n_threads = resolve_threads(self.n_threads)
-        # The products are small, and more threads than this only wait for each other.
-        blas = threadpool_limits(min(n_threads, 4), "blas")
-        with blas, unchanged_on_error(self), np.errstate(over="ignore", invalid="ignore"):
+        with (
+            one_blas_thread(),
+            unchanged_on_error(self),
+            np.errstate(over="ignore", invalid="ignore"),
+        ):
             self._fit(X, y, triplets, n_threads)
         return self
 

@@ -3,6 +3,7 @@
 X is only ever read in blocks of rows, and a sparse X stays sparse.
 """
 
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
@@ -12,7 +13,7 @@ import scipy.sparse
 
 from .._kernels.arrays import Array, Doubles, Floats, Longs, Matrix
 from .._linalg.rows import unit_rows
-from .._util.estimators import row_blocks, sample_rows
+from .._util.estimators import row_blocks, sample_rows, wild_rows
 from .._util.memory import allocate
 from ..io.format import Dense, Field, Saved
 from ._subspace import WIDE, Sample, find_axes
@@ -67,6 +68,7 @@ class Reduction(Saved, name="Reduction"):
         out = allocate((len(rows), self.n_outputs), np.float32, "The reduced X")
         for part in row_blocks(X, len(rows), self.n_outputs):
             out[part] = self(X[rows[part]])
+        out[wild_rows(out)] = 0  # these rows are for training, which they would swamp
         return out
 
 
@@ -94,6 +96,12 @@ def fit_reduction(
     """
     sparse = scipy.sparse.issparse(X)
     rows = sample_rows(X.shape[0], _SAMPLE_ROWS * (5 if sparse else 1), rng)
+    if not unit and len(wild := rows[wild_rows(X[rows] if len(rows) < X.shape[0] else X)]):
+        message = (
+            f"Rows {wild[:5].tolist()} of X are far larger than the others. Check their values."
+        )
+        warnings.warn(message, stacklevel=3)
+        rows = np.setdiff1d(rows, wild)
 
     def blocks() -> Iterator[Matrix]:
         # Each block costs a pass over all the features, so wide sparse ones should be long.
@@ -107,6 +115,16 @@ def fit_reduction(
     if not variance.any():
         what = "direction" if unit else "value"
         raise ValueError(f"The rows of X all have one {what}, so no code can tell them apart.")
+    if (
+        similar is None
+        and np.count_nonzero(variance) > 3
+        and variance.max() > 0.99 * variance.sum()
+    ):
+        warnings.warn(
+            f"Column {variance.argmax()} of X holds nearly all its variance, so the codes will show "
+            "little else. Drop it, or put the columns on one scale, as StandardScaler does.",
+            stacklevel=3,
+        )
     scale = (variance > 0).astype(np.float64)
     if similar is not None:  # without it, the neighbours to keep depend on the given scales
         scale[variance > 0] = 1 / _units(spread[variance > 0], density)

@@ -4,6 +4,7 @@
 `predict_topk` gives: columns of the matrix, or names. A row with no true label scores 0.
 """
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -31,12 +32,25 @@ class _Ranking:
 def _as_truth(Y: Any) -> tuple[NDArray[Any] | None, Any]:
     from .._util.labels import encode_labels  # loads SciPy
 
-    form, names, matrix = encode_labels(Y, None)
+    # A matrix of one column would make no sense, so such lists are of label numbers.
+    is_column = isinstance(Y, list | tuple) and all(
+        isinstance(r, list | tuple) and len(r) == 1 for r in Y
+    )
+    form, names, matrix = encode_labels(list(map(set, Y)) if is_column else Y, None)
     return names if form in ("sets", "classes") else None, matrix
 
 
 def _rank(Y_true: Any, labels: ArrayLike, k: int) -> _Ranking:
     names, truth = _as_truth(Y_true)
+    if (
+        names is None
+        and truth.shape[1] == 2
+        and isinstance(Y_true, list)
+        and (np.diff(truth.indptr) == 1).all()
+    ):
+        warnings.warn(
+            "Y_true is taken as a 0/1 matrix. If its rows list labels, pass sets.", stacklevel=3
+        )
     top = np.asarray(labels)
     check_2d(top, "labels", "item")
     if len(top) != truth.shape[0] or not len(top):

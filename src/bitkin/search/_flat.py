@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._kernels.arrays import Array, Floats, Ints
+from .._util.arrays import as_numbers
 from .._util.validation import as_real_matrix, check_int, check_magnitude
 from ..io.format import Field, State
 from .codes import Codes, as_codes, check_n_bits, n_words
@@ -29,10 +30,10 @@ Distances = Ints
 
 def as_batch(queries: Any) -> tuple[Any, int | slice]:
     """Queries with one a row, and what to take of their results: the only row, for a 1-D query."""
-    array = np.asarray(queries)
-    if array.ndim == 1:
-        return array[np.newaxis], 0
-    return array if array.ndim else queries, slice(None)  # a sparse matrix keeps its own error
+    if hasattr(queries, "toarray"):  # it keeps its own error
+        return queries, slice(None)
+    array = as_numbers(queries, "queries")
+    return (array[np.newaxis], 0) if array.ndim == 1 else (array, slice(None))
 
 
 def as_weights(weights: ArrayLike, n_bits: int) -> Array:

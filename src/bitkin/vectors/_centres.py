@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from .._kernels.arrays import Bytes, Floats, Ints, Longs, Words
 from .._kernels.vectors.centres import CentreSet, write_entries
 from .._linalg.kmeans import moved_centres
 from .._linalg.rows import squared_lengths
+from .._util.locks import cached_property
 from .._util.memory import allocate
 from .._util.progress import track
 from .._util.simd import tier_number

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
 
 from .._kernels.arrays import Array, Floats, Longs, Words
 from .._linalg.rows import squared_lengths
+from .._util.locks import cached_property
 from .._util.threads import chunks, run_tasks
 from ..io.format import Field, Saved
 from ._centres import Centres, Reach, learn_centres

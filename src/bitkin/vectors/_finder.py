@@ -1,13 +1,14 @@
 """Runs the search kernels over the rows of one store that one filter allows."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._kernels.arrays import Array, Floats, Longs, Words
 from .._kernels.vectors.search import Searcher
+from .._util.locks import cached_property
 from .._util.memory import require_memory
 from .._util.simd import tier_number
 from .._util.threads import STEP_SECONDS, for_each_chunk

@@ -1,13 +1,13 @@
 """The forms in which vectors are stored. `_kernels/vectors/stored.pxd` reads them."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
 
 from .._kernels.arrays import Array, Doubles, Floats, Ints, Longs, Words
 from .._kernels.vectors.stored import Stored, rotate
+from .._util.locks import cached_property
 from .._util.memory import allocate
 from .._util.simd import tier_number, wide_vectors
 from .._util.threads import for_each_chunk

@@ -1,5 +1,6 @@
 """What every tagger does with its scores."""
 
+import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -9,11 +10,11 @@ import numpy as np
 import scipy.sparse
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import threadpool_limits
 
 from ..._kernels.arrays import Array, Floats, Matrix, Places, Sparse
 from ..._learner import FeatureLearner
-from ..._util.estimators import check_features, unchanged_on_error
+from ..._util.blas import one_blas_thread
+from ..._util.estimators import check_features, unchanged_on_error, wild_rows
 from ..._util.labels import Form, decode_labels, encode_labels
 from ..._util.memory import allocate
 from ..._util.threads import chunks, resolve_threads, run_tasks, useful_threads
@@ -61,9 +62,12 @@ class BaseTagger(ClassifierMixin, FeatureLearner):
             raise TypeError("y and Y are two names for the labels. Give one.")
         self._check_params()
         n_threads = resolve_threads(self.n_threads)
-        with unchanged_on_error(self), threadpool_limits(1, "blas"):
+        with unchanged_on_error(self), one_blas_thread():
             X = check_features(self, X, reset=True, min_rows=1)
             check_range(largest_magnitude(X), training=True)
+            if len(wild := wild_rows(X)):
+                message = f"Rows {wild[:5].tolist()} of X are far larger than the others, which may spoil the fit. Check their values."
+                warnings.warn(message, stacklevel=2)
             self._fit(X, self._encode(y if Y is None else Y, X.shape[0]), n_threads)
         return self
 
@@ -169,7 +173,7 @@ class BaseTagger(ClassifierMixin, FeatureLearner):
         def score_block(rows: slice) -> None:
             keep(rows, *scorer.score(X if len(blocks) == 1 else X[rows], k))
 
-        with threadpool_limits(1, "blas") if n_threads > 1 else nullcontext():
+        with one_blas_thread() if n_rows > 1 else nullcontext():
             run_tasks(score_block, blocks, n_threads)
 
     def __sklearn_tags__(self) -> Any:

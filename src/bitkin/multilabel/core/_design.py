@@ -6,7 +6,6 @@ product, to `summed` or to `mapped`, or less another.
 """
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ import scipy.sparse
 from ..._kernels.arrays import Doubles, Floats, Matrix, Places, Sparse
 from ..._linalg.products import Operator, dense
 from ..._util.estimators import row_blocks
+from ..._util.locks import cached_property
 from ..._util.threads import checkpoint
 
 _MAX_MAGNITUDE = 1e12  # squares, and sums of them, must fit float32

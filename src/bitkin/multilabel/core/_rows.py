@@ -1,7 +1,6 @@
 """The training rows, kept so that a new row can be compared with them."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
@@ -10,6 +9,7 @@ import scipy.sparse
 from ..._kernels.arrays import Floats, Matrix, Parts
 from ..._linalg.products import add_and_select, csr_parts
 from ..._linalg.rows import squared_lengths
+from ..._util.locks import cached_property
 from ...io.format import Dense, Field, Saved, dense_or_csr
 
 

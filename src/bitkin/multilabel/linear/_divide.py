@@ -8,9 +8,9 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse
 from joblib import Parallel, delayed, effective_n_jobs
-from threadpoolctl import threadpool_limits
 
 from ..._kernels.arrays import Floats, Longs
+from ..._util.blas import one_blas_thread
 from ..._util.progress import counter
 from ..._util.validation import Auto, check_choice, check_int, is_auto
 from ..core import Problem, Solver, Weights
@@ -133,7 +133,7 @@ def _solve_block(
     """With a given U, only V and H are solved for."""
     solver = copy.copy(solver)
     solver.n_threads, fixed = problem.n_threads, U is not None
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         if U is None:
             target, rank = Target(problem.X, problem.Y), min(settings.rank, problem.n_labels)
             U = ridge_directions(solver, target, settings.alpha, rank, problem.rng)[0]

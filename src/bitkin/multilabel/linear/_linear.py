@@ -1,13 +1,14 @@
 """What the linear taggers share."""
 
+import warnings
 from typing import Annotated, Any
 
 import numpy as np
 import scipy.sparse
-from threadpoolctl import threadpool_limits
 
 from ..._kernels.arrays import Floats, Matrix, Places, Sparse
 from ..._linalg.products import Operator, add_and_select, csr_parts
+from ..._util.blas import one_blas_thread
 from ..._util.estimators import generator_from, unchanged_on_error
 from ..._util.labels import Form
 from ..._util.threads import resolve_threads
@@ -59,7 +60,21 @@ class LinearTagger(BaseTagger):
         check_real(self.memory_mb, "memory_mb", above=True)
 
     def _fit(self, X: Matrix, Y: Sparse, n_threads: int) -> None:
-        self._fit_design(Design.with_intercept(X), Labels(Y), n_threads)
+        design, used = Design.with_intercept(X), None
+        squares = design.diagonal[:-1]
+        if np.count_nonzero(squares) > 3 and squares.max() > 0.9999 * squares.sum(dtype=float):
+            warnings.warn(
+                f"Column {squares.argmax()} of X is far larger than the others, which may spoil the "
+                "fit. Put the columns on one scale, as StandardScaler does, or use a Tagger.",
+                stacklevel=3,
+            )
+        if design.sparse and len(squares) > max(1000, 1.5 * np.count_nonzero(design.diagonal)):
+            design = Design(design.matrix[:, used := np.flatnonzero(design.diagonal)])
+        self._fit_design(design, Labels(Y), n_threads)
+        if used is not None:  # the columns that no row has get weights of zero
+            ones, places = np.ones(len(used) - 1, np.float32), (used[:-1], np.arange(len(used) - 1))
+            spread = scipy.sparse.csr_array((ones, places), (len(squares), len(ones)))
+            self.encoder_, self.tail_weights_ = spread @ self.encoder_, spread @ self.tail_weights_
 
     def _fit_design(self, X: Design, Y: Labels, n_threads: int) -> None:
         budget, rng = int(2**20 * self.memory_mb), generator_from(self.random_state)
@@ -113,7 +128,7 @@ def fit_prepared(
 ) -> None:
     """As `fit`, on checked rows that may be anywhere. `columns` is the attributes that
     scikit-learn would note of X, and `form` and `classes` are those of `encode_labels`."""
-    with unchanged_on_error(tagger), threadpool_limits(1, "blas"):
+    with unchanged_on_error(tagger), one_blas_thread():
         tagger.__dict__.pop("feature_names_in_", None)
         tagger.__dict__.update(columns)
         tagger._form_, tagger.classes_ = form, classes

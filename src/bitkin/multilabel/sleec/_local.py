@@ -5,7 +5,7 @@ import scipy.sparse
 
 from ..._kernels.arrays import Floats, Matrix, Places, Sparse
 from ..._kernels.linalg.vectors import compare
-from ..._linalg.products import Operator, add_and_select, as_parts, csr_parts
+from ..._linalg.products import Operator, add_and_select, as_parts, csr_parts, product_by_rows
 from ..._linalg.rows import unit_rows
 from ..._linalg.subspace import eigenpairs, iterate
 from ..._util.simd import wide_vectors
@@ -31,7 +31,7 @@ def cluster(X: Matrix, n_clusters: int, rng: np.random.Generator) -> Floats:
 
 def nearest_centre(X: Matrix, centres: Floats) -> Places:
     blocks = chunks(X.shape[0], 2**20 // centres.shape[1])
-    return np.concatenate([(Operator(X[rows]) @ centres).argmax(axis=1) for rows in blocks])
+    return np.concatenate([product_by_rows(X[rows], centres).argmax(axis=1) for rows in blocks])
 
 
 def embed_labels(Y: Sparse, rank: int, n_neighbors: int, rng: np.random.Generator) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from ..._kernels.arrays import Floats, Matrix, Places, Sparse
-from ..._linalg.products import Operator, add_and_select, as_parts, csr_parts
+from ..._linalg.products import add_and_select, as_parts, csr_parts, product_by_rows
 from ..._linalg.rows import unit_rows
 from ..._util.estimators import generator_from, sample_rows
 from ..._util.progress import map_chunks
@@ -44,14 +44,14 @@ class Cluster(Saved, name="Cluster"):
 
     def nearest(self, points: Floats, k: int, without: Places | None = None) -> Places:
         """The training rows nearest to these points, and then -1."""
-        similarities = unit_rows(points) @ self.points
+        similarities = product_by_rows(unit_rows(points), self.points)
         if without is not None:
             similarities[np.arange(len(without)), without] = -np.inf
         places = add_and_select(similarities, k)[1]
         return np.where(places < 0, -1, self.rows[places])
 
     def embed(self, X: Matrix) -> Floats:
-        return Operator(X[:, self.features]) @ self.weights + self.intercept
+        return product_by_rows(X[:, self.features], self.weights) + self.intercept
 
 
 class SLEECClassifier(WeighingTagger, name="SLEECClassifier"):

@@ -5,7 +5,6 @@ let the reranker see that.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
@@ -14,6 +13,7 @@ import scipy.sparse
 from ..._kernels.arrays import Floats, Parts, Places, Sparse
 from ..._kernels.tagging.votes import count_associations
 from ..._linalg.products import csr_parts
+from ..._util.locks import cached_property
 from ..._util.threads import chunks
 from ...io.format import Csr, Dense, Field, Saved
 

@@ -5,7 +5,6 @@ place, so their order, which `Sources._weigh` sets, is part of the file format.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from ..._kernels.arrays import Floats, Matrix, Parts, Places, Sparse
 from ..._kernels.tagging.votes import count_votes
 from ..._linalg.products import add_and_select, as_parts, csr_parts
+from ..._util.locks import cached_property
 from ..._util.validation import check_int
 from ...io.format import Csr, Field, Saved
 from ..core import Rows

@@ -1,7 +1,6 @@
 """A row's nearest training rows, by their features and by their predicted labels."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from ..._kernels.arrays import Floats, Places, Signs, Sparse
 from ..._kernels.linalg.linear import sparse_product
 from ..._linalg.products import add_and_select, as_parts
+from ..._util.locks import cached_property
 from ..._util.simd import wide_vectors
 from ...io.format import Dense, Field, Saved
 from ...search import FlatIndex, rescore

@@ -1,7 +1,6 @@
 """One ridge regression a label, which is REML with no low-rank part and gamma = 0."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
@@ -9,6 +8,7 @@ import scipy.sparse
 
 from ..._kernels.arrays import Floats, Matrix, Parts
 from ..._linalg.products import add_and_select, csr_parts, sparse_columns
+from ..._util.locks import cached_property
 from ..._util.progress import map_chunks
 from ..._util.threads import chunks
 from ...io.format import Dense, Field, Saved, dense_or_csr

@@ -10,6 +10,7 @@ from sklearn.exceptions import DataConversionWarning
 from ..._kernels.arrays import Floats, Matrix, Places, Sparse
 from ..._linalg.products import add_and_select
 from ..._util.estimators import generator_from
+from ..._util.labels import as_labels
 from ..._util.validation import check_int, check_penalty, check_real, is_auto
 from ...io.format import Dense, Field, without_underscores
 from ...metrics import propensities_of_counts
@@ -121,7 +122,7 @@ class Tagger(WeighingTagger, name="Tagger"):
 
     def _encode(self, y: Any, n_rows: int) -> Sparse:
         labels = super()._encode(y, n_rows)
-        if self._form_ == "classes" and np.asarray(y).ndim == 2:
+        if self._form_ == "classes" and as_labels(y).ndim == 2:
             message = "A column-vector y was passed when a 1d array was expected."
             warnings.warn(message, DataConversionWarning, stacklevel=3)
         return labels

@@ -5,6 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..._util.arrays import as_numbers
 from ..._util.memory import allocate, require_memory
 from ..._util.threads import chunks
 from ..._util.validation import as_real_matrix, check_2d, check_choice, check_finite, check_int
@@ -71,7 +72,7 @@ def unpack_bits(codes: ArrayLike, n_bits: int, *, bitorder: BitOrder = "big") ->
 
 def as_packed(codes: ArrayLike, name: str) -> NDArray[Any]:
     """A 2-D array of words or bytes, of any width."""
-    array = np.asarray(codes)
+    array = as_numbers(codes, name)
     if array.dtype not in (np.uint64, np.uint8, np.int8):
         cure = f"Call bitkin.pack_bits({name}) or hasher.encode({name}) first."
         if array.dtype.kind in "iu":

@@ -1,11 +1,11 @@
 """From rows to ids and back: ids that are counted, listed numbers, and listed texts."""
 
-import threading
 from itertools import repeat
 
 import numpy as np
 
 from ..._kernels.search.ids import find_counted, find_rows, insert_rows
+from ..._util.locks import new_lock
 from ..._util.memory import allocate
 from ..._util.threads import chunks
 from ._buffer import Buffer
@@ -108,7 +108,7 @@ class ListedIds:
 
     def __init__(self, ids: AnyIds) -> None:
         self.are_text = ids.dtype == object
-        self._buffer, self._entering = Buffer(ids), threading.Lock()
+        self._buffer, self._entering = Buffer(ids), new_lock()
         self._table: NumberTable | TextTable | None = None
         self._n_entered = 0
 

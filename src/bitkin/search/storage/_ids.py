@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..._util.arrays import refuse_masked
 from ..._util.threads import in_one_piece
 
 Ids = NDArray[np.int64]
@@ -19,6 +20,7 @@ MAX_ID = 2**63 - 1
 
 def as_ids(ids: IdsLike, name: str, *, missing: bool = False) -> AnyIds:
     """With `missing`, the -1 or None of a search's empty places is let through or dropped."""
+    refuse_masked(ids, name)
     array = _as_array(ids)
     if array.size and array.dtype.kind not in "iuO":
         if array.dtype.kind == "f":  # which is what a gap makes of a column of integers
@@ -47,7 +49,11 @@ def _as_array(ids: Any) -> AnyIds:
         are_texts = bool(ids) and isinstance(ids[0], str)
     else:  # a column of polars' would also choose that form
         are_texts = not isinstance(ids, np.ndarray) and str(getattr(ids, "dtype", "")) == "String"
-    if are_texts or (array := np.atleast_1d(ids)).dtype.kind in "UT":
+    # NumPy makes floats of a list that has both signed and unsigned integers.
+    kinds = (
+        "UTf" if isinstance(ids, list | tuple) and ids and isinstance(ids[0], Integral) else "UT"
+    )
+    if are_texts or (array := np.atleast_1d(ids)).dtype.kind in kinds:
         return np.atleast_1d(np.array(ids, object))  # from `ids` again, where 7 is still not "7"
     return array
 

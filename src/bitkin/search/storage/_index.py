@@ -1,11 +1,11 @@
 """What every index does, whatever its rows hold: ids, changes, and saving."""
 
-import threading
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
 
 from ..._kernels.arrays import Words
+from ..._util.locks import new_lock
 from ..._util.validation import check_int
 from ...io.format import Dense, Field, Saved, State
 from ._filter import Filter, selection_of
@@ -32,7 +32,7 @@ class Index(Saved):
     _removed: Annotated[Marks, Field("removed", Dense(np.uint8, "mark bytes"), optional=True)]
 
     def __init__(self, store: Store) -> None:
-        self._store, self._writing = store, threading.RLock()
+        self._store, self._writing = store, new_lock()
 
     @property
     def ids(self) -> AnyIds:
@@ -147,5 +147,5 @@ def with_store(index: AnyIndex, store: Store) -> AnyIndex:
 def twin_of(index: AnyIndex) -> AnyIndex:
     """An index that shares this one's store. Neither may gain rows, as both would write there."""
     twin = object.__new__(type(index))
-    vars(twin).update(vars(index), _writing=threading.RLock())
+    vars(twin).update(vars(index), _writing=new_lock())
     return twin

@@ -1,12 +1,12 @@
 """The rows of an index and their ids."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..._kernels.arrays import Words
+from ..._util.locks import cached_property
 from ..._util.threads import chunks
 from ._buffer import Buffer
 from ._id_maps import CountedIds, ListedIds
