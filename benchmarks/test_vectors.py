@@ -147,11 +147,12 @@ def test_build_and_size(report, name, tmp_path):
     ours, data = built(name), vector_set(name)
     bitkin.save(ours.index, tmp_path / "index")
     start = time.perf_counter()
-    tracemalloc.start()
-    (index := bitkin.VectorIndex(data.base.shape[1])).add(data.base, n_threads=2)
+    bitkin.VectorIndex(data.base.shape[1]).add(data.base, n_threads=2)
     two_threads = time.perf_counter() - start
-    index.search(data.queries[0], K)
-    held, peak = np.divide(tracemalloc.get_traced_memory(), data.base.size)
+    tracemalloc.start()
+    (index := bitkin.load(tmp_path / "index")).search(data.queries[0], K)
+    held = tracemalloc.get_traced_memory()[0] / data.base.size
+    del index
     tracemalloc.stop()
     row = {
         "set": name,
@@ -160,7 +161,6 @@ def test_build_and_size(report, name, tmp_path):
         "two threads": f"{ours.build_seconds / two_threads:.2f}",
         "file": f"{(tmp_path / 'index').stat().st_size / data.base.size:.2f}",
         "memory": f"{held:.2f}",
-        "at its peak": f"{peak:.2f}",
     }
     report("Building, and bytes a dimension", row)
 
@@ -183,7 +183,7 @@ def test_ten_times_the_rows_and_two_threads(report, race, name):
 
 def shortfall(index, rows, queries, ids=None, allowed=None):
     """The worst of true recall less that asked for, in points. `ids` are those of `rows`."""
-    ids, queries = np.arange(len(rows)) if ids is None else ids, queries[:1000]
+    ids, queries = np.arange(len(rows)) if ids is None else ids, queries[:2000]
     shift = (rows**2).sum(axis=1) / 2 if index.metric == "euclidean" else np.zeros(len(rows), "f4")
     best = np.vstack(
         [np.partition(shift - part @ rows.T, 99)[:, :100].copy() for part in np.split(queries, 10)]
