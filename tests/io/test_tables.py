@@ -123,7 +123,8 @@ def test_lists_in_a_cell(tmp_path, cells, expected):
         ('"cod, chips\t<u:a>\ntart\t<u:b> <u:c>\n', [["u:a"], ["u:b", "u:c"]]),
         ('text,subject_uris\n"""cod, chips",<u:a>\ntart,<u:b> <u:c>\n', [["u:a"], ["u:b", "u:c"]]),
         (
-            '{"text": "\\"cod, chips", "subjects": [{"uri": "u:a", "label": "A"}]}\n{"text": "tart", "subjects": []}',
+            '{"text": "\\"cod, chips", "subjects": [{"uri": "u:a", "label": "A"}]}\n'
+            '{"text": "tart", "subjects": []}',
             [["u:a"], []],
         ),
         ('0\t"cod, chips\n1,2\ttart\n', [["0"], ["1", "2"]]),

@@ -52,10 +52,8 @@ def _stacked(column: Array, name: str) -> Array:
 
 def is_foreign(x: Any) -> bool:
     """Whether scikit-learn would misread or refuse what `as_numbers` reads."""
-    if (
-        isinstance(x, np.ma.MaskedArray)
-        or "float" in (kind := str(getattr(x, "dtype", "")))
-        and ("bfloat" in kind or "float8" in kind)
+    if isinstance(x, np.ma.MaskedArray) or (
+        "float" in (kind := str(getattr(x, "dtype", ""))) and ("bfloat" in kind or "float8" in kind)
     ):
         return True
     if len(

@@ -121,8 +121,8 @@ def fit_reduction(
         and variance.max() > 0.99 * variance.sum()
     ):
         warnings.warn(
-            f"Column {variance.argmax()} of X holds nearly all its variance, so the codes will show "
-            "little else. Drop it, or put the columns on one scale, as StandardScaler does.",
+            f"Column {variance.argmax()} of X holds nearly all its variance, so the codes will "
+            "show little else. Drop it, or put the columns on one scale, as StandardScaler does.",
             stacklevel=3,
         )
     scale = (variance > 0).astype(np.float64)

@@ -1,6 +1,6 @@
 """Multi-label data sets.
 
-read_multilabel (`_multilabel`) -> `_arff` (over `_weka`) or `_svmlight` -> the training set's columns
+read_multilabel (`_multilabel`) -> `_arff` (over `_weka`) or `_svmlight` -> the training columns
 """
 
 from ._multilabel import Layout, MultilabelData, read_multilabel

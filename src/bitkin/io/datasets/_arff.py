@@ -132,7 +132,8 @@ def _expand(table: Any, attributes: list[Attribute], chosen: Any) -> tuple[Any, 
         if meanings in (None, [0], [0, 1]):
             plain.append(column)
             continue
-        assert meanings is not None and kinds is not None
+        assert meanings is not None
+        assert kinds is not None
         places = table[:, [column]].toarray().astype(int)
         if None in meanings:
             parts.append(scipy.sparse.csc_array(places == np.arange(len(kinds))))

@@ -1,4 +1,4 @@
-"""ARFF's syntax, as Weka's own tokenizer reads it: commas and control characters count as spaces."""
+"""ARFF's syntax, as Weka's tokenizer reads it: commas and control characters count as spaces."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -18,7 +18,7 @@ _IS_PLAIN = re.compile(r"""[^'"%]*+""").fullmatch
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 # Java's letters for the parts of a date.
 _DATES = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "EEEE": "%A", "EEE": "%a"}
-_DATES |= dict(zip("MdHhmsSaZXzD", "%m %d %H %I %M %S %f %p %z %z %Z %j".split(), strict=True))
+_DATES |= dict(zip("MdHhmsSaZXzD", map("%".__add__, "mdHIMSfpzzZj"), strict=True))
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ def locked(path: PathLike) -> Iterator[None]:
     target = check_writable(path)
     lock = target.with_name(f".{target.name[:200]}.lock")
     while True:
-        with open(os.open(lock, os.O_RDONLY | os.O_CREAT, 0o666), "rb") as file:
+        with os.fdopen(os.open(lock, os.O_RDONLY | os.O_CREAT, 0o666), "rb") as file:
             _wait_for(file)
             # Its last holder deletes it, so a lock on that old file keeps no one out.
             if _is_same(file, lock):

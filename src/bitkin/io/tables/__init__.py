@@ -12,6 +12,7 @@ Built on it are the readers of `_vectors` (through `_features`), `_ids`, `_texts
 from ._arrays import is_array_file, read_array, write_blocks
 from ._grouped import read_grouped
 from ._ids import read_ids
+from ._label_names import read_names
 from ._labels import warn_if_all_differ
 from ._supervision import read_label_sets, read_labels, read_triplets
 from ._text import error_at, nfc, read_lines

@@ -80,7 +80,8 @@ class Features:
             )
             if is_arrow_text or (len(cells) > 1 and not any(map(is_value, cells)) and any(cells)):
                 raise FileFormatError(
-                    f"{self._table.source}: the column {name!r} does not hold only numbers. Add --drop {name!r}."
+                    f"{self._table.source}: the column {name!r} does not hold only numbers. "
+                    f"Add --drop {name!r}."
                 )
             if (
                 whole == [place]
@@ -89,8 +90,8 @@ class Features:
                 and _could_be_ids(cells, place)
             ):
                 raise FileFormatError(
-                    f"{self._table.source}: the column {name!r} could be ids or a feature. Say which, "
-                    "with --drop or --keep; in Python, list the features as `columns`."
+                    f"{self._table.source}: the column {name!r} could be ids or a feature. Say "
+                    "which, with --drop or --keep; in Python, list the features as `columns`."
                 )
 
     @property

@@ -58,7 +58,8 @@ def _as_numbers(
     source: Source, lines: list[int], names: list[str], are_cells: bool, cure: str
 ) -> Any:
     ids: list[int] = []
-    heading, separator = [], separator_of(names[:200])
+    heading: list[str] = []
+    separator = separator_of(names[:200])
     for line, name in zip(lines, names, strict=True):
         cell, *others = (
             [name] if are_cells or name.isdecimal() else cells_of(name, separator) or [""]

@@ -67,7 +67,8 @@ class Table:
         self._wanted = wanted
         self.indexes: list[str] = []
         self.total: Row | None = None
-        self._line, self._n_declared = 1, None  # the header's line, and any count of rows in it
+        self._line = 1  # the header's
+        self._n_declared: int | None = None  # any count of rows in it
         if is_parquet(self.source):
             self._rows = None
             with open_parquet(self.source) as file:

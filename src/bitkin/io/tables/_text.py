@@ -5,7 +5,7 @@ import io
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -80,7 +80,8 @@ def read_rows(source: Source, separator: str) -> Iterator[Row]:
             if len(record) > 1:  # a quoted line break, or a stray quote that has swallowed rows
                 list(_parsed([*record[:-1], record[-1].rstrip()], separator, strict=True))
                 if {line.count(separator) + 1 for line in record if line.strip()} == {len(cells)}:
-                    cause = f"quotation marks join {len(record)} lines that each look like a row. {cure}"
+                    cause = f"quotation marks join {len(record)} lines that each look like a row. "
+                    cause += cure
                     if separator == "\t" and len(cells) > 1:  # a real cell seldom holds tabs
                         raise error_at(source, number, cause)
                     warnings.warn(str(error_at(source, number, cause)), stacklevel=2)
@@ -103,7 +104,8 @@ def separator_of(lines: Iterable[str]) -> str:
 
 def column_at(path: PathLike, line: int, cells: list[str], *names: str) -> int | None:
     """The place of the cell that is one of these names, in any letter case if need be."""
-    for fold in nfc, lambda name: nfc(name).casefold():
+    folds: list[Callable[[str], str]] = [nfc, lambda name: nfc(name).casefold()]
+    for fold in folds:
         wanted = {fold(name.strip()) for name in names}
         places = [place for place, cell in enumerate(cells) if fold(cell) in wanted]
         if len(places) > 1:

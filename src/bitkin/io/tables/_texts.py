@@ -91,7 +91,10 @@ def read_texts(
 ) -> Texts:
     """`text` and `labels` name the columns, and `separator` is as for `label_sets`."""
     source = Source.of(path)
-    wanted = [(text,) if text else _TEXT_NAMES, (labels,) if labels else _LABEL_NAMES]
+    wanted: list[tuple[str, ...]] = [
+        (text,) if text else _TEXT_NAMES,
+        (labels,) if labels else _LABEL_NAMES,
+    ]
     try:
         table = _table(source, wanted[: 1 + labelled], is_default=not labels)
     except NoSuchColumn:
