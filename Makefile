@@ -9,7 +9,7 @@ KERNELS := $(shell find src -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 # The kernels that differ with the CPU, and then all of them.
 TIER_TESTS := -q tests/kernels/test_floats.py tests/kernels/test_mining.py tests/kernels/test_vectors.py \
 	$(patsubst %,tests/search/test_%.py,flat asymmetric range multi rescore)
-KERNEL_TESTS := $(TIER_TESTS) tests/kernels/test_votes.py tests/hashing/test_inference.py \
+KERNEL_TESTS := $(TIER_TESTS) tests/kernels/test_votes.py tests/kernels/test_lists.py tests/hashing/test_inference.py \
 	tests/averaging/test_estimator.py tests/search/test_changes.py tests/search/test_model.py \
 	tests/vectors/test_index.py tests/vectors/test_model.py
 

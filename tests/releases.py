@@ -150,6 +150,10 @@ def taggers():
     yield "DivideAndConquerREML", bitkin.DivideAndConquerREML().fit(X, Y)
     yield "SLEECClassifier", bitkin.SLEECClassifier(4, n_learners=2, n_clusters=2).fit(X, NAMES)
     yield "Tagger-classes", bitkin.Tagger().fit(FRAME, GROUPS.astype(str))
+    yield (
+        "TextTagger-names",
+        bitkin.multilabel.TextTagger().fit(TEXTS, NAMES, {"b": "w3 w7", "e": "w19"}),
+    )
     yield "TextTagger", bitkin.multilabel.TextTagger().fit(TEXTS, NAMES)
     pipeline = bitkin.multilabel.TagPipeline(bitkin.REMLClassifier(), weighting="tfidf")
     yield "TagPipeline", pipeline.fit(bitkin.io.read_multilabel("features.txt"))

@@ -102,3 +102,23 @@ def test_characters_serve_a_language_without_spaces():
 def test_a_bad_file_is_named_with_its_line(command, name, content, message):
     Path(name).write_text(content)
     assert message in command(f"tag fit {name} -o m", status=2).err
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "id,name,synonyms\nNA,Tart,\nleaf,Kale,cabbage|greens\n",
+        "NA\tTart\nleaf\tKale\nleaf\tcabbage\n",
+    ],
+)
+def test_names_and_updates(command, names):
+    FRAME.to_csv("train.csv")
+    Path("names").write_text(names)
+    Path("new.csv").write_text("text,labels\n" + "rye bread,loaf\n" * 5)
+    Path("test.txt").write_text("cabbages\nbread\n")
+    command("tag fit train.csv --names names -o m")
+    command("tag update m new.csv")
+    found = pd.read_csv(
+        io.StringIO(command("tag predict m test.txt -k 1").out), keep_default_na=False
+    )
+    assert found[["label", "name"]].to_numpy().tolist() == [["leaf", "Kale"], ["loaf", ""]]

@@ -1,16 +1,19 @@
+import pickle
+import tracemalloc
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
+import releases
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_circles
 
 import bitkin
 from bitkin import REMLClassifier, Tagger, metrics
-from bitkin.multilabel.core import Problem, left_out_scores
-from bitkin.multilabel.tagger._landmarks import LandmarkFit
+from bitkin.multilabel.core import LandmarkFit, Problem, Ridge, left_out_scores
 from bitkin.multilabel.tagger._reranker import fit_reranker, sigmoid
-from bitkin.multilabel.tagger._ridge import Ridge
 
 
 def documents(n_rows, seed):
@@ -25,11 +28,14 @@ def documents(n_rows, seed):
 
 
 (X, Y), (X_TEST, Y_TEST) = documents(1200, 1), documents(1500, 2)
+AFFORDABLE = "bitkin.multilabel.tagger._learning.is_affordable"
 
 
-@pytest.fixture(scope="module")
-def fitted():
-    return Tagger(random_state=0).fit(X, Y)
+@pytest.fixture(scope="module", params=["small", "large"])
+def fitted(request):
+    """A large problem has no regression."""
+    with mock.patch(AFFORDABLE, return_value=request.param == "small"):
+        return Tagger(random_state=0).fit(X, Y)
 
 
 @pytest.fixture
@@ -59,6 +65,62 @@ def test_tail_weight_trades_common_labels_for_rare_ones_without_a_new_fit(model)
     assert (np.diff([counts[top].mean() for top in tops]) < 0).all()
     assert_array_equal(model.predict_proba(X_TEST[:9]), probabilities)
     assert_array_equal(model.set_params(tail_weight=0).decision_function(X_TEST[:9]), probabilities)
+
+
+def test_a_threshold_gives_the_precision_asked_for(model):
+    found = model.set_params(threshold=model.threshold_for(0.85)).predict(X_TEST).toarray()
+    assert Y_TEST.toarray()[found > 0].mean() == pytest.approx(0.85, abs=0.04)
+    with pytest.raises(ValueError, match="The best is 0"):
+        model.threshold_for(1)
+
+
+def test_an_update_is_nearly_as_good_as_a_whole_fit_and_a_failed_one_changes_nothing(model):
+    with mock.patch(AFFORDABLE, return_value=bool(model._model_.regression)):
+        updated = Tagger(random_state=0).fit(X[:1080], Y[:1080, :140])
+        before = pickle.dumps(updated)
+        with (
+            mock.patch(
+                "bitkin.multilabel.tagger._margins.fit_margins", side_effect=KeyboardInterrupt
+            ),
+            pytest.raises(KeyboardInterrupt),
+        ):
+            updated.partial_fit(X[1080:], Y[1080:])
+        assert pickle.dumps(updated) == before
+        updated.partial_fit(X[1080:], Y[1080:])
+    ours, whole = (
+        metrics.ndcg_at_k(Y_TEST, m.predict_topk(X_TEST, 5)[1], 5) for m in (updated, model)
+    )
+    assert ours > whole - 0.02
+
+
+@pytest.mark.slow
+def test_nothing_costs_rows_times_labels():
+    labels = scipy.sparse.csr_array((Y.data, Y.indices * 2000, Y.indptr), (1200, 300_000))
+    tracemalloc.start()
+    found = Tagger(random_state=0, n_threads=1).fit(X, labels).predict(X_TEST)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1200 * 300_000 / 3
+    assert found[:, ::2000].multiply(Y_TEST).sum() > 0.6 * found.sum() > 0
+
+
+def test_wide_dense_rows_and_rows_of_zeros_go_through_a_vector_index(monkeypatch):
+    monkeypatch.setattr("bitkin.multilabel.tagger._nearest._FEW", 50)
+    monkeypatch.setattr("bitkin.multilabel.tagger._nearest._MAX_WIDTH", 64)
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(6, 100))[classes := rng.integers(6, size=300)] + rng.normal(
+        size=(300, 100)
+    )
+    rows[:5] = 0
+    model = pickle.loads(pickle.dumps(Tagger(random_state=0).fit(rows[:200], classes[:200])))
+    assert model._model_.voters.rows.index.dim == 64
+    assert model.score(rows[200:], classes[200:]) > 0.95
+
+
+def test_a_released_tagger_refuses_updates():
+    model = bitkin.load(releases.FOLDER / "1/Tagger-dense.bitkin")
+    with pytest.raises(ValueError, match="Fit it again"):
+        model.partial_fit(releases.MEASURES[:2], [["tag 1"]] * 2)
 
 
 def test_the_threshold_can_be_set(model):
@@ -130,7 +192,10 @@ def test_left_out_ridge_scores_are_those_of_a_fit_without_the_row(topics):
 def test_left_out_kernel_scores_know_nothing_of_labels_that_are_noise(topics):
     noise = scipy.sparse.csr_array(np.random.default_rng(0).random((600, 8)) < 0.3, dtype="f")
     fit = LandmarkFit(topics.X.astype("f"), True, noise, 600, np.random.default_rng(0))
-    scores = fit.scores(slice(600)), fit.left_out_scores(np.arange(600))
+    scores = (
+        fit.model.scores(fit.landmarks.similarities(topics.X.astype("f"))),
+        fit.left_out_scores(np.arange(600)),
+    )
     inside, outside = (np.corrcoef(s.ravel(), noise.toarray().ravel())[0, 1] for s in scores)
     assert inside > 0.1
     assert abs(outside) < 0.06

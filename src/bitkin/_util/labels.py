@@ -104,14 +104,18 @@ def is_label_sets(Y: Any) -> bool:
 
 def _whole(label: Any) -> Any:
     """scikit-learn's loader of LIBSVM files gives labels as floats."""
-    is_whole = isinstance(label, float | np.floating) and abs(label) < 2**53 and label % 1 == 0
+    is_whole = (
+        isinstance(label, float | np.floating) and abs(float(label)) < 2**53 and label % 1 == 0
+    )
     return int(label) if is_whole else label
 
 
 def encode_sets(Y: Any) -> tuple[NDArray[Any], Any]:
     """The sorted names in these collections, and their float32 CSR indicator matrix."""
-    rows = [set(map(_whole, row)) for row in Y]
-    for number, row in enumerate(rows):
+    rows = [set(row) for row in Y]
+    if not (is_plain := all(type(label) is str for label in set().union(*rows))):
+        rows = [set(map(_whole, row)) for row in rows]
+    for number, row in enumerate([] if is_plain else rows):
         for label in row:
             if not isinstance(label, str | int | np.integer):
                 raise ValueError(f"y has {label!r} in row {number}. A label is text or an integer.")
@@ -162,3 +166,15 @@ def decode_labels(form: Form, names: NDArray[Any], chosen: Any) -> Any:
     if form == "dense":
         return chosen.toarray()
     return scipy.sparse.csr_matrix(chosen) if form == "sparse_matrix" else chosen
+
+
+def joined_classes(*parts: Any) -> tuple[NDArray[Any], list[NDArray[np.int64]]]:
+    """The sorted labels of all these lists, and the places of each list's own among them."""
+    lists = [each.tolist() if isinstance(each, np.ndarray) else list(each) for each in parts]
+    if len({isinstance(label, str) for each in lists for label in each}) > 1:
+        raise ValueError("The labels mix text and numbers. Convert them to one of the two.")
+    places = {label: place for place, label in enumerate(sorted(set().union(*lists)))}
+    classes = np.array(
+        [*places], object if any(isinstance(label, str) for label in places) else None
+    )
+    return classes, [np.array([places[label] for label in each], np.int64) for each in lists]

@@ -1,4 +1,4 @@
-"""bitkin tag fit, predict and evaluate"""
+"""bitkin tag fit, update, predict and evaluate"""
 
 import argparse
 from typing import Any
@@ -11,7 +11,7 @@ from .._util.memory import require_memory
 from .._util.progress import track
 from .._util.threads import chunks
 from ..io.files import Source
-from ..io.tables import Texts, holds_texts, nfc, read_texts, warn_if_all_differ
+from ..io.tables import Texts, holds_texts, nfc, read_names, read_texts, warn_if_all_differ
 from ._files import as_text, check_output, load_with, write_table
 from ._options import Args, add_command, add_group, positive
 
@@ -24,6 +24,7 @@ _MODELS = {
     "cplst": "CPLSTClassifier",
     "plst": "PLSTClassifier",
 }
+_NAMES_HELP = "a table of each label, its name and any synonyms"
 _OPTIONS = "rank", "alpha", "beta", "gamma", "blocks", "tail_weight"
 _PARAMETERS = {option: option for option in _OPTIONS} | {"blocks": "n_blocks"}
 
@@ -41,9 +42,18 @@ def register(commands: Any) -> None:
         kind = positive if option in ("rank", "blocks") else float
         parser.add_argument(_flag(option), type=kind, help="the model's parameter")
     parser.add_argument("--terms", choices=["words", "characters"], help="of texts; default: words")
-    parser.add_argument("--ngrams", type=positive, help="the most words in a term; default: 1")
+    parser.add_argument("--ngrams", type=positive, help="the most words in a term")
     parser.add_argument("--seed", type=int, default=0, help="default: 0")
     parser.add_argument("-o", "--output", metavar="MODEL", required=True)
+
+    parser.add_argument("--names", metavar="FILE", type=Source, help=_NAMES_HELP)
+
+    parser = add_command(group, "update", update, threads=True)
+    parser.add_argument("model", metavar="MODEL")
+    _add_data(parser, "NEW")
+    parser.add_argument("--names", metavar="FILE", type=Source, help=_NAMES_HELP)
+    parser.add_argument("-o", "--output", metavar="MODEL", help="default: change it in place")
+    parser.set_defaults(in_place="model")
 
     parser = _add_user(group, predict)
     parser.add_argument("-k", type=positive, default=5, help="labels a row (default: 5)")
@@ -85,7 +95,7 @@ def _set_parameters(tagger: Any, args: Args) -> None:
 
 
 def _read_features(args: Args, like: Any = None) -> Any:
-    for option in "text", "separator", "terms", "ngrams":
+    for option in "text", "separator", "terms", "ngrams", "names":
         if getattr(args, option, None):
             raise ValueError(f"{_flag(option)} is for texts, and this model is of features.")
     return bitkin.io.read_multilabel(
@@ -103,7 +113,7 @@ def _read_texts(args: Args, like: Any, labelled: bool = True) -> Texts:
 
 def fit(args: Args) -> None:
     """Learn a tagger."""
-    check_output(args.output, args.data, args.labels)
+    check_output(args.output, args.data, args.labels, args.names)
     tagger = getattr(bitkin, _MODELS[args.model])(
         random_state=args.seed, n_threads=args.threads, verbose=args.progress
     )
@@ -116,9 +126,10 @@ def fit(args: Args) -> None:
         if not any(data.labels):
             raise ValueError(f"No row of {args.data} has a label, so there is nothing to learn.")
         warn_if_all_differ(args.data, data.labels)
-        terms, ngrams = args.terms or "words", args.ngrams or 1
-        model = bitkin.multilabel.TextTagger(tagger, terms=terms, ngrams=ngrams)
-        model.fit(data.texts, data.labels)
+        model = bitkin.multilabel.TextTagger(
+            tagger, terms=args.terms or "words", ngrams=args.ngrams or "auto"
+        )
+        model.fit(data.texts, data.labels, args.names and read_names(args.names))
         bitkin.multilabel.note_options(model, (args.text, args.labels, args.separator))
     else:
         model = bitkin.multilabel.TagPipeline(tagger, weighting=args.weighting)
@@ -126,6 +137,23 @@ def fit(args: Args) -> None:
     for each in model.tagger, model.tagger_:
         each.set_params(n_threads=None, verbose=False)  # these belong to this run alone
     bitkin.save(model, args.output)
+
+
+def update(args: Args) -> None:
+    """Add new rows, labels, names and words to a Tagger, without a whole fit."""
+    check_output(output := args.output or args.model, args.data, args.names)
+    model = load_with(args.model, "tagger_", "a model from 'bitkin tag fit'")
+    if not hasattr(model, "partial_fit"):
+        raise ValueError(f"{args.model} takes no updates. Fit it again, with --model tagger.")
+    model.tagger_.set_params(n_threads=args.threads, verbose=args.progress)
+    if hasattr(model, "terms_"):
+        data = _read_texts(args, model)
+        warn_if_all_differ(args.data, data.labels)
+        model.partial_fit(data.texts, data.labels, args.names and read_names(args.names))
+    else:
+        model.partial_fit(_read_features(args, model))
+    model.tagger_.set_params(n_threads=None, verbose=False)
+    bitkin.save(model, output)
 
 
 def _load(args: Args, labelled: bool) -> tuple[Any, Any, Any]:
@@ -158,15 +186,21 @@ def _load(args: Args, labelled: bool) -> tuple[Any, Any, Any]:
 
 
 def predict(args: Args) -> None:
-    """Print each row's best labels as CSV: row,rank,label,score."""
+    """Print each row's best labels as CSV: row,rank,label,score, and any name."""
     model, items, _ = _load(args, labelled=False)
     n_rows, k = items.shape[0], min(args.k, len(model.label_names_))
-    write_table(["row", "rank", "label", "score"], [])
+    names = {label: as_text(each[0]) for label, each in getattr(model, "names_", {}).items()}
+    model.predict_topk(items[:0], k)  # a mistake is reported before the header is printed
+    write_table(["row", "rank", "label", "score", *["name"] * bool(names)], [])
     blocks = chunks(n_rows, min(4096, 2**16 // k))
     for rows in track(blocks, n_rows, "tagging", args.progress, "rows"):
         scores, labels = model.predict_topk(items[rows], k)
-        cells = ((row, rank, f"{score:.6g}") for (row, rank), score in np.ndenumerate(scores))
-        write_table(None, ((rows.start + i, j + 1, as_text(labels[i, j]), s) for i, j, s in cells))
+        lines = (
+            [rows.start + i, j + 1, as_text(label), f"{scores[i, j]:.6g}"]
+            + [names.get(label, "")] * bool(names)
+            for (i, j), label in np.ndenumerate(labels)
+        )
+        write_table(None, lines)
 
 
 def evaluate(args: Args) -> None:
@@ -177,7 +211,10 @@ def evaluate(args: Args) -> None:
     if not Y.nnz:
         raise ValueError(f"No row of {args.data} has a label, so there is nothing to measure.")
     ks, classes = args.k or [1, 3, 5], model.tagger_.classes_
-    found = model.tagger_.predict_topk(model.transform(items), min(max(ks), len(classes)))[1]
+    if hasattr(model, "terms_"):
+        found = model.predict_topk(items, min(max(ks), len(classes)))[1]
+    else:
+        found = model.tagger_.predict_topk(model.transform(items), min(max(ks), len(classes)))[1]
     labels = np.searchsorted(classes, found)
     require_memory(32 * len(labels) * max(ks), f"-k {max(ks)}")
     labels = np.pad(labels, ((0, 0), (0, max(ks) - labels.shape[1])), constant_values=-1)

@@ -66,7 +66,10 @@ class BaseTagger(ClassifierMixin, FeatureLearner):
             X = check_features(self, X, reset=True, min_rows=1)
             check_range(largest_magnitude(X), training=True)
             if len(wild := wild_rows(X)):
-                message = f"Rows {wild[:5].tolist()} of X are far larger than the others, which may spoil the fit. Check their values."
+                message = (
+                    f"Rows {wild[:5].tolist()} of X are far larger than the others, which may "
+                    "spoil the fit. Check their values."
+                )
                 warnings.warn(message, stacklevel=2)
             self._fit(X, self._encode(y if Y is None else Y, X.shape[0]), n_threads)
         return self
@@ -166,7 +169,7 @@ class BaseTagger(ClassifierMixin, FeatureLearner):
     ) -> None:
         """Call keep(rows, scores, places) on blocks of rows, with the k best, or for k = 0 all."""
         n_rows = X.shape[0]
-        width = max(scorer.width, X.size // max(1, n_rows))
+        width = max(scorer.width, X.size // max(1, n_rows), k or len(self.classes_))
         blocks = list(chunks(n_rows, min(max(2**20 // width, 8), 1024)))
         n_threads = min(useful_threads(self.n_threads, n_rows * scorer.seconds_a_row), len(blocks))
 

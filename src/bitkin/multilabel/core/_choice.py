@@ -1,6 +1,7 @@
 """Chooses how to weight the features."""
 
 import numpy as np
+import scipy.sparse
 
 from ..._kernels.arrays import Matrix, Places, Sparse
 from ..._linalg.products import add_and_select, as_parts, csr_parts
@@ -12,6 +13,8 @@ from ._tuning import BUDGET, choose_alpha
 from ._weighting import Weighting, ways_for
 
 _MAX_ROWS = 20_000  # on which the ways are compared
+_MAX_VALUES = 200_000
+_MAX_FEATURES = 20_000  # with more, the neighbours alone decide
 _MAX_QUERIES = 1000
 
 
@@ -19,12 +22,19 @@ def choose_weighting(X: Matrix, Y: Sparse, n_threads: int, rng: np.random.Genera
     """The way with which held-out rows are best predicted, by ridge regression and, at half the
     weight, by their neighbours. Each way is tried on the same rows, and an earlier one is kept
     unless a later is clearly better."""
-    rows, seed = sample_rows(X.shape[0], _MAX_ROWS, rng), rng.integers(2**62)
-    sample, labels, queries = X[rows], Labels(Y[rows]), sample_rows(len(rows), _MAX_QUERIES, rng)
+    n_rows = min(_MAX_ROWS, max(2000, _MAX_VALUES * X.shape[0] // max(1, X.size)))
+    rows, seed = sample_rows(X.shape[0], n_rows, rng), rng.integers(2**62)
+    sample, labels, queries = X[rows], Y[rows], sample_rows(len(rows), _MAX_QUERIES, rng)
+    labels = Labels(labels[:, np.union1d(labels.indices, [0])])
     ways, errors = ways_for(X, sample), []
     for way in ways:
         weighted, same = way(sample), np.random.default_rng(seed)
-        ridge = choose_alpha(Design.with_intercept(weighted), labels, BUDGET, n_threads, same)[1]
+        if scipy.sparse.issparse(weighted):
+            weighted = weighted[:, np.union1d(weighted.indices, [0])]
+        ridge = 0.0
+        if weighted.shape[1] <= _MAX_FEATURES:
+            design = Design.with_intercept(weighted)
+            ridge = choose_alpha(design, labels, BUDGET, n_threads, same)[1]
         errors.append((ridge + 1) * _vote_error(weighted, way.unit, labels.matrix, queries) ** 0.5)
     good = min(errors) * (1 + 0.02 / np.sqrt(len(rows)))
     return next(way for way, error in zip(ways, errors, strict=True) if error <= good)

@@ -11,7 +11,7 @@ from ..._linalg.products import Operator
 from ..._util.estimators import sample_rows
 from ..._util.threads import checkpoint, chunks
 from ...io.format import Dense, Field, Saved
-from ..core import Rows
+from ._rows import Rows
 
 _MAX_LANDMARKS = 3072
 _MAX_WEIGHTS = 2**23
@@ -37,7 +37,7 @@ def _kernel(similarities: Floats) -> Floats:
 def n_landmarks(n_rows: int, n_features: int, n_labels: int) -> int:
     """0 where those that can be afforded would say less than the features themselves."""
     n = min(n_rows, _MAX_LANDMARKS, _MAX_WEIGHTS // n_labels)
-    return n if n >= min(n_rows, 1.5 * n_features) else 0
+    return n if n >= min(n_rows, 2 * n_features) else 0
 
 
 class LandmarkFit:
@@ -46,7 +46,7 @@ class LandmarkFit:
 
     def __init__(self, X: Matrix, unit: bool, Y: Sparse, n: int, rng: np.random.Generator) -> None:
         self._X, self._Y, chosen = X, Y, sample_rows(X.shape[0], n, rng)
-        self._landmarks, mean = Rows.of(X[chosen], unit), Y.mean(axis=0).astype(np.float32)
+        self.landmarks, mean = Rows.of(X[chosen], unit), Y.mean(axis=0).astype(np.float32)
         gram, moments, totals = np.zeros((n, n), order="F"), np.zeros((Y.shape[1], n)), np.zeros(n)
         for rows in chunks(X.shape[0], 768):
             checkpoint()
@@ -62,7 +62,7 @@ class LandmarkFit:
         self.model = Landmarks(chosen, weights.astype(np.float32, order="C"), mean)
 
     def _kernel_of(self, rows: slice | Places) -> Doubles:
-        return _kernel(self._landmarks.similarities(self._X[rows])).astype(np.float64)
+        return _kernel(self.landmarks.similarities(self._X[rows])).astype(np.float64)
 
     def _best_factor(
         self, gram: Matrix, among: Matrix, moments: Matrix, mean: Floats, rng: np.random.Generator
@@ -89,11 +89,8 @@ class LandmarkFit:
                 break
         return best[1]
 
-    def scores(self, rows: slice) -> Floats:
-        return self.model.scores(self._landmarks.similarities(self._X[rows]))
-
     def left_out_scores(self, rows: Places) -> Floats:
-        K, truth = _kernel(self._landmarks.similarities(self._X[rows])), self._Y[rows].toarray()
+        K, truth = _kernel(self.landmarks.similarities(self._X[rows])), self._Y[rows].toarray()
         residuals = truth - self.model.intercept - K @ self.model.weights
         return truth - residuals / _slack(self._whitener @ K.T)
 

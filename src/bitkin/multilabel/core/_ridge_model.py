@@ -12,7 +12,9 @@ from ..._util.locks import cached_property
 from ..._util.progress import map_chunks
 from ..._util.threads import chunks
 from ...io.format import Dense, Field, Saved, dense_or_csr
-from ..core import RIDGE_TOL, Labels, Solver
+from ._design import Labels
+from ._ridge import RIDGE_TOL
+from ._solvers import Solver
 
 _PRUNE = 0.02  # as REMLClassifier's `prune`
 

@@ -64,6 +64,20 @@ class EigenSolver(Solver):
         return solved.astype(np.float32, order="C")
 
 
+class InverseSolver(Solver):
+    """For very many columns that all have one shift, where X has few features."""
+
+    width, exact = 128, True
+
+    def __init__(self, X: Design, n_threads: int, shift: float) -> None:
+        super().__init__(X, n_threads)
+        system = X.gram(of_rows=False) + shift * np.eye(X.shape[1])
+        self._inverse = np.linalg.inv(system).astype(np.float32)
+
+    def solve_block(self, B: Floats, shifts: Floats, tol: float, start: Floats | None) -> Floats:
+        return self._inverse @ B.astype(np.float32, copy=False)
+
+
 class ConjugateGradientSolver(Solver):
     """For X that is too large to decompose."""
 

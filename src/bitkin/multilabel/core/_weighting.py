@@ -39,6 +39,20 @@ class Weighting(Saved, name="Weighting"):
         X.data = (unit_rows(X) if self.unit else X).data.clip(-_FARTHEST, _FARTHEST).astype("f")
         return X
 
+    def extended(self, X: Matrix) -> "Weighting":
+        """With a factor for each column that X is the first to use: the largest so far, as befits a
+        rare feature, or the usual one where the columns are scaled."""
+        if self.centre is not None:
+            return self
+        factors, known = (
+            np.pad(self.factors, (0, X.shape[1] - len(self.factors))),
+            self.factors[self.factors > 0],
+        )
+        used = np.unique(_canonical(X).indices)
+        typical = (np.median if "scaled" in self.name else np.max)(known) if len(known) else 1
+        factors[used[factors[used] == 0]] = typical
+        return replace(self, factors=factors)
+
     def _dense(self, X: Matrix, centre: Floats) -> Floats:
         out = np.empty(X.shape, np.float32)
         np.subtract(_raised(X, self.power), centre, out=out, casting="same_kind")

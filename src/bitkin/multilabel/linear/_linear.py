@@ -64,8 +64,8 @@ class LinearTagger(BaseTagger):
         squares = design.diagonal[:-1]
         if np.count_nonzero(squares) > 3 and squares.max() > 0.9999 * squares.sum(dtype=float):
             warnings.warn(
-                f"Column {squares.argmax()} of X is far larger than the others, which may spoil the "
-                "fit. Put the columns on one scale, as StandardScaler does, or use a Tagger.",
+                f"Column {squares.argmax()} of X is far larger than the others, which may spoil "
+                "the fit. Put the columns on one scale, as StandardScaler does, or use a Tagger.",
                 stacklevel=3,
             )
         if design.sparse and len(squares) > max(1000, 1.5 * np.count_nonzero(design.diagonal)):

@@ -1,7 +1,7 @@
 """What a Tagger knows of a row: its candidate labels, and the clues for and against each.
 
 A clue is one number about a row and a candidate. A saved reranker has a weight for each clue by its
-place, so their order, which `Sources._weigh` sets, is part of the file format.
+place, so their order, which `Sources.evidence` sets, is part of the file format.
 """
 
 from dataclasses import dataclass
@@ -15,11 +15,9 @@ from ..._linalg.products import add_and_select, as_parts, csr_parts
 from ..._util.locks import cached_property
 from ..._util.validation import check_int
 from ...io.format import Csr, Field, Saved
-from ..core import Rows
+from ..core import Landmarks, Ridge, Rows
 from ._associations import Associations
-from ._landmarks import Landmarks
 from ._neighbors import Neighbors, Projection, Space
-from ._ridge import Ridge
 
 _N_NEIGHBORS = 40
 # The two votes' shares of the blend that picks the candidates. The regression has the rest.
@@ -66,20 +64,9 @@ class Sources(Saved, name="Sources"):
         similarities, scores = self.rows.similarities(X), [self.ridge.scores(X)]
         if self.landmarks is not None:
             scores.append(self.landmarks.scores(similarities[:, self.landmarks.rows]))
-        return self._weigh(X, scores, similarities, None)
-
-    def evidence_without(self, own: Places, X: Matrix, scores: list[Floats]) -> Evidence:
-        """Of these training rows, as if each were new. `scores` come from fits without it."""
-        similarities = self.rows.similarities(X)
-        similarities[np.arange(len(own)), own] = -np.inf
-        return self._weigh(X, scores, similarities, own)
-
-    def _weigh(
-        self, X: Matrix, scores: list[Floats], similarities: Floats, own: Places | None
-    ) -> Evidence:
         regression = averaged(scores)
         raw = add_and_select(similarities, _N_NEIGHBORS)
-        learned = self.space.nearest(self.projection(regression), _N_NEIGHBORS, own)
+        learned = self.space.nearest(self.projection(regression), _N_NEIGHBORS)
         weights = _vote_weights(learned[0]), _vote_weights(raw[0])
         # Where no label stands out, the row's direction in the learned space is only noise.
         lead = (regression - self.projection.frequencies).max(axis=1, keepdims=True)
@@ -90,8 +77,7 @@ class Sources(Saved, name="Sources"):
         best, candidates = add_and_select(blend, self.n_candidates, (votes, self._parts))
 
         places = np.arange(len(best))[:, None], candidates
-        truth = None if own is None else self.labels[own].toarray()[places]
-        counts = self.counts[candidates] - (0 if truth is None else truth)
+        counts = self.counts[candidates]
         # First the blend and each regression's score, plain and as logs, and the label's frequency.
         estimates = np.stack([best, *(each[places] for each in scores)], axis=2).clip(-0.5, 1.5)
         clues = [estimates, np.log(0.02 + np.maximum(estimates, 0)), np.log1p(counts)[..., None]]
@@ -101,7 +87,7 @@ class Sources(Saved, name="Sources"):
             tally = self._tally(neighbors[1], each, candidates)
             clues += [tally, np.log(0.02 + tally[..., [_BROAD, _NARROW]])]
         if self.associations is not None:
-            clues.append(self.associations.clues(X, candidates, counts, truth))
+            clues.append(self.associations.clues(X, candidates, counts))
         clues.append(_context(estimates[..., 0], weights))
         return Evidence(blend, candidates, np.concatenate(clues, axis=2), learned, raw)
 

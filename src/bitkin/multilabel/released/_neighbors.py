@@ -1,11 +1,11 @@
 """A row's nearest training rows, by their features and by their predicted labels."""
 
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated
 
 import numpy as np
 
-from ..._kernels.arrays import Floats, Places, Signs, Sparse
+from ..._kernels.arrays import Floats, Places, Signs
 from ..._kernels.linalg.linear import sparse_product
 from ..._linalg.products import add_and_select, as_parts
 from ..._util.locks import cached_property
@@ -13,7 +13,6 @@ from ..._util.simd import wide_vectors
 from ...io.format import Dense, Field, Saved
 from ...search import FlatIndex, rescore
 from ...search.codes import Codes, pack_bits, unpack_bits
-from ..core import idf_weights
 
 N_BITS = 512
 _SHORTLIST = 200  # found by Hamming distance, and then rescored
@@ -33,13 +32,6 @@ class Projection(Saved, name="Projection"):
     corners: Annotated[Codes, Field("corners", Dense(np.uint64, "labels", N_BITS // 64))]
     label_weights: Annotated[Floats, Field("label_weights", Dense(np.float32, "labels"))]
     frequencies: Annotated[Floats, Field("frequencies", Dense(np.float32, "labels"))]
-
-    @classmethod
-    def of(cls, Y: Sparse, rng: np.random.Generator) -> Self:
-        counts = Y.sum(axis=0, dtype=np.float64)
-        corners = rng.integers(2**64, size=(len(counts), N_BITS // 64), dtype=np.uint64)
-        idf = idf_weights(counts, Y.shape[0])
-        return cls(corners, idf.astype(np.float32), (counts / Y.shape[0]).astype(np.float32))
 
     @cached_property
     def _matrix(self) -> Floats:
@@ -63,20 +55,7 @@ class Space(Saved, name="Space"):
     index: Annotated[FlatIndex, Field("index")]
     vectors: Annotated[Signs, Field("vectors", Dense(np.int8, "rows", N_BITS))]
 
-    @classmethod
-    def of(cls, vectors: Signs) -> Self:
-        index = FlatIndex(N_BITS)
-        index.add(pack_bits(vectors))
-        return cls(index, vectors)
-
-    def nearest(self, queries: Floats, k: int, without: Places | None) -> Neighbors:
+    def nearest(self, queries: Floats, k: int) -> Neighbors:
         shortlist = self.index.search(pack_bits(queries), _SHORTLIST, n_threads=1)[1]
-        if without is not None:
-            shortlist[shortlist == without[:, None]] = -1
         distances, rows = rescore(queries, self.vectors, shortlist, k, n_threads=1)
         return 1 - distances, rows
-
-
-def quantised(vectors: Floats) -> Signs:
-    largest = np.maximum(np.abs(vectors).max(axis=1, keepdims=True), 1e-30)
-    return np.rint(vectors / largest * 127).astype(np.int8)

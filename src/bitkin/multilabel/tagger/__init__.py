@@ -1,15 +1,20 @@
 """The Tagger: several sources pick a row's candidate labels, and a small model reranks them.
 
-    Tagger.fit              _tagger.py
-    -> Training             _training.py fits the sources:
-                              _ridge.py, _landmarks.py     a regression, linear and by a kernel
-                              _neighbors.py                rows that are near by predicted labels
-                              _associations.py             how often a feature goes with a label
-    -> Sources.evidence     _evidence.py: candidates, and the "clues", or numbers, about each
-    -> fit_reranker         _reranker.py: from clues to probabilities
+    Tagger.fit, partial_fit   _tagger.py
+    -> learn                  _learning.py: adds the rows to any that there are
+    -> Training               _training.py fits the sources, and tries them on rows left out:
+                                _sources.py      neighbours, centroids, and features' labels
+                                _margins.py      a linear model for each label
+                                _names.py        labels' names in the text
+                                _regression.py   ridge regression, where the problem is small
+    -> Model.evidence         _model.py: candidates, and the "clues", or numbers, about each
+    -> fit_reranker           _reranker.py: from clues to probabilities
 
-Prediction takes the last two steps, and `_explanation.py` reads the sources back.
+Prediction takes the last two steps, and `_explanation.py` reads the sources back. They all search
+through `_nearest.py` and `_lists.py`.
 """
 
 from ._explanation import Explanation
+from ._learning import Naming
+from ._model import Items
 from ._tagger import Tagger

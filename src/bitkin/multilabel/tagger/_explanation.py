@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from ..._kernels.arrays import Array, Floats, Matrix, Places
-from ._evidence import Sources
-from ._training import is_empty
+from ..._kernels.arrays import Array, Floats, Matrix
+from ._lists import Found
 
 
 @dataclass(frozen=True)
@@ -23,8 +22,7 @@ class Explanation:
     """The features that raise the label's score in the linear model, with what each adds, most
     first."""
     neighbors: list[tuple[int, float]]
-    """The training rows that voted for the label, with their similarities, nearest first. A
-    similarity is the larger of that by features and that in the learned space."""
+    """The training rows that voted for the label, with their similarities, nearest first."""
 
 
 def as_one_row(x: Any) -> Any:
@@ -40,27 +38,21 @@ def as_one_row(x: Any) -> Any:
 
 
 def reasons(
-    sources: Sources, x: Matrix, labels: Places, feature_names: Any, n_features: int, n_rows: int
+    x: Matrix,
+    weights: Matrix,
+    voters: Found,
+    votes: Matrix,
+    feature_names: Any,
+    limits: tuple[int, int],
 ) -> Iterator[tuple[Any, Any]]:
-    """The features and the neighbours behind each of these labels of one weighted row."""
-    row = scipy.sparse.csr_array(x)
-    weights = scipy.sparse.csr_array(sources.ridge.weights[row.indices][:, labels]).toarray()
+    """The features and the neighbours behind some labels of one weighted row. `weights` has a row
+    for each label, and `votes` says which of them each voter has."""
+    row, (near, rows) = scipy.sparse.csr_array(x), voters
     names = row.indices if feature_names is None else np.array(feature_names, object)[row.indices]
-    voters, similarities = _voters(sources, x)
-    votes = sources.labels[voters][:, labels].toarray() * similarities[:, None]
-    for weight, vote in zip(weights.T, votes.T, strict=True):
-        yield _largest(names, row.data * weight, n_features), _largest(voters, vote, n_rows)
-
-
-def _voters(sources: Sources, x: Matrix) -> tuple[Places, Floats]:
-    seen = sources.evidence(x)
-    similarities = np.append(seen.learned[0], seen.raw[0])
-    rows = np.append(seen.learned[1], seen.raw[1])
-    counted = (rows >= 0) & ~is_empty(x)
-    voters, places = np.unique(rows[counted], return_inverse=True)
-    nearest = np.zeros(len(voters), np.float32)
-    np.maximum.at(nearest, places, np.minimum(similarities[counted], 1))
-    return voters, nearest
+    weights, order = scipy.sparse.csr_array(weights[:, row.indices]).toarray(), np.argsort(rows)
+    votes = votes.toarray()[order] * near[order, None]
+    for weight, vote in zip(weights, votes.T, strict=True):
+        yield _largest(names, row.data * weight, limits[0]), _largest(rows[order], vote, limits[1])
 
 
 def _largest(names: Array, values: Floats, n: int) -> list[tuple[Any, float]]:

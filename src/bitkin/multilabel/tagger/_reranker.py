@@ -7,16 +7,18 @@ import numpy as np
 
 from ..._kernels.arrays import Array, Doubles, Floats
 from ..._linalg.optimizers import Adam
-from ..._util.threads import checkpoint
+from ..._util.threads import checkpoint, chunks
 from ...io.format import Dense, Field, Saved
 
-_HIDDEN = 32
+_HIDDEN = 64
 _BATCH = 512
-_EPOCHS = 15
-_MAX_STEPS = 5000
+_EPOCHS = 20
+_MAX_STEPS = 15_000
 _RATE = 0.01
 _DECAY = 0.05
 _MIN_HITS = 100  # the rows, and right and wrong candidates, that it takes to weigh the clues
+_MAX_LINEAR = 100_000  # candidates, from which the linear part learns
+_PLENTY = 4000  # rows, with which a hidden layer is sure to pay
 _PRIOR = 20.0  # the penalty that holds the weights near those that ignore all but the blend
 
 
@@ -42,8 +44,8 @@ def sigmoid(x: Floats) -> Floats:
 def _inputs(clues: Floats, mean: Floats, scale: Floats) -> Floats:
     """With a last column of ones."""
     x = np.ones((len(clues), len(mean) + 1), np.float32)
-    x[:, :-1] = ((clues - mean) / scale).clip(-12, 12)
-    return x
+    np.divide(clues - mean, scale, out=x[:, :-1])
+    return x.clip(-12, 12, out=x)
 
 
 def _forward(x: Floats, linear: Floats, hidden: Floats, output: Floats) -> tuple[Floats, Floats]:
@@ -51,35 +53,47 @@ def _forward(x: Floats, linear: Floats, hidden: Floats, output: Floats) -> tuple
     return x @ linear + units @ output, units
 
 
-def _loss(logits: Array, truth: Floats) -> float:
-    return float((np.logaddexp(0, logits) - truth * logits).sum(dtype=float))
+def _loss(logits: Array, truth: Floats, counts: Floats | int = 1) -> float:
+    return float(((np.logaddexp(0, logits) - truth * logits) * counts).sum(dtype=float))
 
 
 def fit_reranker(clues: Floats, truth: Floats, rng: np.random.Generator) -> Reranker:
     """`clues` is rows by candidates by clues. With few rows, the first clue alone is calibrated.
     The hidden layer is kept where it lowers the loss on a fifth of the rows, held out."""
     flat, hits = clues.reshape(-1, clues.shape[2]), truth.ravel()
-    mean = flat.mean(axis=0, dtype=float).astype(np.float32)
+    some = slice(None, None, 1 + len(flat) // _MAX_LINEAR * 2)  # an odd step meets every rank
+    mean = flat[some].mean(axis=0, dtype=float).astype(np.float32)
     # Leaving a row out shifts some clues a little, against its labels. The floor keeps such a
     # shift from being blown up into a clue.
-    scale = np.maximum(flat.std(axis=0, dtype=float), 0.15).astype(np.float32)
-    x = _inputs(flat, mean, scale)
-    # Without data, the log-odds are 8 times the blend, less 4.
+    scale = np.maximum(flat[some].std(axis=0, dtype=float), 0.15).astype(np.float32)
+    x = _inputs(flat[some], mean, scale)
+    # Without data, the log-odds are 8 times the first clue, less 4.
     prior = np.zeros(x.shape[1])
     prior[0], prior[-1] = 8 * scale[0], 8 * mean[0] - 4
     rarer = min(hits.sum(), len(hits) - hits.sum())
     if rarer < _MIN_HITS or len(clues) < _MIN_HITS:
         x[:, 1:-1] = 0
     empty = np.empty((x.shape[1], 0), np.float32)
-    plain = Reranker(mean, scale, _logistic(x, hits, prior), empty, empty[0])
+    plain = Reranker(mean, scale, _logistic(x, hits[some], prior), empty, empty[0])
     if rarer < 5 * _MIN_HITS or len(clues) < 5 * _MIN_HITS:
         return plain
-    held = np.repeat(rng.permutation(len(clues)) < len(clues) / 5, clues.shape[1])
-    start = _logistic(x[~held], hits[~held], prior)
-    trial = _train(x[~held], hits[~held], start, rng)
-    if _loss(_forward(x[held], *trial)[0], hits[held]) >= _loss(x[held] @ start, hits[held]):
-        return plain
-    linear, hidden, output = _train(x, hits, plain.linear, rng)
+    # Most candidates are plainly wrong. A few of those, each counting for more, teach as much.
+    chances = np.concatenate(
+        [sigmoid(plain(clues[rows])).ravel() for rows in chunks(len(clues), 512)]
+    )
+    shares = np.clip(chances / 0.03 + hits, 0.03, 1)
+    kept = np.flatnonzero(rng.random(len(shares)) < shares)
+    x, hits, counts = _inputs(flat[kept], mean, scale), hits[kept], np.reciprocal(shares[kept])
+    if len(clues) < _PLENTY:
+        held = (rng.permutation(len(clues)) < len(clues) / 5)[kept // clues.shape[1]]
+        trial = _train(x[~held], hits[~held], counts[~held], plain.linear, rng)
+        with_layer, without = (
+            _loss(each, hits[held], counts[held])
+            for each in (_forward(x[held], *trial)[0], x[held] @ plain.linear)
+        )
+        if with_layer >= without:
+            return plain
+    linear, hidden, output = _train(x, hits, counts, plain.linear, rng)
     return replace(plain, linear=linear, hidden=hidden, output=output)
 
 
@@ -104,7 +118,9 @@ def _logistic(x: Floats, truth: Floats, prior: Doubles) -> Floats:
     return weights.astype(np.float32)
 
 
-def _train(x: Floats, truth: Floats, linear: Floats, rng: np.random.Generator) -> list[Floats]:
+def _train(
+    x: Floats, truth: Floats, counts: Floats, linear: Floats, rng: np.random.Generator
+) -> list[Floats]:
     """Adam, at a rate that falls to zero, on a hidden layer that starts with no effect."""
     hidden = rng.standard_normal((x.shape[1], _HIDDEN), np.float32) / np.float32(x.shape[1] ** 0.5)
     weights = [linear.copy(), hidden, np.zeros(_HIDDEN, np.float32)]
@@ -115,7 +131,7 @@ def _train(x: Floats, truth: Floats, linear: Floats, rng: np.random.Generator) -
         rows = rng.integers(len(x), size=_BATCH)
         batch = x.take(rows, axis=0)
         logits, units = _forward(batch, *weights)
-        error = sigmoid(logits) - truth[rows]
+        error = (sigmoid(logits) - truth[rows]) * counts[rows]
         # The gradient of the hidden weights, back through the units that are on.
         through = (batch.T * error) @ (units > 0).astype(np.float32) * weights[2]
         rate = _RATE * (1 - step / n_steps)

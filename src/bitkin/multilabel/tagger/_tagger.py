@@ -1,36 +1,42 @@
 """The recommended tagger."""
 
 import warnings
-from typing import Annotated, Any, Literal
+from dataclasses import replace
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+import scipy.sparse
 from numpy.typing import ArrayLike
 from sklearn.exceptions import DataConversionWarning
+from sklearn.utils.validation import check_is_fitted
 
 from ..._kernels.arrays import Floats, Matrix, Places, Sparse
 from ..._linalg.products import add_and_select
-from ..._util.estimators import generator_from
-from ..._util.labels import as_labels
+from ..._linalg.rows import lowest
+from ..._util.blas import one_blas_thread
+from ..._util.estimators import generator_from, unchanged_on_error
+from ..._util.labels import as_labels, decode_labels, encode_labels, joined_classes
+from ..._util.threads import resolve_threads
 from ..._util.validation import check_int, check_penalty, check_real, is_auto
 from ...io.format import Dense, Field, without_underscores
 from ...metrics import propensities_of_counts
-from ..core import BUDGET, Problem, Scorer, WeighingTagger, best_cut, choose_weighting
-from ._evidence import Evidence, Sources
+from ..core import Scorer, WeighingTagger, best_cut, check_any_label, choose_weighting
+from ..released import Sources, logits_of, voters_of
 from ._explanation import Explanation, as_one_row, reasons
+from ._learning import Naming, Past, Sample, learn
+from ._lists import as_sparse
+from ._model import Items, Model
 from ._reranker import Reranker, fit_reranker, sigmoid
-from ._training import Training, is_empty
-
-# The reranker scores only the candidates. Among the other labels, the log-odds fall by this much
-# for each unit by which a label's blended score is below the last candidate's.
-_FALL = 20
+from ._training import PENALTY, Training, Trials, is_empty
 
 
 class Tagger(WeighingTagger, name="Tagger"):
     """The recommended tagger, with nothing to tune. Its scores are calibrated probabilities.
 
-    Ridge regression and two votes of neighbouring training rows pick a few dozen candidate labels
-    for a row, and a small model then reranks them. It chooses its own feature weighting, so X may
-    hold counts, 0 and 1, tf-idf weights, embeddings or measurements.
+    Neighbouring training rows and a linear model for each label pick up to 100 candidate labels for
+    a row, and a small model then reranks them. So a prediction never looks at every label. It
+    chooses its own feature weighting, so X may hold counts, 0 and 1, tf-idf weights, embeddings or
+    measurements.
 
     Parameters
     ----------
@@ -42,7 +48,8 @@ class Tagger(WeighingTagger, name="Tagger"):
         `predict` gives the labels that score above it. "auto" is `threshold_`. Changing it needs
         no new fit.
     alpha : float or "auto"
-        The ridge penalty, on the weighted features. "auto" validates it on held-out rows.
+        The penalty of the linear models, on the weighted features. For the ridge regression of a
+        small problem, "auto" validates it on held-out rows.
     n_threads : int, optional
         The default is every CPU that the process may use. The result does not depend on it.
     random_state : int, RandomState or None
@@ -66,7 +73,13 @@ class Tagger(WeighingTagger, name="Tagger"):
     [['round'], ['red', 'round']]
     """
 
-    _sources_: Annotated[Sources, Field("sources")]
+    _model_: Annotated[Model, Field("model", optional=True)]
+    _sample_: Annotated[Sample, Field("sample", optional=True)]
+    _sources_: Annotated[Sources, Field("sources", optional=True)]  # in their place, in version 1
+    # For the trials' best candidates: their log-odds, their rarity, and whether each is right.
+    _outcomes_: Annotated[
+        Floats, Field("outcomes", Dense(np.float32, 3, "trials", "best"), optional=True)
+    ]
     _reranker_: Annotated[Reranker | None, Field("reranker")]  # None if no row had a feature
     # How many of a row's labels are not among its candidates, on average.
     _missed_: Annotated[float, Field("missed", optional=True)]
@@ -93,32 +106,149 @@ class Tagger(WeighingTagger, name="Tagger"):
         if not is_auto(self.threshold):
             check_real(self.threshold, "threshold", 0, 1)
 
+    def partial_fit(self, X: Any, y: Any = None, classes: Any = None, *, Y: Any = None) -> Self:
+        """Learn from more rows, which may have new labels, in a fraction of a whole fit's time.
+
+        Each time that the rows have grown by a quarter, it fits all afresh. After an error the
+        model is as it was.
+
+        Parameters
+        ----------
+        X, y, Y
+            As for `fit`. A matrix of labels may have more columns than before.
+        classes : ignored
+            Unlike scikit-learn's classifiers, it need not know all the labels in advance.
+
+        Returns
+        -------
+        self
+        """
+        if not hasattr(self, "classes_") or (y is not None and Y is not None):
+            return self.fit(X, y, Y=Y)
+        return self._update(Items(self._check(X)), y if Y is None else Y, None, afresh=False)
+
     def _fit(self, X: Matrix, Y: Sparse, n_threads: int) -> None:
-        rng = generator_from(self.random_state)
-        self._weighting_ = weighting = choose_weighting(X, Y, n_threads, rng)
-        X = weighting(X)
-        problem = Problem.of(X, Y, "auto", BUDGET, n_threads, rng)
-        self.alpha_ = max(problem.ridge_alpha(), 0.01) if is_auto(self.alpha) else float(self.alpha)
-        training = Training(X, weighting.unit, problem, self.alpha_, self.verbose)
-        self._sources_, trials = training.sources, training.trials()
+        self._learn(Items(X), Y, None, None)
+
+    def _update(self, items: Items, y: Any, naming: Naming | None, afresh: bool) -> Self:
+        """`fit` or `partial_fit`, on checked rows. New words may have widened them."""
+        self._check_params()
+        if not afresh and not hasattr(self, "_model_"):
+            raise ValueError(
+                "This model was saved by an earlier release, and only predicts. Fit it again."
+            )
+        form, given, Y = encode_labels(y, items.shape[0])
+        if afresh:
+            check_any_label(Y.nnz)
+        elif (form in ("sets", "classes")) != (self._form_ in ("sets", "classes")):
+            raise ValueError("Give the labels as at first: as names, or as a 0/1 matrix.")
+        named = [*naming.plain] if naming else []
+        classes, (places, _, old) = joined_classes(given, named, [] if afresh else self.classes_)
+        if form not in ("sets", "classes") and not np.array_equal(classes, np.arange(len(classes))):
+            raise ValueError("y is a matrix, so label_names must name its columns, by number.")
+        Y = scipy.sparse.csr_array(
+            (Y.data, places[Y.indices], Y.indptr), (Y.shape[0], len(classes))
+        )
+        with unchanged_on_error(self), one_blas_thread():
+            self._form_ = form if afresh or self._form_ == "classes" else self._form_
+            self.classes_, self.n_features_in_ = classes, items.shape[1]
+            self._learn(
+                items, Y, naming, None if afresh else Past(self._model_, self._sample_, old)
+            )
+        return self
+
+    def _learn(self, items: Items, Y: Sparse, naming: Naming | None, past: Past | None) -> None:
+        rng, n_threads = generator_from(self.random_state), resolve_threads(self.n_threads)
+        if past:
+            self._weighting_ = self._weighting_.extended(items.X)
+        else:
+            self._weighting_ = choose_weighting(items.X, Y, n_threads, rng)
+            self._reranker_, self.threshold_ = None, 0.5
+            for stale in vars(self).keys() & {"_sources_", "_outcomes_"}:
+                delattr(self, stale)
+        items = replace(items, X=self._weighting_(items.X))
+        alpha = None if is_auto(self.alpha) else float(self.alpha)
+        training = Training(items.X, Y, None, alpha, n_threads, rng, self.verbose)
+        self._model_, self._sample_, trials, chosen = learn(
+            items, Y, self.classes_, naming, past, training
+        )
+        self.alpha_ = chosen or alpha or PENALTY
 
         # A row with no known feature gets the labels of such rows, or failing those of all rows.
-        counts, empty = training.sources.counts, Y[is_empty(X)]
-        overall = (counts + 0.01) / (Y.shape[0] + 0.02)
-        chances = (empty.sum(axis=0) + 2 * overall) / (empty.shape[0] + 2)
-        self._prior_ = _log_odds(chances.astype(np.float32))
-        self._rarity_ = -np.log(propensities_of_counts(counts, Y.shape[0])).astype(np.float32)
-        self._reranker_, self.threshold_ = None, 0.5
+        voters, counts = self._model_.voters, self._model_.counts
+        n_rows, empty = voters.labels.shape[0], voters.labels[is_empty(voters.rows.rows)]
+        overall = (counts + 0.01) / (n_rows + 0.02)
+        self._prior_ = _log_odds(
+            ((empty.sum(axis=0) + 2 * overall) / (empty.shape[0] + 2)).astype("f")
+        )
+        rarity = -np.log(propensities_of_counts(counts, n_rows)).astype(np.float32)
         if trials is not None:
-            self._reranker_ = fit_reranker(trials.clues, trials.truth, rng)
-            self._missed_ = float(trials.n_true - trials.truth.sum() + 1) / len(trials.truth)
-            logits = self._reranker_(trials.clues)
-            top = np.take_along_axis(trials.candidates, np.argsort(-logits)[:, :5], 1)
-            # Rarity counts from that of a typical suggestion, so scores stay calibrated overall.
-            self._rarity_ -= self._rarity_[top].mean()
-            scores = self._chances(logits + self.tail_weight * self._rarity_[trials.candidates])
-            cut = best_cut(scores.ravel(), trials.truth.ravel(), trials.n_true)
-            self.threshold_ = float(np.clip(cut, 0.02, 0.5))
+            self._calibrate(trials, rarity, rng)
+        elif past:
+            self._rarity_ = rarity - np.mean(rarity[past.places] - self._rarity_)
+        else:
+            self._rarity_ = rarity
+
+    def _calibrate(self, trials: Trials, rarity: Floats, rng: np.random.Generator) -> None:
+        self._reranker_ = reranker = fit_reranker(trials.clues, trials.truth, rng)
+        self._missed_ = float(trials.n_true - trials.truth.sum() + 1) / len(trials.truth)
+        logits = np.vstack(
+            [*map(reranker, np.array_split(trials.clues, len(trials.clues) // 512 + 1))]
+        )
+        best = (
+            np.arange(len(logits))[:, None],
+            np.argsort(-logits)[:, : 10 + 2 * trials.n_true // len(logits)],
+        )
+        labels = trials.candidates[best]
+        # Rarity counts from that of a typical suggestion, so scores stay calibrated overall.
+        self._rarity_ = rarity - rarity[labels[:, :5]].mean()
+        self._outcomes_ = np.stack([logits[best], self._rarity_[labels], trials.truth[best]])
+        self.threshold_ = float(np.clip(best_cut(*self._tried(), trials.n_true), 0.02, 0.5))
+
+    def _tried(self) -> tuple[Floats, Floats]:
+        logits, rarity, truth = self._outcomes_
+        return self._chances(logits + self.tail_weight * rarity).ravel(), truth.ravel()
+
+    def threshold_for(self, precision: float = 0.9) -> float:
+        """The lowest threshold at which this share of the suggested labels is right.
+
+        It is measured on training rows, each scored as if it were new.
+
+        Parameters
+        ----------
+        precision : float
+
+        Returns
+        -------
+        threshold : float
+
+        Raises
+        ------
+        ValueError
+            If no threshold reaches that precision. The message gives the best that one does.
+        """
+        check_is_fitted(self)
+        check_real(precision, "precision", 0, 1, above=True)
+        if not hasattr(self, "_outcomes_"):
+            raise ValueError(
+                "This model has no record of its trials. Fit it again, on rows with features."
+            )
+        scores, truth = self._tried()
+        order = np.argsort(-scores, kind="stable")
+        scores = np.append(scores[order], 0)
+        # One miss is added, so that a few lucky suggestions promise nothing.
+        reached = (
+            truth[order].cumsum(dtype=float)
+            / np.arange(2, len(order) + 2)
+            * (scores[:-1] > scores[1:])
+        )
+        if reached.max() < precision:
+            raise ValueError(
+                f"No threshold reaches a precision of {precision}. "
+                f"The best is {np.floor(1000 * reached.max()) / 1000}."
+            )
+        last = np.flatnonzero(reached >= precision)[-1]
+        return float(scores[last] + scores[last + 1]) / 2
 
     def _encode(self, y: Any, n_rows: int) -> Sparse:
         labels = super()._encode(y, n_rows)
@@ -131,6 +261,24 @@ class Tagger(WeighingTagger, name="Tagger"):
         """Every label's probability, of shape (n, n_labels), with no regard to `tail_weight`."""
         X = self._check(X)
         return self._all_scores(X, self._scorer_at(0))
+
+    def predict(self, X: Any) -> Any:
+        """The labels that score above the threshold, in the form that `fit` was given.
+
+        After a fit on one label a row, it is each row's best.
+        """
+        check_is_fitted(self)
+        if self._form_ == "classes" or not hasattr(self, "_model_") or self._cut() < 1e-3:
+            return super().predict(X)
+        X, width = self._check(X), len(self.classes_)
+        parts = {-1: scipy.sparse.csr_array((0, width), dtype=np.int64)}
+
+        def keep(rows: slice, scores: Floats, places: Places) -> None:
+            parts[rows.start] = as_sparse(((scores > self._cut()).astype(np.int64), places), width)
+
+        self._score(X, self._scorer(X), self._model_.n_candidates, keep)
+        chosen = scipy.sparse.vstack([parts[first] for first in sorted(parts)], "csr")
+        return decode_labels(self._form_, self.classes_, chosen.sorted_indices())
 
     def explain(
         self,
@@ -159,14 +307,22 @@ class Tagger(WeighingTagger, name="Tagger"):
         >>> why.label, [column for column, _ in why.features], [row for row, _ in why.neighbors]
         ('b', [1], [1, 4, 7])
         """
-        X = self._check(as_one_row(x))
+        X = self._check(x if isinstance(x, Items) else as_one_row(x))
         k = min(check_int(k, "k", 1), len(self.classes_))
         limits = check_int(n_features, "n_features", 0), check_int(n_neighbors, "n_neighbors", 0)
         names = getattr(self, "feature_names_in_", None) if feature_names is None else feature_names
         if names is not None and np.shape(names) != X.shape[1:]:
             raise ValueError(f"feature_names must name each of the {X.shape[1]:,} features.")
         scores, labels = self._scorer(X).score(X, k)
-        found = reasons(self._sources_, self._weighting_(X), labels[0], names, *limits)
+        x = self._weighting_(X.X if isinstance(X, Items) else X)
+        if model := getattr(self, "_model_", None):
+            near, rows = (each[0] for each in model.voters.neighbors(x))
+            weights, votes = model.margins.weights[labels[0]], model.voters.labels
+        else:
+            near, rows = voters_of(self._sources_, x)
+            weights, votes = self._sources_.ridge.weights[:, labels[0]].T, self._sources_.labels
+        voters = near * ~is_empty(x), rows
+        found = reasons(x, weights, voters, votes[rows.clip(0)][:, labels[0]], names, limits)
         listed = zip(self.classes_[labels[0]].tolist(), scores[0].tolist(), found, strict=True)
         return [Explanation(label, score, *why) for label, score, why in listed]
 
@@ -177,28 +333,55 @@ class Tagger(WeighingTagger, name="Tagger"):
         self._check_params()
         return self._scorer_at(self.tail_weight)
 
+    def _check(self, X: Any) -> Matrix:
+        return X if isinstance(X, Items) else super()._check(X)
+
     def _scorer_at(self, tail_weight: float) -> Scorer:
-        # What `tail_weight` adds to the log-odds of each label.
-        tilt = np.float32(tail_weight) * self._rarity_
-
         def score(block: Matrix, k: int) -> tuple[Floats, Places]:
-            logits = self._logits(self._weighting_(block))
-            logits += tilt
-            if self._form_ == "classes":
+            items = block if isinstance(block, Items) else Items(block)
+            items = replace(items, X=self._weighting_(items.X))
+            if self._reranker_ is None or not hasattr(self, "_model_"):
+                logits = self._all_logits(items.X) + np.float32(tail_weight) * self._rarity_
                 return add_and_select(self._chances(logits), k)
-            best, places = add_and_select(logits, k)
-            return self._chances(best), places
+            return self._ranked(items, self._reranker_, np.float32(tail_weight), k)
 
-        width = max(self._sources_.labels.shape)
-        return Scorer(score, width, 1e-4 + 3e-9 * width)
+        is_small = not hasattr(self, "_model_") or self._model_.regression or not self._reranker_
+        return Scorer(score, max(4096, len(self.classes_) * bool(is_small)), 2e-4)
 
-    def _logits(self, X: Matrix) -> Floats:
-        if self._reranker_ is None:
-            return np.tile(self._prior_, (X.shape[0], 1))
-        seen = self._sources_.evidence(X)
-        logits = _beyond_candidates(seen, self._reranker_(seen.clues), self._missed_)
-        logits[is_empty(X)] = self._prior_
+    def _all_logits(self, X: Matrix) -> Floats:
+        logits = np.tile(self._prior_, (X.shape[0], 1))
+        if self._reranker_ and (filled := ~is_empty(X)).any():
+            logits[filled] = logits_of(self._sources_, X, self._reranker_, self._missed_)[filled]
         return logits
+
+    def _ranked(
+        self, items: Items, reranker: Reranker, tail_weight: Any, k: int
+    ) -> tuple[Floats, Places]:
+        model = self._model_
+        if (model.names and items.texts is None) or (model.meanings and items.vectors is None):
+            raise TypeError("This tagger needs the texts themselves. Call its TextTagger.")
+        candidates, clues = model.evidence(items)
+        logits, empty = reranker(clues), is_empty(items.X)
+        if model.names or model.meanings:
+            empty &= [not text.strip() for text in items.texts or ()]
+        if model.names:  # the trials may have had no label without examples to learn from
+            logits = np.maximum(logits, _log_odds(clues[..., -1]))
+        logits[empty] = self._prior_[candidates[empty]]
+        chances = sigmoid(logits + tail_weight * self._rarity_[candidates])
+        floors, total = 0.99 * chances.min(axis=1, keepdims=True), np.float32(1)
+        if self._form_ == "classes":
+            total = chances.sum(axis=1, keepdims=True)
+        if 0 < k <= model.n_candidates:
+            scores, places = lowest([(-chances / total, candidates)], k)
+            return -scores, places
+        # The other labels share, by their frequency, those that the candidates miss in an average
+        # row. They stay below the weakest candidate.
+        common = sigmoid(self._prior_)
+        shares = np.where(empty, 1, self._missed_ / common.sum())[:, None].astype(np.float32)
+        everything = np.minimum(shares * common, np.where(empty[:, None], 1, floors))
+        everything *= 1e-7 if self._form_ == "classes" else 1  # the candidates' add up to 1
+        np.put_along_axis(everything, candidates, chances, 1)
+        return add_and_select(everything / total, k)
 
     def _chances(self, logits: Floats) -> Floats:
         """Where each row has one label, they add up to 1."""
@@ -210,19 +393,6 @@ class Tagger(WeighingTagger, name="Tagger"):
         # That tag would promise that `predict` is `decision_function` cut at 0.
         tags.target_tags.multi_output = False
         return tags
-
-
-def _beyond_candidates(seen: Evidence, reranked: Floats, missed: float) -> Floats:
-    """Every label's log-odds. The others share the labels that the candidates miss in an average
-    row, and stay below the weakest candidate."""
-    rows, logits = np.arange(len(reranked))[:, None], seen.blend
-    logits -= logits[rows, seen.candidates[:, -1:]]
-    logits *= _FALL
-    logits[rows, seen.candidates] = 0
-    total = np.exp(np.maximum(logits, -50)).sum(axis=1, keepdims=True) - (reranked.shape[1] - 1)
-    logits += np.minimum(np.log(missed / total), reranked.min(axis=1, keepdims=True) - 0.1)
-    logits[rows, seen.candidates] = reranked
-    return logits
 
 
 def _log_odds(chances: Floats) -> Floats:

@@ -1,27 +1,28 @@
-"""Trains a Tagger's sources, and gathers the evidence from which its reranker learns."""
+"""Fits a Tagger's sources, and gathers the evidence from which its reranker learns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
 
-from ..._kernels.arrays import Floats, Matrix, Places
+from ..._kernels.arrays import Floats, Matrix, Places, Sparse
 from ..._linalg.rows import squared_lengths
-from ..._util.estimators import sample_rows
-from ..._util.progress import map_chunks
+from ..._util.progress import counter, map_chunks
 from ..._util.threads import chunks
-from ..core import Problem, Rows, left_out_scores, warn_unconverged
-from ._associations import Associations
-from ._evidence import Sources, averaged
-from ._landmarks import LandmarkFit, n_landmarks
-from ._neighbors import N_BITS, Projection, Space, quantised
-from ._ridge import Ridge
+from ._margins import Margins, has_labels, rivals_of
+from ._model import Items, Meanings, Model
+from ._names import Names
+from ._nearest import Nearest
+from ._regression import RegressionFit
+from ._sources import Associations, Centroids, Voters, out_of_reach
 
-_MAX_TRIALS = 5000  # training rows from which the reranker learns
+MAX_TRIALS = 16_000  # training rows from which the reranker learns
+PENALTY = 1.5  # of the margins, unless the user gives an alpha
+_STIFFER = 4  # an update's penalty, which stands in for the earlier rows, against a fit's
 
 
-@dataclass(frozen=True)
-class Trials:
+class Trials(NamedTuple):
     """Some training rows, each judged by sources that had not seen it."""
 
     candidates: Places
@@ -30,62 +31,123 @@ class Trials:
     n_true: int  # the rows' labels, candidates or not
 
 
+@dataclass(frozen=True)
 class Training:
-    def __init__(
-        self, X: Matrix, unit: bool, problem: Problem, alpha: float, verbose: bool
-    ) -> None:
-        """`X` is the weighted features, and `unit` whether its rows have unit length."""
-        self.X, self.Y, self.problem = X, problem.Y.matrix, problem
-        self.alpha, self.verbose = alpha, verbose
-        Y, rng, sparse = self.Y, problem.rng, scipy.sparse.issparse(X)
-        filled = np.flatnonzero(~is_empty(X))
-        self.sample = filled[sample_rows(len(filled), _MAX_TRIALS, rng)]
-        self.solver = problem.solver(Y.shape[1] + len(self.sample))
-        ridge = Ridge.fit(self.solver, problem.Y, alpha, sparse, verbose)
-        if not self.solver.converged:
-            warn_unconverged("The linear model did not converge. Raise alpha.")
-        rows = Rows.of(X, unit)
-        n_used = np.count_nonzero(np.diff(rows.columns.indptr)) if sparse else X.shape[1]
-        n = n_landmarks(X.shape[0], int(n_used), Y.shape[1])
-        self.kernel = LandmarkFit(X, unit, Y, n, rng) if n else None
-        projection = Projection.of(Y, rng)
-        landmarks = self.kernel.model if self.kernel else None
-        space = self._space(ridge, projection)
-        pairs = Associations.of(rows.columns, Y) if sparse else None
-        n_candidates = min(Y.shape[1], int(np.clip(24 + 2 * Y.nnz / Y.shape[0], 32, 128)))
-        self.sources = Sources(ridge, landmarks, rows, Y, projection, space, pairs, n_candidates)
+    X: Matrix
+    Y: Sparse
+    vectors: Floats | None
+    alpha: float | None
+    n_threads: int
+    rng: np.random.Generator
+    verbose: bool
 
-    def _space(self, ridge: Ridge, projection: Projection) -> Space:
-        vectors = np.empty((self.X.shape[0], N_BITS), np.int8)
+    def regression(self, n_trials: int) -> RegressionFit:
+        return RegressionFit(
+            self.X, self.Y, self.alpha, n_trials, self.n_threads, self.rng, self.verbose
+        )
 
-        def place(rows: slice) -> None:
-            scores = [ridge.scores(self.X[rows])]
-            if self.kernel:
-                scores.append(self.kernel.scores(rows))
-            vectors[rows] = quantised(projection(averaged(scores)))
+    def model(
+        self,
+        start: Margins,
+        n_old: int,
+        regression: RegressionFit | None,
+        names: Names | None,
+        name_vectors: Floats | None,
+    ) -> tuple[Model, Sparse]:
+        """The margins go on from `start`, with the rows after the first `n_old`, whose rivals are
+        returned too. Each other source is made afresh, which takes only a pass over the rows."""
+        X, Y, n_threads = self.X, self.Y, self.n_threads
+        with counter(4, "fitting", self.verbose, "steps") as advance:
+            centroids = Centroids.of(X, Y, n_threads)
+            pairs = Associations.of(X, Y, n_threads) if scipy.sparse.issparse(X) else None
+            advance(1)
+            new = (X[n_old:], Y[n_old:]) if n_old else (X, Y)
+            rivals = rivals_of(*new, centroids, pairs, n_threads)
+            advance(1)
+            penalty = (self.alpha or PENALTY) * (_STIFFER if n_old else 1)
+            margins = start.taught(*new, rivals, penalty, n_threads)
+            advance(1)
+            meanings = None
+            if self.vectors is not None:
+                voters = Voters(Nearest.of(self.vectors, n_threads), Y)
+                named = (
+                    None
+                    if name_vectors is None
+                    else Nearest.of(out_of_reach(name_vectors), n_threads)
+                )
+                meanings = Meanings(voters, Centroids.of(self.vectors, Y, n_threads), named)
+            advance(1)
+        n_candidates = min(
+            Y.shape[1], int(np.clip(np.sqrt(Y.shape[1]) / 2 + 2 * Y.nnz / Y.shape[0], 32, 100))
+        )
+        linear = regression.model if regression else None
+        sources = (
+            Voters(Nearest.of(X, n_threads), Y),
+            centroids,
+            margins,
+            pairs,
+            linear,
+            names,
+            meanings,
+        )
+        return Model(*sources, counts_of(Y), n_candidates), rivals
 
-        blocks = chunks(len(vectors), min(256, 2**21 // self.Y.shape[1]))
-        map_chunks(place, blocks, self.problem.n_threads, "learned space", self.verbose, "rows")
-        return Space.of(vectors)
+    def trials(
+        self,
+        model: Model,
+        rivals: Sparse,
+        regression: RegressionFit | None,
+        rows: Places,
+        items: Items,
+    ) -> Trials:
+        """Of these training rows, whose items are given. Neighbours and regressions can leave out
+        one row at a time. The other sources are fitted again without a fold."""
+        parts = 12 if self.X.shape[0] < 2500 else 5  # few rows would miss a fifth too much
+        n_folds = min(len(rows), -(-parts * len(rows) // self.X.shape[0]))
+        found = []
+        for fold in np.array_split(self.rng.permutation(len(rows)), n_folds):
+            own, held = rows[fold], items[fold]
+            without = self._without(model, rivals, own, held)
 
-    def trials(self) -> Trials | None:
-        """None where no row has a feature."""
+            def judge(
+                part: slice, own: Places = own, held: Items = held, without: Model = without
+            ) -> tuple[Places, Floats, Floats]:
+                scores = regression.scores_without(own[part]) if regression else None
+                candidates, clues = without.evidence(held[part], own[part], scores)
+                return candidates, clues, has_labels(self.Y[own[part]], candidates)
 
-        def judge(part: slice) -> tuple[Places, Floats, Floats]:
-            own = self.sample[part]
-            scores = [left_out_scores(self.solver, self.problem.Y, self.alpha, own)]
-            if self.kernel:
-                scores.append(self.kernel.left_out_scores(own))
-            seen = self.sources.evidence_without(own, self.X[own], scores)
-            truth = np.take_along_axis(self.Y[own].toarray(), seen.candidates, 1)
-            return seen.candidates, seen.clues, truth
-
-        blocks = chunks(len(self.sample), min(256, 2**22 // max(self.Y.shape)))
-        found = map_chunks(judge, blocks, self.problem.n_threads, "reranking", self.verbose, "rows")
-        if not found:
-            return None
+            found += map_chunks(
+                judge, chunks(len(own), 256), self.n_threads, "trials", self.verbose, "rows"
+            )
         candidates, clues, truth = map(np.concatenate, zip(*found, strict=True))
-        return Trials(candidates, clues, truth, self.Y[self.sample].nnz)
+        return Trials(candidates, clues, truth, self.Y[rows].nnz)
+
+    def _without(self, model: Model, rivals: Sparse, own: Places, held: Items) -> Model:
+        kept = np.ones(self.X.shape[0], np.float32)
+        kept[own] = 0
+        Y, rivals = ((scipy.sparse.diags_array(kept) @ each).tocsr() for each in (self.Y, rivals))
+        X, n_threads = self.X, self.n_threads
+        start = Margins.untaught(*model.margins.weights.shape)
+        names, meanings = model.names, model.meanings
+        if names and held.texts:
+            names = names.with_record(-names.recorded(held.texts, self.Y[own], n_threads))
+        if meanings:
+            meanings = replace(meanings, centroids=Centroids.of(self.vectors, Y, n_threads))
+        return replace(
+            model,
+            centroids=Centroids.of(X, Y, n_threads),
+            margins=start.taught(X, Y, rivals, self.alpha or PENALTY, n_threads),
+            associations=model.associations
+            and Associations.of(X[kept > 0], Y[kept > 0], n_threads),
+            names=names,
+            meanings=meanings,
+            # A large count says which label it is, so it must be as it will be in use.
+            counts=np.where(model.counts > 30, model.counts, counts_of(Y)),
+        )
+
+
+def counts_of(Y: Sparse) -> Floats:
+    return np.bincount(Y.indices, minlength=Y.shape[1]).astype(np.float32)
 
 
 def is_empty(X: Matrix) -> Matrix:

@@ -1,11 +1,13 @@
 """A tagger with what it takes to apply it to another file."""
 
+import copy
 from typing import Annotated, Any, Self
 
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 from sklearn.base import clone
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ..._kernels.arrays import Array, Doubles, Floats
@@ -84,6 +86,20 @@ class TagPipeline(TaggerHolder, FeatureLearner, name="TagPipeline"):
             self._layout_ = data._layout
             self._label_counts_, self._n_rows_ = data.Y.sum(axis=0, dtype=np.int64), X.shape[0]
             self.tagger_ = clone(self.tagger).fit(self.transform(X), data.Y)
+        return self
+
+    @available_if(lambda self: hasattr(self.tagger, "partial_fit"))
+    def partial_fit(self, data: MultilabelData) -> Self:
+        """Learn from more rows, which `read_multilabel` has read with `like=` this model."""
+        if not hasattr(self, "tagger_"):
+            return self.fit(data)
+        if data._layout.label_ids[: len(self._layout_.label_ids)] != self._layout_.label_ids:
+            raise ValueError("These labels are in other columns. Read the file with like=model.")
+        tagger = copy.copy(self.tagger_).partial_fit(self.transform(data.X), data.Y)
+        counts = data.Y.sum(axis=0, dtype=np.int64)
+        counts[: len(self._label_counts_)] += self._label_counts_
+        self.tagger_, self._layout_, self._label_counts_ = tagger, data._layout, counts
+        self._n_rows_ += data.X.shape[0]
         return self
 
     @property

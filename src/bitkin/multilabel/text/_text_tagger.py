@@ -1,59 +1,68 @@
 """A tagger of texts."""
 
+import copy
+from bisect import bisect_left
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 from sklearn.base import clone
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ..._kernels.arrays import Array, Floats, Sparse
 from ..._util.estimators import unchanged_on_error
 from ..._util.labels import encode_labels
-from ..._util.locks import cached_property
-from ..._util.validation import check_choice, check_int
-from ...io.format import Dense, Field, Saved, without_underscores
+from ..._util.validation import (
+    Auto,
+    check_choice,
+    check_int,
+    check_real,
+    is_auto,
+)
+from ...io.format import Dense, Field, State, without_underscores
 from ..core import WeighingTagger, idf_weights
-from ..tagger import Explanation, Tagger
+from ..tagger import Explanation, Items, Naming, Tagger
+from ._embedding import Embed, checked
+from ._naming import Names, as_names, grouped, plain_names
 from ._pipeline import TaggerHolder, with_idf
-from ._words import plain, words_of
+from ._vocabulary import Vocabulary
+from ._words import plain
 
-_MAX_TERMS = 100_000
-_MANY_TEXTS = 2000  # from which a term that only one of them has is left out
+_NEED_NO_FIT = "threshold", "tail_weight", "n_threads", "verbose"
 
 
-@dataclass(frozen=True)
-class Vocabulary(Saved, name="Vocabulary"):
-    terms: Annotated[NDArray[np.object_], Field("terms", Dense(np.object_, "features"))]
-    options: Annotated[dict[str, Any], Field("options", dict)]  # CountVectorizer's
-
-    @cached_property
-    def counter(self) -> CountVectorizer:
-        return _counter(self.options, vocabulary=self.terms.tolist())
+def _of_a_tagger(self: "TextTagger") -> bool:
+    return isinstance(getattr(self, "tagger_", self.tagger), Tagger | None)
 
 
 class TextTagger(TaggerHolder, name="TextTagger"):
-    """Text in, tags out: scikit-learn's `CountVectorizer` and a tagger, which save as one file.
+    """Text in, tags out, in any language. It saves as one file.
 
     Parameters
     ----------
     tagger : one of bitkin's taggers, optional
-        `fit` fits a clone of it. The default is `Tagger(random_state=0)`. One that does not weight
-        its own features gets tf-idf rows.
+        `fit` fits a clone of it. The default is `Tagger(random_state=0)`. Only a `Tagger` uses
+        names and `embed`, and takes updates. One that does not weight its features gets tf-idf.
     terms : {"words", "characters"}
-        "characters" counts runs of 2 to 4 of them, which suits languages that have no spaces.
-    ngrams : int
-        The most words in a term.
+        "characters" counts runs of 2 to 4 of them.
+    ngrams : int or "auto"
+        The most words in a term. "auto" is 2 for thousands of short texts, and else 1.
+    embed : callable, optional
+        From a list of texts to an array with a vector for each, such as a sentence encoder's
+        `encode`. No file or pickle holds it: after loading, call `set_params(embed=...)`.
 
     Attributes
     ----------
     tagger_ : the fitted tagger
     terms_ : array of str
-        The features: at most the 100,000 commonest terms, in lower case.
+        The features: at most a million terms, in lower case.
+    label_names_, classes_ : array
+        The labels themselves, with any that have only a name.
+    names_ : dict
+        Each named label's name, and then its synonyms.
 
     Examples
     --------
@@ -68,33 +77,130 @@ class TextTagger(TaggerHolder, name="TextTagger"):
 
     _vocabulary_: Annotated[Vocabulary, Field("vocabulary")]
     _reading_: Annotated[tuple[str | None, ...], Field("reading", tuple, optional=True)]
+    # A label and one of its names, then the next pair, and so on, in the labels' order.
+    _names_: Annotated[Array, Field("names", Dense(np.object_, "names"), optional=True)]
     _migrations = {1: without_underscores("_vocabulary_ _reading_")}
 
-    def __init__(self, tagger: Any = None, *, terms: str = "words", ngrams: int = 1):
+    def __init__(
+        self,
+        tagger: Any = None,
+        *,
+        terms: str = "words",
+        ngrams: int | Auto = "auto",
+        embed: Embed | None = None,
+    ):
         self._keep_parameters(locals())
 
-    def fit(self, texts: Iterable[str], y: Any) -> Self:
-        """`y` is the labels, in any form that the tagger takes."""
-        lengths = 1, check_int(self.ngrams, "ngrams", 1, 5)
-        options = {"token_pattern": None, "ngram_range": lengths}
-        if check_choice(self.terms, "terms", ("words", "characters")) == "characters":
-            options = {"analyzer": "char_wb", "token_pattern": None, "ngram_range": (2, 4)}
+    def fit(self, texts: Iterable[str], y: Any, label_names: Names | None = None) -> Self:
+        """Learn from texts and their labels.
+
+        Parameters
+        ----------
+        texts : iterable of str
+        y : labels
+            In any form that the tagger takes.
+        label_names : mapping, optional
+            From a label to its name, or to a list of its name and synonyms. They count as evidence,
+            so a label that no text has can be suggested. Two labels may have one name.
+
+        Returns
+        -------
+        self
+        """
         texts = _as_texts(texts)
-        counter = _counter(options, max_features=_MAX_TERMS)
-        if not any(map(counter.build_analyzer(), texts)):
-            raise ValueError("No text has a word in it, so there is nothing to learn.")
-        X = scipy.sparse.csr_array(counter.fit_transform(texts))
-        counts = np.bincount(X.indices)
-        kept = counts >= (2 if len(texts) >= _MANY_TEXTS and counts.max() > 1 else 1)
+        options = {
+            "characters": check_choice(self.terms, "terms", ("words", "characters")) != "words",
+            "ngrams": _auto_ngrams(texts)
+            if is_auto(self.ngrams)
+            else check_int(self.ngrams, "ngrams", 1, 5),
+        }
         tagger = Tagger(random_state=0) if self.tagger is None else clone(self.tagger)
-        weighs = isinstance(tagger, WeighingTagger)
+        if self.embed is not None and not isinstance(tagger, Tagger):
+            raise TypeError(f"Only a Tagger uses embed, not a {type(tagger).__name__}.")
+        return self._learn(
+            tagger, Vocabulary(np.empty(0, object), options), texts, y, label_names, {}
+        )
+
+    @available_if(_of_a_tagger)
+    def partial_fit(self, texts: Iterable[str], y: Any, label_names: Names | None = None) -> Self:
+        """Learn from more texts, which may bring new words and labels. See `Tagger.partial_fit`.
+
+        Parameters
+        ----------
+        texts, y
+            As for `fit`. They may be empty.
+        label_names : mapping, optional
+            As for `fit`. They take the place of any that these labels had.
+
+        Returns
+        -------
+        self
+        """
+        if not hasattr(self, "tagger_"):
+            return self.fit(texts, y, label_names)
+        if self._vocabulary_.is_released:
+            raise ValueError(
+                "This model was saved by an earlier release, and only predicts. Fit it again."
+            )
+        return self._learn(
+            copy.copy(self.tagger_), self._vocabulary_, texts, y, label_names, self.names_
+        )
+
+    def _learn(
+        self,
+        tagger: Any,
+        known: Vocabulary,
+        texts: Any,
+        y: Any,
+        given: Names | None,
+        names: dict[Any, list[str]],
+    ) -> Self:
+        texts, fresh, afresh = _as_texts(texts), as_names(given), not len(known.terms)
+        vocabulary, X = known.extended(plains := [*map(plain, texts)])
+        if not len(vocabulary.terms):
+            raise ValueError("No text has a word in it, so there is nothing to learn.")
+        names, idf = names | fresh, None
+        if isinstance(tagger, Tagger):
+            embed = checked(self.embed, None if afresh else tagger, tagger.verbose)
+            spelt = {label: plain_names(each) for label, each in names.items()}
+            items = Items(X, plains, embed(texts) if embed else None)
+            tagger._update(items, y, Naming(spelt, fresh, embed), afresh)
+            labels = tagger._model_.voters.labels
+        else:
+            if not isinstance(tagger, WeighingTagger):
+                idf = idf_weights(np.bincount(X.indices, minlength=X.shape[1]), len(texts))
+            tagger.fit(with_idf(X, idf), y)
+            labels = encode_labels(y, None)[2]
+        pairs = [(label, name) for label in sorted(names) for name in names[label]]
         with unchanged_on_error(self):
-            self._vocabulary_ = Vocabulary(counter.get_feature_names_out()[kept], options)
-            self.idf_ = None if weighs else idf_weights(counts[kept], len(texts))
-            self.tagger_ = tagger.fit(with_idf(X[:, kept], self.idf_), y)
-            self._label_counts_ = encode_labels(y, None)[2].sum(axis=0, dtype=np.int64)
-            self._n_rows_ = len(texts)
+            self.tagger_, self._vocabulary_, self.idf_ = tagger, vocabulary, idf
+            self._names_ = np.array(pairs, object).ravel()
+            self._label_counts_, self._n_rows_ = labels.sum(axis=0, dtype=np.int64), labels.shape[0]
         return self
+
+    def set_params(self, **params: Any) -> Self:
+        """As scikit-learn's. `tagger__threshold` and `tagger__tail_weight` need no new fit.
+
+        Parameters
+        ----------
+        **params
+
+        Returns
+        -------
+        self
+        """
+        inner = {name[8:]: value for name, value in params.items() if name.startswith("tagger__")}
+        if inner and params.get("tagger", self.tagger) is None:
+            params["tagger"] = Tagger(random_state=0)
+        super().set_params(**params)
+        if hasattr(self, "tagger_"):
+            usable = inner.keys() & set(_NEED_NO_FIT) & self.tagger_.get_params().keys()
+            self.tagger_.set_params(**{name: inner[name] for name in usable})
+        return self
+
+    def _contents(self) -> State:
+        contents = super()._contents()
+        return contents | {"_parameters": contents["_parameters"] | {"embed": None}}
 
     @property
     def terms_(self) -> NDArray[np.object_]:
@@ -104,40 +210,195 @@ class TextTagger(TaggerHolder, name="TextTagger"):
     def label_names_(self) -> Array:
         return self.tagger_.classes_
 
-    def transform(self, texts: Iterable[str]) -> Sparse:
-        """The texts as the tagger sees them."""
+    classes_ = label_names_
+
+    @property
+    def threshold_(self) -> float:
+        return self.tagger_.threshold_
+
+    @property
+    def names_(self) -> dict[Any, list[str]]:
         check_is_fitted(self)
-        return with_idf(self._vocabulary_.counter.transform(_as_texts(texts)), self.idf_)
+        return grouped(self._pairs)
+
+    def transform(self, texts: Iterable[str]) -> Sparse:
+        """The texts' terms, as the tagger sees them.
+
+        Parameters
+        ----------
+        texts : iterable of str
+
+        Returns
+        -------
+        counts : CSR array of shape (n, len(terms_))
+        """
+        return self._read(_as_texts(texts))[0]
+
+    def _read(self, texts: list[str]) -> tuple[Sparse, list[str]]:
+        check_is_fitted(self)
+        if self._vocabulary_.is_released:
+            return with_idf(self._vocabulary_.counter.transform(texts), self.idf_), texts
+        plains = [*map(plain, texts)]
+        return with_idf(self._vocabulary_.counts(plains), self.idf_), plains
+
+    def _items(self, texts: Iterable[str]) -> Any:
+        X, plains = self._read(texts := _as_texts(texts))
+        if not isinstance(self.tagger_, Tagger):
+            return X
+        embed = checked(self.embed, self.tagger_, self.tagger_.verbose)
+        return Items(scipy.sparse.csr_array(X), plains, embed(texts) if embed else None)
 
     def predict_topk(self, texts: Iterable[str], k: int) -> tuple[Floats, Array]:
-        """Each text's k best scores, and those labels."""
-        X = self.transform(texts)
-        return self.tagger_.predict_topk(X, k)
+        """Each text's k best labels.
+
+        Parameters
+        ----------
+        texts : iterable of str
+        k : int
+
+        Returns
+        -------
+        scores, labels : arrays of shape (n, k)
+        """
+        items = self._items(texts)
+        return self.tagger_.predict_topk(items, k)
 
     def predict(self, texts: Iterable[str]) -> Any:
-        """Each text's labels, in the form that `fit` was given."""
-        X = self.transform(texts)
-        return self.tagger_.predict(X)
+        """The labels that score above the threshold.
+
+        Parameters
+        ----------
+        texts : iterable of str
+
+        Returns
+        -------
+        labels : in the form that `fit` was given
+        """
+        items = self._items(texts)
+        return self.tagger_.predict(items)
+
+    @available_if(_of_a_tagger)
+    def predict_proba(self, texts: Iterable[str]) -> Floats:
+        """Every label's probability.
+
+        Parameters
+        ----------
+        texts : iterable of str
+
+        Returns
+        -------
+        probabilities : float32 array of shape (n, n_labels)
+        """
+        items = self._items(texts)
+        return self.tagger_.predict_proba(items)
+
+    def decision_function(self, texts: Iterable[str]) -> Floats:
+        """Every label's score.
+
+        Parameters
+        ----------
+        texts : iterable of str
+
+        Returns
+        -------
+        scores : float32 array of shape (n, n_labels)
+        """
+        items = self._items(texts)
+        return self.tagger_.decision_function(items)
+
+    def score(self, texts: Iterable[str], y: Any, sample_weight: Any = None) -> float:
+        """Precision at 1.
+
+        Parameters
+        ----------
+        texts : iterable of str
+        y : labels
+        sample_weight : array-like of shape (n,), optional
+
+        Returns
+        -------
+        precision : float
+        """
+        items = self._items(texts)
+        return self.tagger_.score(items, y, sample_weight)
+
+    @available_if(_of_a_tagger)
+    def suggest(
+        self, text: str, k: int = 5, threshold: float | None = None
+    ) -> list[tuple[Any, str | None, float]]:
+        """One text's best labels.
+
+        Parameters
+        ----------
+        text : str
+        k : int
+            The most to give.
+        threshold : float, optional
+            Give only those that score above it. `threshold_for` finds one.
+
+        Returns
+        -------
+        suggestions : list of (label, name, probability)
+            Best first. A label with no name has None. The probability is that of `predict_topk`.
+        """
+        cut = -1 if threshold is None else check_real(threshold, "threshold", 0, 1)
+        check_is_fitted(self)
+        scores, labels = self.predict_topk([text], min(check_int(k, "k", 1), len(self.classes_)))
+        found = zip(labels[0].tolist(), scores[0].tolist(), strict=True)
+        return [(label, self._name_of(label), score) for label, score in found if score > cut]
+
+    @property
+    def _pairs(self) -> Array:
+        return getattr(self, "_names_", np.empty(0, object)).reshape(-1, 2)
+
+    def _name_of(self, label: Any) -> str | None:
+        pairs = self._pairs
+        place = bisect_left(pairs[:, 0], label)
+        return pairs[place, 1] if place < len(pairs) and pairs[place, 0] == label else None
+
+    @available_if(_of_a_tagger)
+    def threshold_for(self, precision: float = 0.9) -> float:
+        """As `Tagger.threshold_for`.
+
+        Parameters
+        ----------
+        precision : float
+
+        Returns
+        -------
+        threshold : float
+        """
+        check_is_fitted(self)
+        return self.tagger_.threshold_for(precision)
 
     def explain(self, text: str, k: int = 5, **limits: int) -> list[Explanation]:
-        """As `Tagger.explain`, with the terms as the features' names."""
-        x = self.transform([text])
+        """As `Tagger.explain`, with the terms as the features' names.
+
+        Parameters
+        ----------
+        text : str
+        k : int
+        **limits
+            `n_features` and `n_neighbors`.
+
+        Returns
+        -------
+        explanations : list of Explanation
+        """
+        x = self._items([text])
         if not hasattr(self.tagger_, "explain"):
             raise TypeError(f"Only a Tagger explains itself, not a {type(self.tagger_).__name__}.")
         return self.tagger_.explain(x, k, feature_names=self.terms_, **limits)
 
 
-def _counter(options: dict[str, Any], **more: Any) -> CountVectorizer:
-    """A model that was saved with scikit-learn's own splitting keeps it."""
-    if options.get("token_pattern", "") is None:
-        more |= {"preprocessor": plain} | ({} if "analyzer" in options else {"tokenizer": words_of})
-    return CountVectorizer(dtype=np.float32, **options, **more)
+def _auto_ngrams(texts: list[str]) -> int:
+    return 2 if len(texts) >= 2000 and sum(map(len, texts)) < 250 * len(texts) else 1
 
 
 def _as_texts(texts: Any) -> list[str]:
     if isinstance(texts, str) or not np.iterable(texts) or getattr(texts, "ndim", 1) != 1:
         raise TypeError("texts must be a list or a column of strings. For one text, pass [text].")
-    texts = list(texts)
+    texts = texts.to_pylist() if hasattr(texts, "to_pylist") else list(texts)
     for row, text in enumerate(texts):
         if not isinstance(text, str):
             raise ValueError(f"texts has {text!r} in row {row}. For no text, pass an empty string.")

@@ -34,11 +34,7 @@ def words_of(text: str) -> list[str]:
     """Of a `plain` text. In a script without spaces, each character and each pair is a word."""
     if text.isascii() or not _HAS_UNSPACED(text):
         return text.split()
-    words = []
+    words: list[str] = []
     for place, part in enumerate(_RUNS.split(text)):
         words += [*part, *map(str.__add__, part, part[1:])] if place % 2 else part.split()
     return words
-
-
-def terms_of(text: str) -> list[str]:
-    return words_of(plain(text))

@@ -1,0 +1,120 @@
+"""A linear model for each label, learned from its rows and from those that are mistaken for it."""
+
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+import numpy as np
+import scipy.sparse
+
+from ..._kernels.arrays import Floats, Matrix, Places, Sparse
+from ..._kernels.tagging.margins import fit_margins
+from ..._linalg.products import csr_parts
+from ..._linalg.rows import squared_lengths
+from ..._util.locks import cached_property
+from ...io.format import Csr, Field, Saved
+from ._lists import Lists, as_sparse, csr_of, in_blocks, sliced, zeros
+from ._sources import N_PROPOSED, Associations, Centroids, Look, lead
+
+_N_RIVALS = 16  # wrong labels for each row, from each of two sources
+_LEAST = 0.02  # smaller weights are dropped
+
+
+def rivals_of(
+    X: Matrix, Y: Sparse, centroids: Centroids, pairs: Associations | None, n_threads: int
+) -> Sparse:
+    """For each row, the labels that it looks like but lacks, and how much it does. Centroids
+    propose mostly rare labels, and associations common ones."""
+
+    def rivals(rows: slice) -> Sparse:
+        found = [centroids.centres.find(block := X[rows], _N_RIVALS * (1 if pairs else 2), 3000)]
+        found += [pairs.likeliest(block, _N_RIVALS)] if pairs else []
+        wrong = (
+            (np.where(has_labels(Y[rows], labels), 0, near.clip(1e-3)), labels)
+            for near, labels in found
+        )
+        return sum(as_sparse(each, Y.shape[1]) for each in wrong)
+
+    return in_blocks(X.shape[0], rivals, n_threads)
+
+
+def has_labels(Y: Sparse, labels: Places) -> Floats:
+    """1 where a row has the label, and 0 where it has not or the label is -1."""
+    pairs = np.repeat(np.arange(Y.shape[0]), np.diff(Y.indptr)) * (Y.shape[1] + 1) + Y.indices
+    asked = np.arange(Y.shape[0])[:, None] * (Y.shape[1] + 1) + labels
+    pairs = np.sort(np.append(pairs, -2))
+    return (pairs.take(pairs.searchsorted(asked), mode="clip") == asked).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Margins(Saved, name="Margins"):
+    weights: Annotated[Sparse, Field("weights", Csr(np.float32, "labels", "features"))]
+
+    @classmethod
+    def untaught(cls, n_labels: int, n_features: int) -> Self:
+        return cls(scipy.sparse.csr_array((n_labels, n_features), dtype=np.float32))
+
+    def taught(
+        self, X: Matrix, Y: Sparse, rivals: Sparse, alpha: float, n_threads: int
+    ) -> "Margins":
+        """By these rows, while staying near the weights so far."""
+        features, squares = csr_parts(X), squared_lengths(X).astype(np.float32)
+        members, wrong, start = Y.T.tocsr(), Lists.by_column(rivals).parts, csr_parts(self.weights)
+        counts = np.diff(members.indptr)
+
+        def teach(labels: slice) -> Sparse:
+            # Only the likeliest mistakes, or a rare label would cost as much as a common one.
+            firsts, limits = wrong[0][labels], 100 + 15 * counts[labels]
+            lengths = np.minimum(np.diff(sliced(wrong, labels)[0]), limits)
+            places = np.arange(lengths.sum()) + np.repeat(
+                firsts - lengths.cumsum() + lengths, lengths
+            )
+            mistakes = csr_of(
+                np.ones(len(places), np.float32), wrong[1][places], lengths, X.shape[0]
+            )
+            examples, old = csr_parts(members[labels] - mistakes), sliced(start, labels)
+            sizes = np.maximum(200 + 60 * np.sqrt(counts[labels]).astype(int), np.diff(old[0]))
+            room = np.append(0, np.minimum(sizes, X.shape[1]).cumsum())
+            weights, columns = np.empty(room[-1], np.float32), np.empty(room[-1], np.int64)
+            most = np.diff(examples[0]).max() + 1
+            scratch = zeros(X.shape[1], np.float32), np.empty(most, "f4"), np.empty(most, "i4")
+            settings = alpha, _LEAST, room
+            fit_margins(
+                features,
+                squares,
+                examples,
+                old,
+                *settings,
+                weights,
+                columns,
+                *scratch,
+            )
+            (block := csr_of(weights, columns, np.diff(room), X.shape[1])).eliminate_zeros()
+            return block.copy()  # without the room that was left over
+
+        return Margins(in_blocks(Y.shape[1], teach, n_threads, 256))
+
+    @cached_property
+    def _lists(self) -> Lists:
+        return Lists(self.weights)
+
+    @cached_property
+    def _postings(self) -> Lists:
+        (positive := self.weights.copy()).data.clip(0, out=positive.data)
+        positive.eliminate_zeros()
+        return Lists.by_column(positive)
+
+    def look(self, X: Matrix) -> Look:
+        rows = csr_parts(X)
+
+        def clues(candidates: Places) -> list[Floats]:
+            margins = (self._lists.products(rows, candidates) - 1).clip(-2, 2)
+            second = np.sort(margins, axis=1)[:, -min(3, margins.shape[1])][:, None]
+            return [
+                (margins / 2 + 0.5).clip(0, 1),
+                margins,
+                np.log(0.05 + (margins + 1).clip(0)),
+                lead(margins),
+                second,
+            ]
+
+        return Look(self._postings.top(rows, N_PROPOSED, 10_000)[1], clues)

@@ -1,0 +1,90 @@
+"""Finds the nearest of some sparse or dense rows, without comparing a query with them all."""
+
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+import numpy as np
+import scipy.sparse
+
+from ..._kernels.arrays import Floats, Matrix, Places
+from ..._kernels.linalg.vectors import compare
+from ..._linalg.products import add_and_select, csr_parts
+from ..._linalg.rows import squared_lengths
+from ..._util.locks import cached_property
+from ..._util.simd import wide_vectors
+from ...io.format import Field, Saved, dense_or_csr
+from ...vectors import VectorIndex, search_quietly
+from ._lists import Found, Lists
+
+_FEW = 8192  # dense rows, which are all compared
+_MAX_WIDTH = 1024  # wider ones are searched through a random projection
+
+
+@dataclass(frozen=True, eq=False)
+class Nearest(Saved, name="Nearest"):
+    """The similarity of sparse rows is their product. That of dense ones is 1 less half their
+    squared distance. For rows of length 1, both are the cosine."""
+
+    rows: Annotated[Matrix, Field("rows", *dense_or_csr("items", "width"))]
+    index: Annotated[VectorIndex | None, Field("index", apart=True)] = None
+
+    @classmethod
+    def of(cls, rows: Matrix, n_threads: int) -> Self:
+        if scipy.sparse.issparse(rows) or len(rows) <= _FEW:
+            return cls(rows)
+        index = VectorIndex(min(rows.shape[1], _MAX_WIDTH), "euclidean")
+        index.add(cls(rows)._narrowed(rows), n_threads=n_threads)
+        return cls(rows, index)
+
+    def _check_values(self) -> None:
+        if self.index and not np.array_equal(self.index.ids, np.arange(self.rows.shape[0])):
+            raise ValueError("The index does not fit its rows.")
+
+    @cached_property
+    def _projection(self) -> Floats:
+        """It is not saved, so it comes from the generator whose stream NumPy never changes."""
+        signs = np.random.RandomState(0).randint(
+            2, size=(self.rows.shape[1], _MAX_WIDTH), dtype="i1"
+        )
+        return np.divide(2 * signs - 1, _MAX_WIDTH**0.5, dtype=np.float32)
+
+    def _narrowed(self, rows: Floats) -> Floats:
+        rows = rows if rows.shape[1] <= _MAX_WIDTH else rows @ self._projection
+        return rows * (np.abs(rows) > 1e-12)  # the index takes zeros, but nothing just above
+
+    @cached_property
+    def _half_squares(self) -> Floats:
+        return np.divide(squared_lengths(self.rows), 2, dtype=np.float32)
+
+    @cached_property
+    def _lists(self) -> Lists:
+        return Lists(self.rows)
+
+    @cached_property
+    def postings(self) -> Lists:
+        return Lists.by_column(self.rows)
+
+    def find(self, X: Matrix, k: int, budget: float, n_checked: int = 0) -> Found:
+        """Of sparse rows, `n_checked` are compared again in full, as the budget leaves out some of
+        each product."""
+        if scipy.sparse.issparse(X):
+            scores, places = self.postings.top(csr_parts(X), max(k, n_checked), budget)
+            if not n_checked:
+                return scores, places
+        elif self.index is None:
+            # A few more than k, as BLAS rounds a product differently in each batch.
+            places = add_and_select(X @ self.rows.T - self._half_squares, k + 8)[1]
+        else:
+            places = search_quietly(self.index, self._narrowed(X), k, None, None, 1)[1]
+        scores = np.where(places < 0, -np.inf, self.similarities(X, places))
+        order = np.lexsort((places, -scores))[:, :k]
+        places = np.take_along_axis(places, order, 1)
+        return np.where(places < 0, 0, np.take_along_axis(scores, order, 1)), places
+
+    def similarities(self, X: Matrix, chosen: Places) -> Floats:
+        if scipy.sparse.issparse(X):
+            return self._lists.products(csr_parts(X), chosen)
+        sums = np.zeros((*chosen.shape, 2), np.float32)  # the second is the squared distance
+        rows = np.ascontiguousarray(self.rows).view(np.uint8)
+        compare(wide_vectors(), np.ascontiguousarray(X), rows, 0, True, chosen, sums)
+        return np.subtract(1, sums[..., 1] / 2, dtype=np.float32)

@@ -1,0 +1,143 @@
+"""Regressions that score every label. The best source, but only a small problem can afford it."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import numpy as np
+import scipy.sparse
+
+from ..._kernels.arrays import Floats, Matrix, Places, Sparse
+from ..._linalg.products import Operator, add_and_select
+from ..._linalg.rows import squared_lengths, unit_rows
+from ..._util.progress import map_chunks
+from ..._util.threads import chunks
+from ...io.format import Dense, Field, Saved
+from ..core import (
+    BUDGET,
+    InverseSolver,
+    LandmarkFit,
+    Landmarks,
+    Problem,
+    Ridge,
+    Rows,
+    Solver,
+    idf_weights,
+    left_out_scores,
+    n_landmarks,
+    warn_unconverged,
+)
+from ._lists import as_sparse
+from ._nearest import Nearest
+from ._sources import N_PROPOSED, Look, Voters, lead
+
+_WIDTH = 256
+_MAX_WORK = 2e10  # the values of X times the labels
+_MAX_SCORES = 3e8  # the rows, or the features, times the labels
+
+
+def is_affordable(X: Matrix, Y: Sparse) -> bool:
+    return (
+        X.size * Y.shape[1] <= _MAX_WORK
+        and max(X.shape[0], min(X.shape[1], X.size)) * Y.shape[1] <= _MAX_SCORES
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Regression(Saved, name="Regression"):
+    """Rows with like predictions also vote, which brings in the labels that go together."""
+
+    ridge: Annotated[Ridge, Field("ridge")]
+    kernel: Annotated[Landmarks | None, Field("kernel")]
+    landmarks: Annotated[Rows | None, Field("landmarks", apart=True)]
+    frequencies: Annotated[Floats, Field("frequencies", Dense(np.float32, "labels"))]
+    # A direction for each label, the longer the rarer it is.
+    directions: Annotated[Floats, Field("directions", Dense(np.float32, "labels", "directions"))]
+    voters: Annotated[Voters | None, Field("voters", apart=True)] = None
+
+    def scores(self, X: Matrix) -> list[Floats]:
+        scores = [self.ridge.scores(X)]
+        if self.kernel and self.landmarks:
+            scores.append(self.kernel.scores(self.landmarks.similarities(X)))
+        return scores
+
+    def points(self, scores: Floats) -> Floats:
+        """The sum of the directions of the labels that score most above their frequencies."""
+        best = add_and_select(scores - self.frequencies, min(N_PROPOSED, scores.shape[1]))
+        return unit_rows(Operator(as_sparse(best, scores.shape[1])) @ self.directions)
+
+    def looks(self, scores: list[Floats], own: Places | None) -> list[Look]:
+        mean = np.asarray(np.mean(scores, axis=0, dtype=np.float32))
+
+        def clues(candidates: Places) -> list[Floats]:
+            both, *each = (
+                np.take_along_axis(s, candidates, 1).clip(-0.5, 1.5)
+                for s in (mean, scores[0], scores[-1])
+            )
+            logs = [np.log(0.02 + estimates.clip(0)) for estimates in each]
+            return [
+                both,
+                *each,
+                *logs,
+                lead(both),
+                np.log(0.1 + both.clip(0).sum(1, keepdims=True)),
+            ]
+
+        look = Look(add_and_select(mean, min(2 * N_PROPOSED, mean.shape[1]))[1], clues)
+        return [look, self.voters.look(self.points(mean), own)] if self.voters else [look]
+
+
+class RegressionFit:
+    def __init__(
+        self,
+        X: Matrix,
+        Y: Sparse,
+        alpha: float | None,
+        n_trials: int,
+        n_threads: int,
+        rng: np.random.Generator,
+        verbose: bool,
+    ) -> None:
+        sparse = scipy.sparse.issparse(X)
+        used = np.union1d(X.indices, [0]) if sparse else np.arange(X.shape[1])
+        self._problem = problem = Problem.of(X[:, used], Y, "auto", BUDGET, n_threads, rng)
+        self.alpha = alpha or max(problem.ridge_alpha(), 0.01)
+        if len(used) < min(X.shape[0], 3000) and self.alpha >= 0.01:
+            self._solver: Solver = InverseSolver(problem.X, n_threads, self.alpha)
+        else:
+            self._solver = problem.solver(Y.shape[1] + n_trials)
+        ridge = Ridge.fit(self._solver, problem.Y, self.alpha, sparse, verbose)
+        if not self._solver.converged:
+            warn_unconverged("The linear model did not converge. Raise alpha.")
+        if sparse:  # the columns that no row has get weights of zero
+            spread = scipy.sparse.eye_array(X.shape[1], dtype=np.float32, format="csc")[:, used]
+            ridge = Ridge((spread @ ridge.weights).tocsr(), ridge.intercept)
+        n = n_landmarks(X.shape[0], len(used), Y.shape[1])
+        self._kernel = kernel = (
+            LandmarkFit(
+                X,
+                sparse and np.allclose(squared_lengths(X)[np.diff(X.indptr) > 0], 1, 1e-3),
+                Y,
+                n,
+                rng,
+            )
+            if n
+            else None
+        )
+        counts, n_labels = problem.Y.counts, Y.shape[1]
+        signs = np.eye(n_labels) if n_labels <= _WIDTH else rng.choice([-1, 1], (n_labels, _WIDTH))
+        by_label = counts / X.shape[0], signs * idf_weights(counts, X.shape[0])[:, None]
+        curved = (kernel.model, kernel.landmarks) if kernel else (None, None)
+        model = Regression(ridge, *curved, *(each.astype(np.float32) for each in by_label))
+
+        def place(rows: slice) -> Floats:
+            return model.points(np.mean(model.scores(X[rows]), axis=0, dtype=np.float32))
+
+        points = np.vstack(
+            map_chunks(place, chunks(X.shape[0], 256), n_threads, "placing", verbose, "rows")
+        )
+        self.model = replace(model, voters=Voters(Nearest.of(points, n_threads), Y))
+
+    def scores_without(self, rows: Places) -> list[Floats]:
+        """Of these training rows, each as if the fit had left it out."""
+        scores = [left_out_scores(self._solver, self._problem.Y, self.alpha, rows)]
+        return scores + ([self._kernel.left_out_scores(rows)] if self._kernel else [])
