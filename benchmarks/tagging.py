@@ -92,7 +92,8 @@ class Omikuji:
         self.model.init_prediction_thread_pool(1)
 
     def predict(self):
-        return np.array([[j for j, _ in self.model.predict(row, top_k=5)] for row in self.rows])
+        found = ([j for j, _ in self.model.predict(row, top_k=5)] for row in self.rows)
+        return np.array(list(found))
 
     def one_row(self, row):
         return partial(self.model.predict, self.rows[row], top_k=5)
