@@ -89,7 +89,9 @@ def _answers(obj):
 
 
 def _predictions(model, queries):
-    for method in "query_weights", "predict_proba", "decision_function":
+    # The release's TextTagger had only the methods further down, so no answers to these are saved.
+    methods = "query_weights", "predict_proba", "decision_function"
+    for method in () if type(model).__name__ == "TextTagger" else methods:
         if hasattr(model, method) and (method != "decision_function" or hasattr(model, "explain")):
             yield method, getattr(model, method)(queries)
     if hasattr(model, "predict_topk"):

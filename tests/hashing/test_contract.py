@@ -131,7 +131,7 @@ def with_value(value, form=np.asarray):
     [
         (with_value(np.nan), "NaN in row 17"),
         (with_value(-np.inf, scipy.sparse.csr_array), "infinity in row 17"),
-        (with_value(1e200), "too large"),
+        (1e200 * with_value(1.0), "too large"),
         (np.full((40, 3), 0.1), "all have one value"),
     ],
 )

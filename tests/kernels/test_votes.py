@@ -1,11 +1,10 @@
 import numpy as np
-import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose
 
 from bitkin._kernels.tagging.votes import count_votes
 from bitkin._linalg.products import csr_parts
-from bitkin.multilabel.tagger._associations import Associations
+from bitkin.multilabel.released._associations import Associations
 
 RNG = np.random.default_rng(0)
 Y = np.float32(RNG.random((60, 9)) < 0.3)
@@ -22,18 +21,16 @@ def test_votes_match_numpy():
     assert (slots == -1).all()
 
 
-@pytest.mark.parametrize("left_out", [False, True])
-def test_associations_match_numpy(left_out):
+def test_associations_match_numpy():
     X = np.float32(RNG.normal(size=(60, 12)) * (RNG.random((60, 12)) < 0.2))
-    table = Associations.of(scipy.sparse.csr_array(X.T), scipy.sparse.csr_array(Y))
-    own = np.take_along_axis(Y[:7], CANDIDATES, 1) if left_out else None
-    counts = Y.sum(axis=0)[CANDIDATES] - (own if left_out else 0)
-    found = table.clues(scipy.sparse.csr_array(X[:7]), CANDIDATES, counts, own)
+    pairs, rows = (X != 0).T @ Y, np.float32((X != 0).sum(axis=0))
+    table = Associations(scipy.sparse.csr_array(pairs), rows, RNG.random(12, np.float32))
+    counts = Y.sum(axis=0)[CANDIDATES]
+    found = table.clues(scipy.sparse.csr_array(X[:7]), CANDIDATES, counts)
     for row, labels in enumerate(CANDIDATES):
-        others = np.arange(60) != (row if left_out else -1)
-        both = (X[others] != 0).T @ Y[others][:, labels] * (X[row] != 0)[:, None]
+        both = pairs[:, labels] * (X[row] != 0)[:, None]
         both[both < 2] = 0
-        precision = both / ((X[others] != 0).sum(axis=0) + 2)[:, None]
+        precision = both / (rows + 2)[:, None]
         recall = both / (counts[row] + 2) * table.rarities[:, None]
         expected = precision.max(0), recall.max(0), (precision**2).sum(0), abs(X[row]) @ recall
         assert_allclose(found[row].T ** 2, expected, atol=1e-5)

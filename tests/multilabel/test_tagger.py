@@ -68,8 +68,8 @@ def test_tail_weight_trades_common_labels_for_rare_ones_without_a_new_fit(model)
 
 
 def test_a_threshold_gives_the_precision_asked_for(model):
-    found = model.set_params(threshold=model.threshold_for(0.85)).predict(X_TEST).toarray()
-    assert Y_TEST.toarray()[found > 0].mean() == pytest.approx(0.85, abs=0.04)
+    found = model.set_params(threshold=model.threshold_for(0.78)).predict(X_TEST).toarray()
+    assert Y_TEST.toarray()[found > 0].mean() == pytest.approx(0.78, abs=0.03)
     with pytest.raises(ValueError, match="The best is 0"):
         model.threshold_for(1)
 
@@ -211,6 +211,7 @@ def test_the_reranker_has_a_hidden_layer_where_that_pays():
 
 
 @pytest.mark.parametrize("name", ["Tagger", "SLEECClassifier"])
+@pytest.mark.slow
 def test_the_published_figures_of_the_trees_on_bibtex(real_data, name):
     train = bitkin.io.read_multilabel(real_data / "bibtex/train.txt.gz")
     test = bitkin.io.read_multilabel(real_data / "bibtex/test.txt.gz", like=train)

@@ -80,6 +80,7 @@ def test_an_update_brings_words_labels_and_names(tmp_path, n_first):
     assert pickle.dumps(model) == before
     model.partial_fit([], [], NAMES | UNSEEN)
     assert model.suggest("kartta", 1)[0][:2] == ("map", "kartta")
+    assert model.partial_fit([], [], {"pie": "piirakka"}).suggest("piirakka", 1)[0][0] == "pie"
 
 
 def translating(texts):

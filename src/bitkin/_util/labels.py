@@ -155,7 +155,7 @@ def encode_labels(Y: Any, n_rows: int | None) -> tuple[Form, NDArray[Any], Any]:
     else:
         form, (names, places) = "classes", encode_classes(Y, n_rows)
         parts = np.ones(len(places), np.float32), places, np.arange(len(places) + 1)
-        matrix = scipy.sparse.csr_array(parts)
+        matrix = scipy.sparse.csr_array(parts, (len(places), len(names)))
     return form, names, matrix
 
 

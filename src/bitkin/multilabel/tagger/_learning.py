@@ -42,7 +42,7 @@ class Sample(Saved, name="Sample"):
         old = sample_rows(len(self.rows), int(np.ceil(share * n_old)), rng)
         rows = filled[sample_rows(len(filled), int(np.ceil(share * new.shape[0])), rng)]
         texts = None
-        if new.texts and self.texts is not None:
+        if new.texts is not None and self.texts is not None:
             texts = np.array(
                 [*self.texts[old], *(new.texts[row][:_MAX_KEPT] for row in rows)], object
             )
@@ -98,15 +98,13 @@ def learn(
         has_regression = bool(old.regression)
         start = Margins(_widened(past.by_label(old.margins.weights, n_labels), X.shape[1]))
     regression = training.regression(len(sample.rows) * is_afresh) if has_regression else None
-    model, rivals = training.model(
-        start, 0 if is_afresh else n_old, regression, names, name_vectors
-    )
+    model = training.model(start, 0 if is_afresh else n_old, regression, names, name_vectors)
     trials = None
     if is_afresh and len(rows := sample.rows):
         texts = None if sample.texts is None else sample.texts.tolist()
         items = Items(X[rows], texts, None if vectors is None else vectors[rows])
         trials, sample = (
-            training.trials(model, rivals, regression, rows, items),
+            training.trials(model, regression, rows, items),
             replace(sample, n_taught=X.shape[0]),
         )
     return model, sample, trials, regression.alpha if regression else None

@@ -135,7 +135,7 @@ class Names(Saved, name="Names"):
 
     def recorded(self, texts: list[str], Y: Sparse, n_threads: int) -> Floats:
         """What these training texts add to `record`."""
-        parts: list[Places] = []
+        parts = [np.empty(0, np.int64)]
 
         def note(rows: slice) -> None:
             spellings, (whole, head, *_) = self._matches(texts[rows])

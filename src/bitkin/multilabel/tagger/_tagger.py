@@ -140,6 +140,8 @@ class Tagger(WeighingTagger, name="Tagger"):
         form, given, Y = encode_labels(y, items.shape[0])
         if afresh:
             check_any_label(Y.nnz)
+        elif not Y.shape[0]:
+            form = self._form_
         elif (form in ("sets", "classes")) != (self._form_ in ("sets", "classes")):
             raise ValueError("Give the labels as at first: as names, or as a 0/1 matrix.")
         named = [*naming.plain] if naming else []
@@ -368,20 +370,22 @@ class Tagger(WeighingTagger, name="Tagger"):
             logits = np.maximum(logits, _log_odds(clues[..., -1]))
         logits[empty] = self._prior_[candidates[empty]]
         chances = sigmoid(logits + tail_weight * self._rarity_[candidates])
-        floors, total = 0.99 * chances.min(axis=1, keepdims=True), np.float32(1)
-        if self._form_ == "classes":
+        # All the labels share those that the candidates miss in an average row.
+        share = np.float32(min(0.5, self._missed_ / len(self.classes_))) * ~empty[:, None]
+        total = np.float32(1)
+        if self._form_ == "classes":  # the candidates' add up to 1
+            share *= 1e-7
             total = chances.sum(axis=1, keepdims=True)
+        chances += share * (1 - chances)
         if 0 < k <= model.n_candidates:
             scores, places = lowest([(-chances / total, candidates)], k)
             return -scores, places
-        # The other labels share, by their frequency, those that the candidates miss in an average
-        # row. They stay below the weakest candidate.
-        common = sigmoid(self._prior_)
-        shares = np.where(empty, 1, self._missed_ / common.sum())[:, None].astype(np.float32)
-        everything = np.minimum(shares * common, np.where(empty[:, None], 1, floors))
-        everything *= 1e-7 if self._form_ == "classes" else 1  # the candidates' add up to 1
+        common = sigmoid(self._prior_)  # it orders the other labels, all below the candidates
+        everything = np.where(empty[:, None], common, share * (0.9 + 0.09 * common))
+        if self._form_ == "classes":
+            everything[empty] *= 1e-7
         np.put_along_axis(everything, candidates, chances, 1)
-        return add_and_select(everything / total, k)
+        return add_and_select(np.divide(everything, total, dtype=np.float32), k)
 
     def _chances(self, logits: Floats) -> Floats:
         """Where each row has one label, they add up to 1."""

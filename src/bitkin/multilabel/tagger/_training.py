@@ -53,19 +53,20 @@ class Training:
         regression: RegressionFit | None,
         names: Names | None,
         name_vectors: Floats | None,
-    ) -> tuple[Model, Sparse]:
-        """The margins go on from `start`, with the rows after the first `n_old`, whose rivals are
-        returned too. Each other source is made afresh, which takes only a pass over the rows."""
+    ) -> Model:
+        """The margins go on from `start`, with the rows after the first `n_old`. Each other
+        source is made afresh, which takes only a pass over the rows."""
         X, Y, n_threads = self.X, self.Y, self.n_threads
-        with counter(4, "fitting", self.verbose, "steps") as advance:
+        with counter(3, "fitting", self.verbose, "steps") as advance:
             centroids = Centroids.of(X, Y, n_threads)
             pairs = Associations.of(X, Y, n_threads) if scipy.sparse.issparse(X) else None
             advance(1)
-            new = (X[n_old:], Y[n_old:]) if n_old else (X, Y)
-            rivals = rivals_of(*new, centroids, pairs, n_threads)
-            advance(1)
-            penalty = (self.alpha or PENALTY) * (_STIFFER if n_old else 1)
-            margins = start.taught(*new, rivals, penalty, n_threads)
+            margins = start
+            if n_old < X.shape[0]:  # an update may bring only names
+                new = (X[n_old:], Y[n_old:]) if n_old else (X, Y)
+                rivals = rivals_of(*new, centroids, pairs, n_threads)
+                penalty = (self.alpha or PENALTY) * (_STIFFER if n_old else 1)
+                margins = start.taught(*new, rivals, penalty, n_threads)
             advance(1)
             meanings = None
             if self.vectors is not None:
@@ -90,12 +91,11 @@ class Training:
             names,
             meanings,
         )
-        return Model(*sources, counts_of(Y), n_candidates), rivals
+        return Model(*sources, counts_of(Y), n_candidates)
 
     def trials(
         self,
         model: Model,
-        rivals: Sparse,
         regression: RegressionFit | None,
         rows: Places,
         items: Items,
@@ -107,7 +107,7 @@ class Training:
         found = []
         for fold in np.array_split(self.rng.permutation(len(rows)), n_folds):
             own, held = rows[fold], items[fold]
-            without = self._without(model, rivals, own, held)
+            without = self._without(model, own, held)
 
             def judge(
                 part: slice, own: Places = own, held: Items = held, without: Model = without
@@ -122,23 +122,24 @@ class Training:
         candidates, clues, truth = map(np.concatenate, zip(*found, strict=True))
         return Trials(candidates, clues, truth, self.Y[rows].nnz)
 
-    def _without(self, model: Model, rivals: Sparse, own: Places, held: Items) -> Model:
-        kept = np.ones(self.X.shape[0], np.float32)
-        kept[own] = 0
-        Y, rivals = ((scipy.sparse.diags_array(kept) @ each).tocsr() for each in (self.Y, rivals))
-        X, n_threads = self.X, self.n_threads
+    def _without(self, model: Model, own: Places, held: Items) -> Model:
+        kept = np.delete(np.arange(self.X.shape[0]), own)
+        X, Y, n_threads = self.X[kept], self.Y[kept], self.n_threads
+        centroids = Centroids.of(X, Y, n_threads)
+        pairs = model.associations and Associations.of(X, Y, n_threads)
+        # The whole model's rivals would give the held rows' labels away, as negative weights.
+        rivals = rivals_of(X, Y, centroids, pairs, n_threads)
         start = Margins.untaught(*model.margins.weights.shape)
         names, meanings = model.names, model.meanings
         if names and held.texts:
             names = names.with_record(-names.recorded(held.texts, self.Y[own], n_threads))
-        if meanings:
-            meanings = replace(meanings, centroids=Centroids.of(self.vectors, Y, n_threads))
+        if meanings and self.vectors is not None:
+            meanings = replace(meanings, centroids=Centroids.of(self.vectors[kept], Y, n_threads))
         return replace(
             model,
-            centroids=Centroids.of(X, Y, n_threads),
+            centroids=centroids,
             margins=start.taught(X, Y, rivals, self.alpha or PENALTY, n_threads),
-            associations=model.associations
-            and Associations.of(X[kept > 0], Y[kept > 0], n_threads),
+            associations=pairs,
             names=names,
             meanings=meanings,
             # A large count says which label it is, so it must be as it will be in use.
