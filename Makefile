@@ -13,14 +13,17 @@ KERNEL_TESTS := $(TIER_TESTS) tests/kernels/test_votes.py tests/kernels/test_lis
 	tests/averaging/test_estimator.py tests/search/test_changes.py tests/search/test_model.py \
 	tests/vectors/test_index.py tests/vectors/test_model.py
 
-.PHONY: demo test lint bench test-package test-no-avx2 test-neon test-sanitizers test-asan test-ubsan clean
+.PHONY: demo test test-slow lint bench test-package test-no-avx2 test-neon test-sanitizers test-asan test-ubsan clean
 
 demo: .venv/built
 	$(BIN)/bitkin demo
 
 # A process for each CPU. Idle BLAS threads would spin, and slow the others.
-test: .venv/extra-test
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+test: MARKS = not slow
+test-slow: MARKS = slow
+test test-slow: .venv/extra-test
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal \
+		-m "$(MARKS)" $(ARGS)
 
 lint: .venv/extra-lint .venv/extra-test
 	$(BIN)/ruff check .

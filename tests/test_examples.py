@@ -24,6 +24,7 @@ def blocks_of(page, language):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.slow
 def test_the_python_on_a_page_runs(page, tmp_path):
     (tmp_path / "page.py").write_text(blocks_of(page, "python"))
     subprocess.run(
@@ -31,6 +32,7 @@ def test_the_python_on_a_page_runs(page, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_commands_on_their_page_run(tmp_path):
     X = np.random.default_rng(0).normal(size=(60, 8))
     np.save(tmp_path / "X.npy", X)

@@ -167,6 +167,7 @@ def test_a_closed_pipe_is_not_an_error_message(run):
         assert process.stderr.read() == b""
 
 
+@pytest.mark.slow
 def test_the_demo_shows_learned_codes_beating_random_ones(run):
     out = run("demo").out
     errors = {name: float(value) for name, value in re.findall(r"(\w+) \w+ +\d+ +([\d.]+)%", out)}

@@ -42,6 +42,7 @@ def hasher(command):
     return bitkin.load("hasher")
 
 
+@pytest.mark.slow
 def test_encode_streams_a_file_larger_than_memory(hasher):
     n_rows = 3 * CAP // 2 // X[0].nbytes
     npy_header("huge.npy", (n_rows, 1024))

@@ -49,6 +49,7 @@ def assert_same_model(client, model, X_chunks, Y_chunks, X=X, Y=Y):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_the_model_is_that_of_one_machine(client, model):
     assert_same_model(client, model, chunked(X), chunked(Y, 700))
 

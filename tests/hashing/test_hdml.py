@@ -274,6 +274,7 @@ def test_itq_beats_random_projections_and_its_own_start(digits):
     assert itq > start + 0.02 > lsh + 0.02
 
 
+@pytest.mark.slow
 def test_the_default_on_real_embeddings_beats_their_floats(real_data):
     data = np.load(real_data / "banking77/banking77.npz")
     hasher = HDMLHasher(random_state=0).fit(data["X_train"], data["y_train"])

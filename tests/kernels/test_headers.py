@@ -55,6 +55,7 @@ def test_an_older_cpu_gets_a_tier_that_it_can_run(native, cpu, tier):
 
 
 @on_x86
+@pytest.mark.slow
 def test_avx512_on_emulated_intrinsics(tmp_path):
     if not Path("/usr/include/simde").exists():
         pytest.skip("needs SIMDe")
