@@ -25,7 +25,8 @@ def read_names(path: PathLike) -> dict[str, list[str]]:
             names.setdefault(key, []).extend(
                 nfc(str(text).strip()) for text in texts if str(text).strip()
             )
-    if not any(names.values()):
+    names = {label: given for label, given in names.items() if given}
+    if not names:
         raise FileFormatError(f"{source} names no label. It needs the columns id and name.")
     return names
 
