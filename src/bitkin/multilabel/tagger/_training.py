@@ -124,6 +124,8 @@ class Training:
 
     def _without(self, model: Model, own: Places, held: Items) -> Model:
         kept = np.delete(np.arange(self.X.shape[0]), own)
+        if not len(kept):  # there is only one row
+            return model
         X, Y, n_threads = self.X[kept], self.Y[kept], self.n_threads
         centroids = Centroids.of(X, Y, n_threads)
         pairs = model.associations and Associations.of(X, Y, n_threads)
