@@ -11,7 +11,8 @@
 suit. `rescore` ranks any search's results again by float vectors.
 """
 
-from ._flat import Distances, FlatIndex, as_batch, as_weights, check_radius
+from ._base import as_batch
+from ._flat import Distances, FlatIndex, as_weights, check_radius
 from ._multi import MultiIndex
 from ._rescore import check_metric, rescore
 from .codes import hamming_distances, pack_bits, unpack_bits

@@ -7,19 +7,15 @@ from typing import Annotated, Any
 import numpy as np
 
 from .._linalg.rows import lowest
-from .._util.threads import checkpoint, for_each_chunk
+from .._util.threads import for_each_chunk
 from ..io.format import Dense, Field, State
 from ._flat import Distances, HammingIndex
-from ._tables import Tables, covering
+from ._tables import Tables, covering, probe_within
 from .codes import Codes
 from .scan import (
-    QUERY_SHIFT,
-    Budget,
     Finder,
-    Matches,
     hamming_method,
     no_neighbors,
-    scan_within,
     top_k,
 )
 from .storage import Ids, Selection, Store, View
@@ -92,41 +88,9 @@ class MultiIndex(HammingIndex, name="MultiIndex"):
     def _finder(self, store: Store, selection: Selection, n_queries: int) -> tuple[Finder, View]:
         if _is_quicker_scanned(store, selection, n_queries):
             return super()._finder(store, selection, n_queries)
-        return partial(self._probe_within, store.tables), View.skipping(store.data, selection)
-
-    def _probe_within(
-        self,
-        runs: tuple[Tables, ...],
-        view: View,
-        queries: Codes,
-        radius: int,
-        after: Ids,
-        budget: Budget,
-        n_threads: int,
-    ) -> list[Matches]:
-        rest = view.between(runs[-1].stop, view.stop)
-        found = scan_within(rest, queries, radius, after, budget, n_threads)
-        finished, first_row = np.empty(len(queries), np.uint8), int(after.min()) + 1
-        for run in runs:
-            if (share := min(1, (run.stop - first_row) / len(run))) <= 0:
-                continue
-            prober = run.prober(
-                view, self.n_bits, share * run.scan_seconds(view.words, len(queries))
-            )
-            done = 0
-            while done < len(queries):
-                checkpoint()
-                done, matches = prober.within(queries, done, radius, after, finished)
-                found.append(budget.spend(matches))
-            if len(left := np.flatnonzero(finished == 0)):
-                part = view.between(run.start, run.stop)
-                moves = (left - np.arange(len(left))).astype(np.uint64) << QUERY_SHIFT
-                for matches in scan_within(
-                    part, queries[left], radius, after[left], budget, n_threads
-                ):
-                    matches += moves[matches >> QUERY_SHIFT]  # back to their numbers in the batch
-                    found.append(matches)
-        return found
+        return partial(probe_within, self.n_bits, store.tables), View.skipping(
+            store.data, selection
+        )
 
     def _contents_of(self, store: Store) -> State:
         tables = [{"offsets": run.offsets, "rows": run.rows} for run in store.tables]

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from .._kernels.search.multi_index import Prober, count_keys, place_rows
 from .._util.memory import allocate
 from .._util.simd import tier_number
-from .._util.threads import chunks
+from .._util.threads import checkpoint, chunks
 from .codes import Codes
-from .scan import hamming_method
-from .storage import View
+from .scan import QUERY_SHIFT, Budget, Matches, hamming_method, scan_within
+from .storage import Ids, View
 
 MIN_ROWS = 2**14  # fewer are scanned in about the time of one look-up
 MAX_ROWS = 2**30  # so that a row's number fits 32 bits
@@ -84,3 +84,35 @@ def covering(runs: tuple[Tables, ...], codes: Codes, n_bits: int) -> tuple[Table
             start, runs = runs[-1].start, runs[:-1]
         runs = (*runs, build(codes[start:stop], start, n_bits))
     return runs
+
+
+def probe_within(
+    n_bits: int,
+    runs: tuple[Tables, ...],
+    view: View,
+    queries: Codes,
+    radius: int,
+    after: Ids,
+    budget: Budget,
+    n_threads: int,
+) -> list[Matches]:
+    """Given its first two arguments, a `Finder`. It scans for the queries that tables do not suit."""
+    rest = view.between(runs[-1].stop, view.stop)
+    found = scan_within(rest, queries, radius, after, budget, n_threads)
+    finished, first_row = np.empty(len(queries), np.uint8), int(after.min()) + 1
+    for run in runs:
+        if (share := min(1, (run.stop - first_row) / len(run))) <= 0:
+            continue
+        prober = run.prober(view, n_bits, share * run.scan_seconds(view.words, len(queries)))
+        done = 0
+        while done < len(queries):
+            checkpoint()
+            done, matches = prober.within(queries, done, radius, after, finished)
+            found.append(budget.spend(matches))
+        if len(left := np.flatnonzero(finished == 0)):
+            part = view.between(run.start, run.stop)
+            moves = (left - np.arange(len(left))).astype(np.uint64) << QUERY_SHIFT
+            for matches in scan_within(part, queries[left], radius, after[left], budget, n_threads):
+                matches += moves[matches >> QUERY_SHIFT]  # back to their numbers in the batch
+                found.append(matches)
+    return found
