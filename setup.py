@@ -13,9 +13,17 @@ KERNELS = Path("src/bitkin/_kernels")
 FLAGS = ["-O3", "-g0", "-fno-trapping-math", "-ffp-contract=off"]
 FLAGS += os.environ.get("BITKIN_CFLAGS", "").split()  # unlike CFLAGS, these come last
 
+# Cython's code for typed memoryviews is most of any kernel's. Sharing it halves the build's time.
+SHARED = KERNELS / "memoryviews.c"
+
+
+def name_of(source: Path) -> str:
+    return ".".join(source.with_suffix("").parts[1:])
+
+
 extensions = [
     Extension(
-        ".".join(source.with_suffix("").parts[1:]),
+        name_of(source),
         [source.as_posix()],
         include_dirs=[KERNELS.as_posix()],
         depends=sorted(header.as_posix() for header in KERNELS.glob("simd/*.h")),
@@ -23,13 +31,14 @@ extensions = [
         py_limited_api=True,
         extra_compile_args=FLAGS,
     )
-    for source in sorted(Path("src").rglob("*.pyx"))
+    for source in [SHARED, *sorted(Path("src").rglob("*.pyx"))]
 ]
 
 setup(
     ext_modules=cythonize(
         extensions,
         build_dir="build/cython",
+        shared_utility_qualified_name=name_of(SHARED),
         compiler_directives={
             "language_level": 3,
             "boundscheck": False,
