@@ -125,7 +125,7 @@ def _read_pair(
 def _read_text(
     path: PathLike, labels: PathLike | None, index_base: int | None, wanted: Layout | None
 ) -> MultilabelData:
-    # These load SciPy and scikit-learn, which saving an index must not.
+    # These load SciPy, which saving an index must not.
     from ._arff import read_arff
     from ._svmlight import read_svmlight
 

@@ -1,14 +1,12 @@
 """LIBSVM's multi-label lines, and the Extreme Classification Repository's header above them."""
 
-import io
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import scipy.sparse
-from sklearn.datasets import load_svmlight_file
 
 from ..._kernels.arrays import Array, Longs
 from ..files import FileFormatError, PathLike
@@ -17,6 +15,11 @@ from ..tables import error_at
 MAX_COLUMNS = 100_000_000  # of features, and a tenth as many labels
 
 Line = tuple[int, str]
+
+_NUMBER = r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?+"
+_LABELS = rf"{_NUMBER}(?!:)(?:\s*+,\s*+{_NUMBER}(?!:))*+(?:\s*+,)?+"
+# The labels, any query id, and the features. Their values are checked as they are converted.
+_LINE = re.compile(rf"\s*+({_LABELS}|)\s*+(?:qid:\d++\s*+)?((?:(?<!\S)\d{{1,9}}+:[^\s:]++\s*+)*+)")
 
 
 def read_svmlight(path: PathLike, lines: Iterator[Line]) -> tuple[Any, Any, Longs, bool]:
@@ -61,57 +64,43 @@ def _is_comment(text: str) -> bool:
 
 
 def _parse(path: PathLike, batch: list[Line]) -> tuple[Any, list[Any]]:
-    """scikit-learn's parser names no line, so a batch that it refuses is halved until it does."""
+    """The features, which may come in any order, and each line's labels."""
+    found = [_LINE.fullmatch(text.partition("#")[0]) or _refuse(path, n, text) for n, text in batch]
     try:
-        return _load("".join(text for _, text in batch))
-    except (ValueError, OverflowError):
-        if len(batch) == 1:
-            return _parse_untidy(path, *batch[0])
-    halves = _parse(path, batch[: len(batch) // 2]), _parse(path, batch[len(batch) // 2 :])
-    for X, _ in halves:
-        X.resize((X.shape[0], max(half[0].shape[1] for half in halves)))
-    return scipy.sparse.vstack([halves[0][0], halves[1][0]], "csr"), halves[0][1] + halves[1][1]
-
-
-def _parse_untidy(path: PathLike, number: int, text: str) -> tuple[Any, list[Any]]:
-    """Allow spaces around the commas of labels, and features in any order."""
-    tokens = re.sub(
-        r" ?, ?(?=\d++(?:[ ,]|$))", ",", " ".join(text.partition("#")[0].split())
-    ).split()
-    labels = [] if ":" in tokens[0] else [tokens.pop(0).rstrip(",")]
-    if labels and not re.fullmatch(r"\d+(,\d+)*", labels[0]):
-        raise error_at(
-            path, number, f"{labels[0][:40]!r} is not a list of label numbers, like 3,17."
-        )
-    features: dict[int, str] = {}
-    for token in tokens:
-        if not re.fullmatch(r"\d{1,9}:[-+]?(\d++\.?\d*+|\.\d++)([eE][-+]?\d+)?", token, re.ASCII):
-            raise error_at(path, number, f"{token[:40]!r} is not feature:value, like 12:0.5.")
-        if (feature := int(token.partition(":")[0])) in features:
-            raise error_at(path, number, f"feature {feature} is given twice.")
-        features[feature] = token
-    try:
-        return _load(" ".join([*labels, *(features[key] for key in sorted(features))]))
-    except ValueError as error:
-        raise error_at(path, number, f"{error}.") from error
-
-
-def _load(text: str) -> tuple[Any, list[Any]]:
-    X, labels = load_svmlight_file(
-        io.BytesIO(text.encode()), dtype=np.float32, multilabel=True, zero_based=True
-    )
-    X = scipy.sparse.csr_array(X)
-    X.resize((X.shape[0], X.indices.max(initial=-1) + 1))
+        pairs = np.array(" ".join(line[2] for line in found).replace(":", " ").split(), float)
+    except ValueError:
+        bad = (line for line, each in zip(batch, found, strict=True) if _first_fault(each[2]))
+        _refuse(path, *next(bad))
+    with np.errstate(over="ignore"):
+        columns, values = pairs[::2].astype(np.int32), pairs[1::2].astype(np.float32)
+    starts = np.cumsum([0, *(line[2].count(":") for line in found)], dtype=np.int32)
+    X = scipy.sparse.csr_array((values, columns, starts), (len(found), columns.max(initial=-1) + 1))
+    X.sort_indices()
+    if not X.has_canonical_format:
+        rows = np.arange(len(found)).repeat(np.diff(starts))
+        place = np.argmax((np.diff(X.indices) == 0) & (np.diff(rows) == 0))
+        raise error_at(path, batch[rows[place]][0], f"feature {X.indices[place]} is given twice.")
     X.eliminate_zeros()
-    return X, labels
+    return X, [[*map(float, line[1].replace(",", " ").split())] for line in found]
+
+
+def _first_fault(features: str) -> str | None:
+    wrong = (each for each in features.split() if not re.fullmatch(rf"\d{{1,9}}:{_NUMBER}", each))
+    return next(wrong, None)
+
+
+def _refuse(path: PathLike, number: int, text: str) -> NoReturn:
+    first, *_ = words = text.partition("#")[0].split() or [text]
+    if ":" not in first and not re.fullmatch(_LABELS, first):
+        raise error_at(path, number, f"{first[:40]!r} is not a list of label numbers, like 3,17.")
+    wrong = _first_fault(re.sub(rf"^{_LABELS}", "", " ".join(words))) or text
+    raise error_at(path, number, f"{wrong[:40]!r} is not feature:value, like 12:0.5.")
 
 
 def _check(
     path: PathLike, batch: list[Line], X: Any, labels: list[Any], limits: Any, declared: bool
 ) -> None:
     source = "that the header declares" if declared else "that a file may have"
-    if X.shape[0] != len(batch):
-        raise error_at(path, batch[0][0], "a line near here holds only unprintable characters.")
     wrong = (X.indices >= limits[0]) | ~np.isfinite(X.data)
     if wrong.any():
         place = wrong.argmax()
