@@ -106,7 +106,7 @@ def kill_in_admm(killer, monkeypatch):
 
 
 def test_a_fit_outlives_a_worker(client, kill_in_admm):
-    assert_same_model(client, REMLClassifier(**QUICK), chunked(X, 400), chunked(Y, 400))
+    assert_same_model(client, REMLClassifier(gamma=0.02, **QUICK), chunked(X, 400), chunked(Y, 400))
 
 
 def test_scattered_rows_that_are_lost_are_an_error(client, killer):

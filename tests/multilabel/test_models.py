@@ -64,11 +64,10 @@ def test_a_larger_gamma_makes_the_sparse_scores_sparser():
     assert zeros[0] + 0.05 < zeros[1] < zeros[2] - 0.05
 
 
-def test_auto_settings_follow_the_noise_and_keep_gamma_above_zero(topics):
+def test_auto_settings_follow_the_noise(topics):
     noise = np.random.default_rng(0).permutation(topics.Y)
     clean, noisy = (REMLClassifier(random_state=0).fit(topics.X, Y) for Y in (topics.Y, noise))
     assert noisy.alpha_ > 4 * clean.alpha_
-    assert min(clean.gamma_, noisy.gamma_) > 0
 
 
 @pytest.mark.parametrize(
@@ -133,7 +132,8 @@ def test_each_way_of_combining_blocks(topics):
 
 def test_one_block_is_reml_and_jobs_change_nothing(topics):
     def scores(model):
-        return model.set_params(random_state=0).fit(topics.X, topics.Y).decision_function(topics.X)
+        model.set_params(random_state=0).fit(topics.X, topics.Y)
+        return model.decision_function(topics.X) + model.threshold_
 
     assert_allclose(scores(DivideAndConquerREML(1)), scores(REMLClassifier()), atol=0.01)
     assert_allclose(

@@ -20,6 +20,7 @@ from ._lowrank import (
     strengths,
 )
 from ._tail import Settings, Tail
+from ._trials import choose_penalties
 
 
 @dataclass(frozen=True)
@@ -43,14 +44,14 @@ class REMLClassifier(LinearTagger, name="REMLClassifier"):
     Parameters
     ----------
     rank : int or "auto"
-        Of UV. "auto" is a tenth of the labels, and at most 32.
-    alpha : float or "auto"
-        "auto" comes from validating ridge regression on held-out training rows.
-    beta : float or "auto"
-        "auto" admits the components of ridge regression that are at least 3/4 as strong as the
-        first. Weaker ones are mostly noise, which the low-rank part would shrink too little.
+        Of UV. "auto" is 128 where held-out rows favour a low-rank part, and otherwise a tenth of
+        the labels, and at most 32.
+    alpha, beta : float or "auto"
+        With both "auto", they are chosen together on held-out training rows, from among ridge
+        regression, LEML and models between the two. Alone, an "auto" alpha is ridge regression's,
+        and an "auto" beta admits the components that are at least 3/4 as strong as the first.
     gamma : float or "auto"
-        A larger value makes XH sparser. "auto" is half the share of Y that is 1, at most 0.02.
+        A larger value makes XH sparser. "auto" is 0, which ranks held-out rows best.
     prune : float
         A weight of H is dropped if a row's score would move less than this even were all of its
         weights that small. 0 keeps them all.
@@ -128,15 +129,21 @@ class REMLClassifier(LinearTagger, name="REMLClassifier"):
 
     def _start(self, problem: Problem, solver: Solver) -> tuple[Settings, Floats]:
         """Resolve the settings. The leading directions of ridge regression also give a first U."""
-        rank = problem.rank(self.rank, min(32, -(-problem.n_labels // 10)))
+        is_free = is_auto(self.alpha) and is_auto(self.beta)
+        few = problem.rank(self.rank, min(32, -(-problem.n_labels // 10)))
+        rank = problem.rank(self.rank, 128) if is_free else few
         alpha = problem.ridge_alpha() if is_auto(self.alpha) else float(self.alpha)
         U, V = ridge_directions(solver, Target(problem.X, problem.Y), alpha, rank, problem.rng)
         # A component pays for itself where its singular value in H would pass beta / alpha.
-        singular = strengths(V)
-        beta = alpha * max(singular[-1], 0.75 * singular[0], 1e-6 / problem.X.intercept)
-        density = problem.Y.counts.mean() / problem.Y.shape[0]
-        beta = float(beta if is_auto(self.beta) else self.beta)
-        gamma = float(min(0.02, density / 2) if is_auto(self.gamma) else self.gamma)
+        singular = np.maximum(strengths(V), 1e-6 / problem.X.intercept)
+        if not is_free:
+            beta = alpha * max(singular[-1], 0.75 * singular[0])
+        elif chosen := choose_penalties(problem, alpha, alpha * singular.mean(), rank):
+            alpha, beta = chosen
+        else:
+            rank, U, beta = few, np.ascontiguousarray(U[:, :few]), 4 * alpha * singular[0]
+        alpha, beta = float(alpha), float(beta if is_auto(self.beta) else self.beta)
+        gamma = float(0 if is_auto(self.gamma) else self.gamma)
         affordable = np.clip(2e-11 * problem.X.n_values * problem.n_labels, 1e-6, 5e-3)
         tol = float(affordable if is_auto(self.tol) else self.tol)
         return Settings(rank, alpha, beta, gamma, self.prune, tol, self.max_iter), U
