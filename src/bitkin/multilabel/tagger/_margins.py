@@ -91,7 +91,8 @@ class Margins(Saved, name="Margins"):
             (block := csr_of(weights, columns, np.diff(room), X.shape[1])).eliminate_zeros()
             return block.copy()  # without the room that was left over
 
-        return Margins(in_blocks(Y.shape[1], teach, n_threads, 256))
+        size = 256 * int(np.clip(Y.shape[1] // (Y.nnz + 1), 1, 16))  # unused labels take no time
+        return Margins(in_blocks(Y.shape[1], teach, n_threads, size))
 
     @cached_property
     def _lists(self) -> Lists:
