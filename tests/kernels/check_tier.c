@@ -167,6 +167,25 @@ static void check_lists(const bk_tier *tier, size_t words, int extreme) {
     free(tables), free(blocks), free(query);
 }
 
+/* Every row starts with a count of 0, and the columns are taken in reverse. */
+static void check_columns(const bk_tier *tier, size_t words) {
+    uint64_t block[40 * BK_COLUMN_WORDS];
+    int64_t columns[40];
+    size_t n = 8 * words, n_left = 0;
+    bk_counts counts = {0};
+    for (size_t i = 0; i < n * BK_COLUMN_WORDS; i++) block[i] = random_word() & random_word();
+    for (size_t i = 0; i < n; i++) columns[i] = (n - 1 - i) * BK_COLUMN_WORDS;
+    int any_left = tier->count_misses(block, columns, n, 4, &counts);
+    for (size_t row = 0; row < 64 * BK_COLUMN_WORDS; row++) {
+        uint64_t misses = 0, counted = 0;
+        for (size_t i = 0; i < n; i++) misses += ~block[columns[i] + row / 64] >> row % 64 & 1;
+        for (int i = 0; i < 4; i++) counted |= (counts.digits[i][row / 64] >> row % 64 & 1) << i;
+        CHECK(counts.overflowed[row / 64] >> row % 64 & 1 ? misses > 15 : misses == counted);
+        n_left += misses <= 15;
+    }
+    CHECK(any_left == (n_left > 0));
+}
+
 int main(void) {
 #ifdef EMULATE_AVX512
     const bk_tier *tier = &bk_tier_avx512;
@@ -177,6 +196,7 @@ int main(void) {
     for (size_t words = 1; words <= 34; words++) check_width(tier, words);
     check_width(tier, 1024);
     for (size_t words = 1; words <= 64; words++) check_lists(tier, words, 0), check_lists(tier, words, 1);
+    for (size_t words = 1; words <= 5; words++) check_columns(tier, words);
     puts(tier->name);
     return 0;
 }

@@ -32,11 +32,15 @@ def tier_name() -> str:
     return name
 
 
+def tier_in_use() -> Tier:
+    return TIERS[tier_name()] if is_forced() else _FASTEST
+
+
 def wide_vectors() -> bool:
     """Whether the float kernels may use AVX2."""
-    return TIERS[tier_name()].wide_floats
+    return tier_in_use().wide_floats
 
 
 def tier_number() -> int:
     """The tier in use, as the kernels take it."""
-    return (TIERS[tier_name()] if is_forced() else _FASTEST).number
+    return tier_in_use().number

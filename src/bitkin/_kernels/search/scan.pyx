@@ -6,18 +6,34 @@ and `tier.filter`, the vector loop, runs every query over it (`scan_tile`).
 """
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint64_t
 
 from ..simd.dispatch cimport BLOCK, GROUP, Hit, Tier, get_tier, lowest_bit, prefetch
 from .nearest cimport Nearest, admit, write_sorted
 from .rows cimport Marks, as_marks, as_match, marked
-from .scratch cimport LINE, TILE_BYTES, zeros
+from .scratch cimport LINE, TILE_BYTES, address_of, zeros
 
 import numpy as np
 
 
 cdef enum:
     RUN = 512  # rows whose distances the row-major path counts at a time
+
+
+cdef inline Py_ssize_t list_near(
+    const Tier *tier, const uint64_t *query, const uint64_t *rows, Py_ssize_t n, Py_ssize_t words,
+    int32_t limit, bint screen, int32_t *distances, int32_t *near,
+) noexcept nogil:
+    """List the rows below the limit. Where most runs hold none, `screen` rules them out sooner."""
+    cdef Py_ssize_t i, n_near = 0
+    if screen and tier.least != NULL and tier.least(query, rows, n, words) >= limit:
+        return 0
+    if tier.distances(query, rows, n, words, distances) >= limit:
+        return 0
+    for i in range(n):  # listing first keeps an unpredictable branch out of this loop
+        near[n_near] = i
+        n_near += distances[i] < limit
+    return n_near
 
 
 cdef inline void offer(Sieve sieve, Py_ssize_t query, int32_t distance, int64_t row) noexcept nogil:
@@ -110,19 +126,12 @@ cdef class Sieve:
         cdef int32_t[RUN] distances
         cdef int32_t[RUN] near
         cdef Py_ssize_t i, j, n_near, words = self.words
-        cdef int32_t limit
-        # Once most runs hold no near row, a quicker pass rules them out.
-        cdef bint screen = self.tier.least != NULL and self.n_seen >= 4 * RUN * self.k
+        cdef bint screen = self.n_seen >= 4 * RUN * self.k
         for i in range(self.n_queries):
-            limit = self.limits[i]
-            if screen and self.tier.least(self.queries + i * words, rows, n, words) >= limit:
-                continue
-            if self.tier.distances(self.queries + i * words, rows, n, words, distances) >= limit:
-                continue
-            n_near = 0
-            for j in range(n):  # listing first keeps an unpredictable branch out of this loop
-                near[n_near] = j
-                n_near += distances[j] < limit
+            n_near = list_near(
+                self.tier, self.queries + i * words, rows, n, words, self.limits[i], screen,
+                distances, near,
+            )
             for j in range(n_near):
                 offer(self, i, distances[near[j]], near[j])
 
@@ -220,6 +229,60 @@ cdef class RangeScan(Sieve):
         """Hand over the matches so far, which makes room for more."""
         n, self.n_matches, self.full = self.n_matches, 0, False
         return np.array(self.matches[:n])
+
+
+def nearest_to_one(int tier_number, query, codes, skipped, Py_ssize_t k, distances, rows):
+    """A whole search for one query, with less to set up than a `Scan`.
+
+    All arrays are contiguous. The k places of the last two are filled, with or without a row.
+    """
+    cdef const Tier *tier = get_tier(tier_number)
+    cdef Py_ssize_t i, count, done = 0, n = len(codes), words = query.size
+    cdef const uint64_t *code = <uint64_t *>address_of(query)
+    cdef const uint64_t *run = <uint64_t *>address_of(codes)
+    cdef Marks marks = Marks(<uint8_t *>address_of(skipped), len(skipped))
+    cdef int32_t *distances_out = <int32_t *>address_of(distances)
+    cdef int64_t *rows_out = <int64_t *>address_of(rows)
+    cdef int32_t[RUN] counted
+    cdef int32_t[RUN] near
+    cdef int32_t limit = 64 * words + 1
+    cdef Py_ssize_t capacity = 2 * k + 32
+    cdef list memory = []
+    cdef uint64_t *keys = <uint64_t *>zeros(memory, capacity * 8 + (limit + 1) * 4)
+    cdef Nearest nearest = Nearest(keys, <int32_t *>(keys + capacity), &limit, k, capacity, 0, 0)
+    with nogil:
+        while done < n:
+            # A run with a near row is gone through again, so runs are short while those are common.
+            count = min(n - done, RUN, 64 + done // (256 * k) * 64)
+            for i in range(
+                list_near(tier, code, run, count, words, limit, count == RUN, counted, near)
+            ):
+                if counted[near[i]] < limit and not marked(marks, done + near[i]):
+                    admit(&nearest, counted[near[i]], done + near[i])
+            done, run = done + count, run + count * words
+        for i in range(k):
+            distances_out[i], rows_out[i] = INT32_MAX, -1
+        write_sorted(&nearest, distances_out, rows_out)
+
+
+def find_keepers(int tier_number, const uint64_t[:, ::1] codes, int32_t radius, int64_t[::1] out):
+    """Go through the rows in order. One whose `out` is still its own number is kept, and takes
+    the later rows within the radius that are still free: their `out` becomes that number."""
+    cdef const Tier *tier = get_tier(tier_number)
+    cdef Py_ssize_t i, j, row, first, n = codes.shape[0]
+    cdef int32_t[RUN] distances
+    cdef int32_t[RUN] near
+    with nogil:
+        for i in range(n):
+            first = i + 1
+            while out[i] == i and first < n:
+                for j in range(list_near(
+                    tier, &codes[i, 0], &codes[first, 0], min(RUN, n - first), codes.shape[1],
+                    radius + 1, True, distances, near,
+                )):
+                    row = first + near[j]
+                    out[row] = min(out[row], i)
+                first += RUN
 
 
 def fill_distances(

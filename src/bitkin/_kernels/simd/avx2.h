@@ -412,6 +412,11 @@ BK_AVX2 static bk_hit *bk_filter_weighted_avx2(const uint8_t *tables, const int3
     return hits;
 }
 
+BK_AVX2 static int bk_count_misses_avx2(const uint64_t *block, const int64_t *columns,
+                                        size_t n_columns, size_t n_digits, bk_counts *counts) {
+    return bk_count_misses(block, columns, n_columns, n_digits, counts);
+}
+
 #include "avx2_lists.h"
 
 static const bk_tier bk_tier_avx2 = {
@@ -419,6 +424,7 @@ static const bk_tier bk_tier_avx2 = {
     .seconds_a_word = 1e-10, .seconds_a_weighted_word = 2e-10,
     .distance = bk_distance_popcnt,
     .distances = bk_distances_avx2,
+    .count_misses = bk_count_misses_avx2,
     .least = bk_least_avx2,
     .min_queries = 4,
     .group_bytes = bk_group_bytes_avx2,

@@ -77,10 +77,16 @@ BK_AVX512 BK_INLINE int32_t bk_rows_avx512(const uint64_t *query, const uint64_t
 
 BK_AVX512 static int32_t bk_distances_avx512(const uint64_t *query, const uint64_t *rows, size_t n,
                                              size_t words, int32_t *out) {
-    switch (words) {
+    switch (words) { /* common widths are unrolled, with the query in registers */
     case 1: return bk_rows_avx512(query, rows, n, 1, 1, out);
     case 2: return bk_rows_avx512(query, rows, n, 2, 2, out);
     case 4: return bk_rows_avx512(query, rows, n, 4, 4, out);
+    case 3: return bk_rows_avx512(query, rows, n, 3, 8, out);
+    case 6: return bk_rows_avx512(query, rows, n, 6, 8, out);
+    case 8: return bk_rows_avx512(query, rows, n, 8, 8, out);
+    case 12: return bk_rows_avx512(query, rows, n, 12, 8, out);
+    case 16: return bk_rows_avx512(query, rows, n, 16, 8, out);
+    case 32: return bk_rows_avx512(query, rows, n, 32, 8, out);
     default: return bk_rows_avx512(query, rows, n, words, 8, out);
     }
 }
@@ -441,6 +447,11 @@ BK_AVX512 static bk_hit *bk_filter_weighted_avx512(const uint8_t *tables, const 
     return hits;
 }
 
+BK_AVX512 static int bk_count_misses_avx512(const uint64_t *block, const int64_t *columns,
+                                            size_t n_columns, size_t n_digits, bk_counts *counts) {
+    return bk_count_misses(block, columns, n_columns, n_digits, counts);
+}
+
 #include "avx512_lists.h"
 
 static const bk_tier bk_tier_avx512 = {
@@ -448,6 +459,7 @@ static const bk_tier bk_tier_avx512 = {
     .seconds_a_word = 5e-11, .seconds_a_weighted_word = 2e-10,
     .distance = bk_distance_popcnt,
     .distances = bk_distances_avx512,
+    .count_misses = bk_count_misses_avx512,
     .min_queries = 6,
     .group_bytes = bk_group_bytes_avx512,
     .block_bytes = bk_block_bytes_avx512,

@@ -9,6 +9,12 @@
 #define BK_INLINE static inline __attribute__((always_inline))
 #define BK_PRAGMA(text) _Pragma(#text)
 #define BK_UNROLL(times) BK_PRAGMA(GCC unroll times)
+/* GCC unrolls a short loop before it looks for vectors in it, and then finds none. */
+#ifdef __clang__
+#define BK_KEEP_LOOP
+#else
+#define BK_KEEP_LOOP BK_UNROLL(1)
+#endif
 #define BK_RARELY(condition) __builtin_expect(!!(condition), 0)
 
 #define bk_popcount __builtin_popcountll

@@ -1,4 +1,4 @@
-from libc.stdint cimport int8_t, int16_t, int32_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 
 cdef extern from "simd/tier.h" nogil:
@@ -6,6 +6,11 @@ cdef extern from "simd/tier.h" nogil:
         BLOCK "BK_BLOCK"
         GROUP "BK_GROUP"
         ENTRIES "BK_ENTRIES"
+        COLUMN_WORDS "BK_COLUMN_WORDS"
+
+    ctypedef struct Counts "bk_counts":
+        uint64_t[8] overflowed
+        uint64_t[17][8] digits
 
     ctypedef struct Terms "bk_terms":
         float base, weight, step, offset
@@ -32,6 +37,9 @@ cdef extern from "simd/tier.h" nogil:
             const uint64_t *, const uint64_t *, size_t, size_t, int32_t *
         ) noexcept nogil
         int32_t least(const uint64_t *, const uint64_t *, size_t, size_t) noexcept nogil
+        int count_misses(
+            const uint64_t *, const int64_t *, size_t, size_t, Counts *
+        ) noexcept nogil
         size_t min_queries
         size_t group_bytes(size_t) noexcept nogil
         size_t block_bytes(size_t) noexcept nogil

@@ -193,6 +193,7 @@ static const bk_tier bk_tier_neon = {
     .seconds_a_word = 1e-10, .seconds_a_weighted_word = 2e-10,
     .distance = bk_distance_neon,
     .distances = bk_distances_neon,
+    .count_misses = bk_count_misses_portable,
     .min_queries = 8,
     .group_bytes = bk_group_bytes_neon,
     .block_bytes = bk_block_bytes_neon,

@@ -42,6 +42,7 @@ static const bk_tier bk_tier_popcnt = {
     .seconds_a_word = 7e-10, .seconds_a_weighted_word = 5e-9,
     .distance = bk_distance_popcnt,
     .distances = bk_distances_popcnt,
+    .count_misses = bk_count_misses_portable,
     .estimate = bk_estimate_portable, .at_most = bk_at_most_portable, .dot = bk_dot_portable,
 };
 #undef BK_FASTEST

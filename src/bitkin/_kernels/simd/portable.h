@@ -1,7 +1,7 @@
 /* Plain C, for any CPU. */
 #pragma once
 
-#include "tier.h"
+#include "columns.h"
 
 static int bk_supported_portable(void) { return 1; }
 
@@ -25,6 +25,11 @@ static int32_t bk_distances_portable(const uint64_t *query, const uint64_t *rows
         least = bk_min(least, out[i]);
     }
     return least;
+}
+
+static int bk_count_misses_portable(const uint64_t *block, const int64_t *columns,
+                                    size_t n_columns, size_t n_digits, bk_counts *counts) {
+    return bk_count_misses(block, columns, n_columns, n_digits, counts);
 }
 
 BK_INLINE float bk_from_bits(uint32_t bits) {
@@ -70,6 +75,7 @@ static const bk_tier bk_tier_portable = {
     .seconds_a_word = 7e-10, .seconds_a_weighted_word = 5e-9,
     .distance = bk_distance_portable,
     .distances = bk_distances_portable,
+    .count_misses = bk_count_misses_portable,
     .estimate = bk_estimate_portable, .at_most = bk_at_most_portable, .dot = bk_dot_portable,
 };
 #define BK_FASTEST bk_tier_portable

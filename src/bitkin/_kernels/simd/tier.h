@@ -10,8 +10,14 @@
 enum {
     BK_BLOCK = 64, /* codes that the tiled path takes at a time: one mask */
     BK_GROUP = 4,  /* queries that it takes at a time */
-    BK_ENTRIES = 16 /* entries in one block of a vector index's lists */
+    BK_ENTRIES = 16, /* entries in one block of a vector index's lists */
+    BK_COLUMN_WORDS = 8 /* of a column of bits, that are counted at a time: one cache line */
 };
+
+/* A count for each of 512 rows, as binary digits from the lowest. */
+typedef struct {
+    uint64_t overflowed[BK_COLUMN_WORDS], digits[17][BK_COLUMN_WORDS];
+} bk_counts;
 
 /* An entry of a list has a sign for each of `width` dimensions, a multiple of 64, and two factors.
  *
@@ -53,6 +59,12 @@ typedef struct bk_tier {
                          int32_t *out);
     /* Optional: a quicker lower bound on that least, which may be just 0. */
     int32_t (*least)(const uint64_t *query, const uint64_t *rows, size_t n, size_t words);
+
+    /* For Tanimoto search. Adds to each row's count the columns in which its bit is 0. A column is
+     * at `block + columns[i]`. There are a multiple of 8, and counts have at least 3 digits.
+     * Returns 0 as soon as every count has overflowed. */
+    int (*count_misses)(const uint64_t *block, const int64_t *columns, size_t n_columns,
+                        size_t n_digits, bk_counts *counts);
 
     /* The tiled path; all zero where a tier has none. The tile is 64-byte aligned,
      * and the groups lie end to end from such an address. */

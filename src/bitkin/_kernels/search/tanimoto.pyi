@@ -1,0 +1,16 @@
+from typing import final
+
+from ..arrays import Bytes, Doubles, Ints, Longs, Words
+
+def fill_columns(codes: Words, rows: Ints, columns: Words) -> None: ...
+
+@final
+class Similar:
+    def __init__(
+        self, tier_number: int, query: Words, skipped: Bytes, k: int, threshold: float
+    ) -> None: ...
+    def feed_rows(self, codes: Words, first_row: int) -> None: ...
+    def feed_columns(
+        self, columns: Words, rarest: Ints, rows: Ints, n_set: Ints, first_row: int
+    ) -> None: ...
+    def take(self) -> tuple[Doubles, Longs]: ...
