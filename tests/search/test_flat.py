@@ -126,7 +126,7 @@ def test_default_ids_count_up_from_the_largest_and_ties_follow_the_order_of_addi
     ("codes", "ids", "error", "message"),
     [
         (np.zeros((2, 20), np.float32), None, TypeError, "float32.*pack_bits"),
-        (np.zeros((2, 1), np.int64), None, TypeError, "convert it to uint64"),
+        (np.zeros((2, 1), np.int64), None, TypeError, "from_ints"),
         (np.zeros((2, 2), np.uint64), None, ValueError, "2 uint64 columns.*20 bits have 1"),
         (np.zeros((2, 20), np.uint8), None, ValueError, "pack_bits"),
         (np.zeros(3, np.uint8), None, ValueError, "reshape"),
@@ -177,3 +177,16 @@ def test_a_copy_grows_apart_from_its_original(bits, clone):
     twin.add(pack_bits(bits[41:45]))
     index.add(pack_bits(bits[45:]))
     assert_array_equal(twin.search(pack_bits(bits), 3), reference.search(bits[:45], bits, 3))
+
+
+@pytest.mark.parametrize("k", [1, 3, 100, 6000])
+@pytest.mark.parametrize("n_bits", [5, 64, 128, 384, 1000])
+def test_one_query_alone_is_answered_as_in_a_batch(tier, n_bits, k):
+    bits = reference.random_bits(np.random.default_rng(n_bits), 5003, n_bits)
+    (index := FlatIndex(n_bits)).add(codes := pack_bits(bits))
+    index.remove(np.arange(0, 5003, 10))
+    kept = index.ids
+    for row, distances in enumerate(reference.distances(bits[:3], bits[kept])):
+        order, found = np.argsort(distances, kind="stable")[:k], index.search(codes[row], k)
+        assert_array_equal(found[0][: len(order)], distances[order])
+        assert_array_equal(found[1], np.pad(kept[order], (0, k - len(order)), constant_values=-1))

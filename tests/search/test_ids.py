@@ -107,5 +107,5 @@ def test_a_single_query_gives_flat_results(index):
             assert_array_equal(single, batch[0], strict=True)
     offsets, _, ids = index.range_search(CODES[2].view(np.uint8), 1)
     assert (offsets.tolist(), ids.tolist()) == ([0, 2], ["7", "bc"])
-    with pytest.raises(ValueError, match="3 uint64 columns"):
+    with pytest.raises(ValueError, match=r"queries.reshape\(-1, 1\)"):
         index.search(CODES.ravel(), 1)

@@ -10,7 +10,7 @@ from .._kernels.arrays import Floats
 from .._util.memory import require_memory
 from .._util.validation import check_int
 from ..search import Distances, FlatIndex, as_batch, as_weights, check_radius
-from ..search.codes import as_codes
+from ..search.codes import as_queries
 from ..search.scan import Method, asymmetric_method, hamming_method, no_neighbors
 from ..search.storage import (
     MAX_K,
@@ -66,8 +66,7 @@ class ShardedIndex(Sharded):
         self, queries: ArrayLike, k: int, *, allowed: Allowed = None, n_threads: int | None = None
     ) -> tuple[Distances, AnyIds]:
         """As `FlatIndex.search`."""
-        queries, shown = as_batch(queries)
-        words = as_codes(queries, self.n_bits, "queries")
+        words, shown = as_queries(queries, self.n_bits)
         found = self._find("search", words, k, allowed, n_threads)
         distances, ids = self._best(hamming_method(1), len(words), k, found)
         return distances[shown], ids[shown]
@@ -91,7 +90,7 @@ class ShardedIndex(Sharded):
         n_threads: int | None = None,
     ) -> tuple[Ids, Distances, AnyIds]:
         """As `FlatIndex.range_search`."""
-        words = as_codes(as_batch(queries)[0], self.n_bits, "queries")
+        words = as_queries(queries, self.n_bits)[0]
         radius = check_radius(radius, self.n_bits)
         found = self._find("range_search", words, radius, allowed, n_threads)
         numbers = np.arange(len(words))

@@ -1,5 +1,7 @@
 """The layout of packed codes, and the forms in which they are accepted."""
 
+import warnings
+from functools import cache
 from typing import Any, Literal
 
 import numpy as np
@@ -8,12 +10,15 @@ from numpy.typing import ArrayLike, NDArray
 from ..._util.arrays import as_numbers
 from ..._util.memory import allocate, require_memory
 from ..._util.threads import chunks
-from ..._util.validation import as_real_matrix, check_2d, check_choice, check_finite, check_int
+from ..._util.validation import as_real_matrix, check_choice, check_finite, check_int
+from ._advice import cure_for, cure_for_padding
 
 MAX_BITS = 65_536
 
 Codes = NDArray[np.uint64]
 BitOrder = Literal["big", "little"]
+
+_PACKED = _WORD, _BYTE, _SIGNED_BYTE = np.dtype(np.uint64), np.dtype(np.uint8), np.dtype(np.int8)
 
 
 def n_words(n_bits: int) -> int:
@@ -70,21 +75,29 @@ def unpack_bits(codes: ArrayLike, n_bits: int, *, bitorder: BitOrder = "big") ->
     return np.unpackbits(words.view(np.uint8), axis=1, count=n_bits, bitorder=bitorder).view(bool)
 
 
-def as_packed(codes: ArrayLike, name: str) -> NDArray[Any]:
-    """A 2-D array of words or bytes, of any width."""
+def as_packed(codes: ArrayLike, name: str, n_bits: int | None = None) -> NDArray[Any]:
+    """A 2-D array of words or bytes, of any width. `n_bits` only informs an error."""
     array = as_numbers(codes, name)
-    if array.dtype not in (np.uint64, np.uint8, np.int8):
-        cure = f"Call bitkin.pack_bits({name}) or hasher.encode({name}) first."
-        if array.dtype.kind in "iu":
-            cure += " If it is packed already, convert it to uint64 words or uint8 bytes."
+    if array.dtype not in _PACKED:
+        cure = cure_for(codes, array, n_bits, name)
         raise TypeError(f"{name} has dtype {array.dtype}, but packed codes are needed. {cure}")
-    check_2d(array, name, "code")
+    if array.ndim != 2:
+        cure = cure_for(codes, array, n_bits, name)
+        raise ValueError(
+            f"{name} must be 2-D, with one code a row, but has shape {array.shape}. {cure}"
+        )
     return array
 
 
 def width_in_bits(codes: ArrayLike, name: str) -> int:
     """The most bits that rows of this width can hold."""
     array = as_packed(codes, name)
+    if array.dtype == np.int8 and array.size >= 8 and (np.abs(array[:1000]) == 1).all():
+        warnings.warn(
+            f"{name} holds only -1 and +1, but is read as packed bytes. "
+            f"For one bit a column, call bitkin.pack_bits({name}) first.",
+            stacklevel=3,
+        )
     return check_int(
         array.shape[1] * array.itemsize * 8, f"The bits in a row of {name}", 1, MAX_BITS
     )
@@ -92,28 +105,49 @@ def width_in_bits(codes: ArrayLike, name: str) -> int:
 
 def as_codes(codes: ArrayLike, n_bits: int, name: str, bitorder: BitOrder = "big") -> Codes:
     """Check codes of `n_bits`, and return them as C-contiguous words, copied only if need be."""
-    array = as_packed(codes, name)
+    array = as_packed(codes, name, n_bits)
     width = -(-n_bits // (8 * array.itemsize))
     if array.shape[1] != width:
-        cure = f" For one bit a column, call bitkin.pack_bits({name}) first."
         raise ValueError(
             f"{name} has {array.shape[1]} {array.dtype} columns, but codes of {n_bits} bits have "
-            f"{width}.{cure if array.shape[1] == n_bits else ' Check n_bits and the source.'}"
+            f"{width}. {cure_for(codes, array, n_bits, name)}"
         )
-    if array.dtype == np.uint64:
-        words = np.require(array, requirements=["C", "A"])
-    else:
-        words = allocate((len(array), n_words(n_bits)), np.uint64, name)
-        words[:, -1] = 0
-        # sentence-transformers' int8 form is the byte less 128.
-        offset = np.uint8(128 if array.dtype == np.int8 else 0)
-        np.bitwise_xor(array.view(np.uint8), offset, out=words.view(np.uint8)[:, :width])
+    words = _as_words(array, name)
     if n_bits % 64:
-        padding = np.packbits(np.arange(64) >= n_bits % 64, bitorder=bitorder).view(np.uint64)
-        if np.bitwise_or.reduce(words[:, -1]) & padding[0]:
+        padding = _padding(n_bits % 64, bitorder)
+        used = words.item(-1) if len(words) == 1 else int(np.bitwise_or.reduce(words[:, -1]))
+        if used & padding:
+            row = np.flatnonzero(words[:, -1] & np.uint64(padding))[0]
             raise ValueError(
-                f"Row {np.flatnonzero(words[:, -1] & padding)[0]} of {name} has padding bits set, "
-                f"past the first {n_bits}. Check n_bits, and pack with "
-                f"bitkin.pack_bits(x, bitorder={bitorder!r}), which pads with zeros."
+                f"Row {row} of {name} has padding bits set, past the first {n_bits}. "
+                f"{cure_for_padding(words, n_bits, bitorder)}"
             )
     return words
+
+
+def as_queries(queries: Any, n_bits: int, name: str = "queries") -> tuple[Codes, int | slice]:
+    """Checked codes, and what to take of their results: the only row, for a single 1-D code."""
+    array = as_numbers(queries, name)
+    if array.dtype in _PACKED and array.shape == (-(-n_bits // (8 * array.itemsize)),):
+        return as_codes(array[np.newaxis], n_bits, name), 0
+    return as_codes(queries, n_bits, name), slice(None)
+
+
+def _as_words(array: NDArray[Any], name: str) -> Codes:
+    flags, width = array.flags, array.shape[1]
+    if array.itemsize == 8:
+        return array if flags.c_contiguous and flags.aligned else array.copy()
+    if array.dtype == _BYTE and flags.c_contiguous and not width % 8:
+        return _as_words(array.view(_WORD), name)
+    words = allocate((len(array), n_words(8 * width)), np.uint64, name)
+    words[:, -1] = 0
+    # sentence-transformers' "binary" form is the byte less 128.
+    offset = np.uint8(128 if array.dtype == _SIGNED_BYTE else 0)
+    np.bitwise_xor(array.view(np.uint8), offset, out=words.view(np.uint8)[:, :width])
+    return words
+
+
+@cache
+def _padding(n_used: int, bitorder: BitOrder) -> int:
+    """The bits of a last word that are not used."""
+    return int(np.packbits(np.arange(64) >= n_used, bitorder=bitorder).view(np.uint64)[0])
