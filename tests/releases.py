@@ -6,6 +6,7 @@ and never replaces a file.
 
 import io
 import json
+import os
 import pickle
 from contextlib import chdir, redirect_stdout
 from pathlib import Path
@@ -19,7 +20,8 @@ from sklearn.datasets import dump_svmlight_file
 import bitkin
 from bitkin.cli import main
 
-FOLDER = Path(__file__).parent / "io/saved"
+# Another folder lets one platform write the files that another checks.
+FOLDER = Path(os.environ.get("BITKIN_SAVED", Path(__file__).parent / "io/saved"))
 
 
 def noise(n_rows, n_columns):
@@ -61,7 +63,7 @@ def answers(obj):
 
 def _answers(obj):
     match type(obj).__name__:
-        case "FlatIndex" | "MultiIndex":
+        case "FlatIndex" | "MultiIndex" | "TanimotoIndex":
             yield "search", obj.search(bitkin.pack_bits(X[:3]), 4)
             yield "ids", obj.ids
         case "VectorIndex":
@@ -111,6 +113,9 @@ def indexes():
     index = bitkin.FlatIndex(6)
     index.add(bitkin.pack_bits(X), ids=["", "a\0", *(f"ä{row}" for row in range(38))])
     yield "FlatIndex-text", index
+    index = bitkin.TanimotoIndex(6)
+    index.add(bitkin.pack_bits(X))
+    yield "TanimotoIndex", index
     index = bitkin.MultiIndex(6)
     with mock.patch("bitkin.search._tables.MIN_ROWS", 8):
         index.add(bitkin.pack_bits(X))
@@ -246,6 +251,6 @@ if __name__ == "__main__":
     from bitkin.io.format._container import FORMAT_VERSION
 
     np.random.seed(0)  # noqa: NPY002
-    (target := FOLDER.resolve() / str(FORMAT_VERSION)).mkdir(exist_ok=True)
+    (target := FOLDER.resolve() / str(FORMAT_VERSION)).mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory() as scratch, chdir(scratch):
         write_missing(target)

@@ -1,7 +1,7 @@
 """Learn and search binary codes, tag items, and average small groups.
 
 - `bitkin.vectors`: approximate search of float vectors. Its index needs only NumPy.
-- `bitkin.search`: packed codes and Hamming search. It needs only NumPy.
+- `bitkin.search`: packed codes, and Hamming and Tanimoto search. It needs only NumPy.
 - `bitkin.hashing`: learners of codes, as scikit-learn estimators.
 - `bitkin.multilabel`: taggers for thousands of labels, likewise.
 - `bitkin.averaging`: means of many small groups, and a target encoder.
@@ -26,7 +26,8 @@ sys.meta_path.append(MovedModules())
 _PUBLIC = {
     "_util.config": "show_config",
     "io": "FileFormatError load save",
-    "search": "FlatIndex MultiIndex hamming_distances pack_bits rescore unpack_bits",
+    "search": """FlatIndex MultiIndex TanimotoIndex from_hex from_ints hamming_distances pack_bits
+        rescore to_hex unpack_bits""",
     "vectors": "NeighborsTransformer VectorIndex",
     "hashing": "HDMLHasher HammingNeighborsClassifier ITQHasher LSHHasher loss_augmented_inference",
     "multilabel": """CPLSTClassifier DivideAndConquerREML LEMLClassifier PLSTClassifier

@@ -6,12 +6,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._kernels.arrays import Array, Floats, Ints
-from .._util.validation import as_real_matrix, check_int, check_magnitude
+from .._util.arrays import as_numbers
+from .._util.validation import as_real_matrix, check_int, check_magnitude, check_real, not_finite
 from ._base import CodeIndex, as_batch
-from .codes import Codes, as_codes, n_words
-from .scan import Finder, asymmetric_method, hamming_method, scan_within, top_k, view_for, within
+from ._groups import keepers_of
+from .codes import Codes, as_queries, n_words
+from .scan import (
+    Finder,
+    asymmetric_method,
+    hamming_method,
+    nearest,
+    scan_within,
+    top_k,
+    view_for,
+    within,
+)
 from .storage import (
     MAX_K,
+    NO_MARKS,
     Allowed,
     AnyIds,
     Ids,
@@ -40,6 +52,21 @@ def check_radius(radius: Any, n_bits: int) -> int:
     return min(check_int(radius, "radius", 0), n_bits)
 
 
+def _best_first(prefer: ArrayLike, n_rows: int) -> Ids:
+    values = as_numbers(prefer, "prefer")
+    if values.dtype.kind not in "biufmM":
+        raise TypeError(f"prefer must hold numbers or dates, but has dtype {values.dtype}.")
+    if values.shape != (n_rows,):
+        raise ValueError(
+            f"prefer must have one number for each of the {n_rows:,} ids, "
+            f"but has shape {values.shape}."
+        )
+    if (missing := values != values).any():
+        raise not_finite("prefer", np.nan, int(missing.argmax()))
+    # Sorting backwards keeps equals in order, where negating would wrap unsigned numbers round.
+    return n_rows - 1 - np.argsort(values[::-1], kind="stable")[::-1]
+
+
 class HammingIndex(CodeIndex):
     """Searches of packed codes, by the scan. A subclass may find the same answers more quickly."""
 
@@ -66,8 +93,7 @@ class HammingIndex(CodeIndex):
             than k codes, the remaining places hold id -1 and distance 2**31 - 1. Text ids come
             in an object array, with None in those places.
         """
-        queries, shown = as_batch(queries)
-        words = as_codes(queries, self.n_bits, "queries")
+        words, shown = as_queries(queries, self._n_bits)
         k, store = check_int(k, "k", 1, MAX_K), self._store
         distances, rows = self._nearest(store, selection_of(store, allowed), words, k, n_threads)
         return distances[shown], store.ids_at(rows[shown])
@@ -111,7 +137,7 @@ class HammingIndex(CodeIndex):
         >>> index.range_search(pack_bits([[0, 0, 0], [1, 1, 1]]), radius=1)
         (array([0, 2, 3]), array([0, 1, 0], dtype=int32), array([2, 1, 0]))
         """
-        words = as_codes(as_batch(queries)[0], self.n_bits, "queries")
+        words = as_queries(queries, self.n_bits)[0]
         radius, store = check_radius(radius, self.n_bits), self._store
         find, view = self._finder(store, selection_of(store, allowed), len(words))
         offsets, distances, rows = within(find, view, words, radius, None, n_threads)
@@ -144,6 +170,97 @@ class HammingIndex(CodeIndex):
         queries = take(view.codes, own) if store.n_removed else view.codes
         offsets, distances, rows = within(find, view, queries, radius, own, n_threads)
         return store.ids_at(own.repeat(np.diff(offsets))), store.ids_at(rows), distances
+
+    def duplicate_groups(
+        self, radius: int, *, prefer: ArrayLike | None = None, n_threads: int | None = None
+    ) -> tuple[AnyIds, AnyIds]:
+        """Choose which of the near-duplicates to keep.
+
+        The most preferred code is kept, in place of all within the radius of it; then the most
+        preferred of the rest, and so on. So each code is within the radius of its keeper, no two
+        keepers are within it of each other, and groups never chain. Memory is linear in the codes.
+
+        Parameters
+        ----------
+        radius : int
+            The most bits in which a code may differ from its keeper.
+        prefer : array-like of shape (len(index),), optional
+            A number or a date for each code, in the order of `ids`. The highest is kept, and of
+            equals the one added first.
+        n_threads : int, optional
+            As for `search`.
+
+        Returns
+        -------
+        ids : array of shape (len(index),)
+            Every id, in the order of adding.
+        keepers : array of shape (len(index),)
+            The id that is kept in the place of each, which for a keeper is its own.
+
+        Examples
+        --------
+        >>> from bitkin import FlatIndex, from_hex
+        >>> index = FlatIndex(8)
+        >>> index.upsert(from_hex(["f0", "f1", "0f"]), ["small.jpg", "large.jpg", "other.jpg"])
+        >>> index.duplicate_groups(radius=2, prefer=[640, 4000, 800])[1]
+        array(['large.jpg', 'large.jpg', 'other.jpg'], dtype=object)
+        """
+        radius, store = check_radius(radius, self.n_bits), self._store
+        rows = store.live_rows()
+        order = np.arange(len(rows)) if prefer is None else _best_first(prefer, len(rows))
+        ranked, keepers = rows[order], np.empty_like(rows)
+        keepers[order] = ranked[keepers_of(store.data, ranked, self.n_bits, radius, n_threads)]
+        return store.ids_at(rows), store.ids_at(keepers)
+
+    def match(
+        self,
+        queries: ArrayLike,
+        *,
+        ratio: float | None = 0.8,
+        mutual: bool = True,
+        allowed: Allowed = None,
+        n_threads: int | None = None,
+    ) -> tuple[Ids, AnyIds, Distances]:
+        """Pair queries with their nearest codes, where the pairing is clear, as for image features.
+
+        Parameters
+        ----------
+        queries : packed codes, one a row
+        ratio : float or None
+            Lowe's test: the nearest code's distance must be less than this share of the second's.
+            None turns it off.
+        mutual : bool
+            The query must also be the nearest of all the queries to that code. Of several that are
+            as near, the first counts.
+        allowed, n_threads : optional
+            As for `search`.
+
+        Returns
+        -------
+        query_rows : int64 array of shape (n_matches,)
+            In rising order.
+        ids : array of shape (n_matches,)
+        distances : int32 array of shape (n_matches,)
+
+        Examples
+        --------
+        >>> from bitkin import FlatIndex, from_hex
+        >>> index = FlatIndex(8)
+        >>> index.upsert(from_hex(["f0", "0f"]), [10, 11])
+        >>> index.match(from_hex(["ff", "0e"]))
+        (array([1]), array([11]), array([1], dtype=int32))
+        """
+        words, store = as_queries(queries, self.n_bits)[0], self._store
+        if ratio is not None:
+            ratio = check_real(ratio, "ratio", 0, 1, above=True)
+        distances, rows = self._nearest(store, selection_of(store, allowed), words, 2, n_threads)
+        is_clear = True if ratio is None else distances[:, 0] < ratio * distances[:, 1]
+        kept = np.flatnonzero((rows[:, 0] >= 0) & is_clear)
+        if mutual:
+            every = Selection(len(words), len(words), skipped=NO_MARKS)
+            back = nearest(words, every, take(store.data, rows[kept, 0]), 1, n_threads)[1]
+            kept = kept[back[:, 0] == kept]
+        return kept, store.ids_at(rows[kept, 0]), distances[kept, 0]
 
     def search_asymmetric(
         self, weights: ArrayLike, k: int, *, allowed: Allowed = None, n_threads: int | None = None
@@ -188,9 +305,7 @@ class HammingIndex(CodeIndex):
     def _nearest(
         self, store: Store, selection: Selection, queries: Codes, k: int, n_threads: int | None
     ) -> tuple[Distances, Ids]:
-        method = hamming_method(queries.shape[1])
-        view = view_for(method, store.data, selection, len(queries))
-        return top_k(method, view, queries, k, n_threads)
+        return nearest(store.data, selection, queries, k, n_threads)
 
     def _finder(self, store: Store, selection: Selection, n_queries: int) -> tuple[Finder, View]:
         """How to search these rows by radius, and the form in which that takes them."""

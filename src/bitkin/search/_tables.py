@@ -1,7 +1,8 @@
-"""The hash tables of a `MultiIndex`. Each "run", or stretch of consecutive rows, has its own."""
+"""The hash tables of a `MultiIndex`. Each run of rows has its own."""
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from .._kernels.search.multi_index import Prober, count_keys, place_rows
 from .._util.memory import allocate
 from .._util.simd import tier_number
 from .._util.threads import checkpoint, chunks
+from ._runs import extended
 from .codes import Codes
 from .scan import QUERY_SHIFT, Budget, Matches, hamming_method, scan_within
 from .storage import Ids, View
@@ -73,17 +75,7 @@ def build(codes: Codes, start: int, n_bits: int) -> Tables:
 
 
 def covering(runs: tuple[Tables, ...], codes: Codes, n_bits: int) -> tuple[Tables, ...]:
-    """Extend the runs over all but the last few rows.
-
-    A new run takes in those before it that are not much longer. So there are only a few runs,
-    and a row is sorted only a few times as the index grows.
-    """
-    while len(codes) - (start := runs[-1].stop if runs else 0) >= MIN_ROWS:
-        stop = min(len(codes), start + MAX_ROWS)
-        while runs and len(runs[-1]) < 4 * (stop - start) and stop - runs[-1].start <= MAX_ROWS:
-            start, runs = runs[-1].start, runs[:-1]
-        runs = (*runs, build(codes[start:stop], start, n_bits))
-    return runs
+    return extended(runs, codes, partial(build, n_bits=n_bits), MIN_ROWS, MAX_ROWS)
 
 
 def probe_within(
@@ -96,7 +88,7 @@ def probe_within(
     budget: Budget,
     n_threads: int,
 ) -> list[Matches]:
-    """Given its first two arguments, a `Finder`. It scans for the queries that tables do not suit."""
+    """Given its first two arguments, a `Finder`. It scans where tables do not suit a query."""
     rest = view.between(runs[-1].stop, view.stop)
     found = scan_within(rest, queries, radius, after, budget, n_threads)
     finished, first_row = np.empty(len(queries), np.uint8), int(after.min()) + 1

@@ -19,6 +19,7 @@ from ._topk import hamming_method
 # one sort puts matches in the order of the result. rows.pxd has the same shifts.
 Matches = NDArray[np.uint64]
 QUERY_SHIFT, DISTANCE_SHIFT = 54, 37
+ROW_MASK = 2**DISTANCE_SHIFT - 1
 MAX_BATCH = 1024  # queries whose numbers fit above the shift
 
 # A match is held once as found, once as sorted and once as returned, with room left for the rest.
@@ -119,7 +120,7 @@ def within(
         for part in chunks(len(matches), 2**20):
             some = matches[part].view(np.int64)
             distances[first:][part] = (some & (1 << QUERY_SHIFT) - 1) >> DISTANCE_SHIFT
-            rows[first:][part] = view.rows_at(some & (1 << DISTANCE_SHIFT) - 1)
+            rows[first:][part] = view.rows_at(some & ROW_MASK)
     return offsets, distances, rows
 
 

@@ -5,18 +5,20 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ..._kernels.arrays import Array, Longs
+from ..._kernels.arrays import Array, Ints, Longs
 from ..._kernels.search.asymmetric import AsymmetricScan
-from ..._kernels.search.scan import Scan
+from ..._kernels.search.scan import Scan, nearest_to_one
 from ..._linalg.rows import lowest
 from ..._util.memory import require_memory
-from ..._util.simd import TIERS, tier_name
-from ..._util.threads import checkpoint, even_parts, run_tasks, useful_threads
+from ..._util.simd import tier_in_use
+from ..._util.threads import STEP_SECONDS, checkpoint, even_parts, run_tasks, useful_threads
 from ..codes import Codes
 from ..storage import Ids, Marks, Selection, View
 
 _STATE_BYTES = 2**25  # the most that one batch of queries holds in candidates
 _ONE_STEP_SECONDS = 1e-4
+_FEW_NEIGHBORS = 2**16  # so few that there is surely room for them
+_READING = 4  # for the tiled path, reading the database costs as much as this many queries
 _MOST_GATHERED = 0.75  # of the rows; a list of more is not worth its memory
 _SECONDS_A_COPIED_ROW, _SECONDS_A_COPIED_WORD = 3e-9, 1e-9
 
@@ -43,18 +45,18 @@ class Method(NamedTuple):
 
 
 def hamming_method(words: int) -> Method:
-    tier = TIERS[tier_name()]
+    tier = tier_in_use()
     batch = min(512, max(32, 4096 // words))  # the queries' tables stay in the L2 cache
 
     def start(queries: Codes, skipped: Marks, k: int) -> Scanner:
         return Scan(tier.number, queries, skipped, k)
 
-    return Method(start, np.int32, 2**31 - 1, batch, tier.seconds_a_word, overhead=4 * tier.tiled)
+    return Method(start, np.int32, 2**31 - 1, batch, tier.seconds_a_word, _READING * tier.tiled)
 
 
 def asymmetric_method(words: int) -> Method:
     """Its queries are rows of weights, and its values are minus the scores."""
-    tier = TIERS[tier_name()]
+    tier = tier_in_use()
 
     def start(weights: Array, skipped: Marks, k: int) -> Scanner:
         padded = np.zeros((len(weights), 64 * words))
@@ -62,7 +64,7 @@ def asymmetric_method(words: int) -> Method:
         return AsymmetricScan(tier.number, padded, skipped, k)
 
     seconds = tier.seconds_a_weighted_word
-    return Method(start, np.float32, np.inf, max(16, 512 // words), seconds, overhead=4)
+    return Method(start, np.float32, np.inf, max(16, 512 // words), seconds, _READING)
 
 
 def view_for(method: Method, codes: Codes, selection: Selection, n_queries: int) -> View:
@@ -81,6 +83,21 @@ def no_neighbors(method: Method, n_queries: int, k: int, copies: int = 1) -> tup
     require_memory(12 * copies * n_queries * k, f"The result for k={k}")
     shape = n_queries, k
     return np.full(shape, method.missing, method.dtype), np.full(shape, -1, np.int64)
+
+
+def nearest(
+    codes: Codes, selection: Selection, queries: Codes, k: int, n_threads: int | None
+) -> tuple[Ints, Ids]:
+    """`top_k` by Hamming distance. Planning would take longer than a short search of one query."""
+    if len(queries) == 1 and k <= _FEW_NEIGHBORS and 8 * selection.n_rows > len(codes):
+        tier = tier_in_use()
+        seconds = codes.size * tier.seconds_a_word * (1 + _READING * tier.tiled)
+        if seconds < STEP_SECONDS and useful_threads(n_threads, seconds) == 1:
+            distances, rows = np.empty((1, k), np.int32), np.empty((1, k), np.int64)
+            nearest_to_one(tier.number, queries, codes, selection.skipped, k, distances, rows)
+            return distances, rows
+    method = hamming_method(queries.shape[1])
+    return top_k(method, view_for(method, codes, selection, len(queries)), queries, k, n_threads)
 
 
 def top_k(

@@ -10,6 +10,7 @@ A search reads one store. `selection_of` (`_filter.py`) gives the `Selection` of
 be returned, and a scan takes those as a `View`.
 """
 
+from ._buffer import aligned
 from ._filter import Allowed, Filter, selection_of
 from ._ids import (
     AnyIds,
@@ -24,7 +25,7 @@ from ._ids import (
     new_ids,
 )
 from ._index import MAX_K, Index, store_of, twin_of, with_store
-from ._marks import Marks, are_marked
+from ._marks import NO_MARKS, Marks, are_marked, bitmap
 from ._selection import Selection
 from ._store import Store
 from ._texts import pack_texts

@@ -51,7 +51,7 @@ class Buffer:
                 self._capacity = capacity
                 return
         if n_bytes < REMAP_BYTES or self._dtype.hasobject:
-            memory: Any = np.empty((capacity, *self._row_shape), self._dtype)
+            memory: Any = aligned((capacity, *self._row_shape), self._dtype)
             larger = memory
         else:
             memory = _new_map(n_bytes)
@@ -62,6 +62,14 @@ class Buffer:
     def _copy(self, source: Array, target: Array) -> None:
         for part in chunks(len(source), _COPY_BYTES // self._row_bytes):
             target[part] = source[part]
+
+
+def aligned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """As `numpy.empty`, but from the start of a cache line, so that no vector straddles two."""
+    size = math.prod(shape)
+    memory = np.empty(size + 64 // dtype.itemsize, dtype)
+    first = -memory.ctypes.data % 64 // dtype.itemsize
+    return memory[first : first + size].reshape(shape)
 
 
 def _new_map(n_bytes: int) -> mmap.mmap:
