@@ -139,7 +139,7 @@ def test_info(run):
         ("hash fit X.npy --method lsh --labels y.txt -o out", "no use for --labels"),
         ("hash encode index X.npy -o out", "holds a FlatIndex"),
         ("hash encode model codes.npy -o out", "expecting 64 features"),
-        ("index build X.npy -o out", "X.npy has dtype float64"),
+        ("index build X.npy -o out", "X.npy: codes has dtype float64"),
         ("index build codes.npy --bits 8 -o out", "padding"),
         ("index search index codes.npy -k 0", "at least 1"),
         ("index search index X.npy", "--model"),

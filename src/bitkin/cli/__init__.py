@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from .. import __version__
 from ..io.files import locked
-from . import _average, _demo, _hash, _index, _info, _tag, _vectors
+from . import _average, _dedupe, _demo, _hash, _index, _info, _tag, _vectors
 from ._options import Once, apply_table_options
 
 __all__ = ["main"]
@@ -37,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"bitkin {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in _demo, _info, _vectors, _hash, _index, _tag, _average:
+    for module in _demo, _info, _vectors, _hash, _index, _dedupe, _tag, _average:
         module.register(commands)
     args = parser.parse_args(argv)
     was_read: list[str] = []  # said at the end, so that a mistake stays one line

@@ -8,10 +8,11 @@ from .._util.progress import track
 from .._util.validation import check_magnitude
 from ..io.files import Source
 from ..io.format import save
-from ..io.tables import read_vectors
-from ..search import FlatIndex, MultiIndex
-from ..search.codes import as_codes, n_words, width_in_bits
+from ..io.tables import is_array_file, read_vectors
+from ..search import FlatIndex, MultiIndex, TanimotoIndex
+from ..search.codes import Codes, as_codes, n_words, width_in_bits
 from ._files import check_output, columns_of, load_hasher, load_with, write_table
+from ._hashes import add_hash_options, read_hashes
 from ._ids import IDS_HELP, add_text_ids_option, ids_for
 from ._options import Args, add_command, add_group, not_negative, positive
 from ._results import without_gaps, write_columns, write_results
@@ -21,12 +22,14 @@ def register(commands: Any) -> None:
     group = add_group(commands, "index", "Build and search an index of codes.")
     parser = add_command(group, "build", build)
     parser.add_argument("codes", metavar="CODES.npy", type=Source)
-    parser.add_argument("--bits", type=positive, help="the code length (default: the whole row)")
+    add_hash_options(parser)
     parser.add_argument(
         "--ids", metavar="FILE", type=Source, help=f"{IDS_HELP} (default: each code's row)"
     )
     add_text_ids_option(parser)
-    parser.add_argument("--multi", action="store_true", help="a MultiIndex, for small radii")
+    kind = parser.add_mutually_exclusive_group()
+    kind.add_argument("--multi", action="store_true", help="a MultiIndex, for small radii")
+    kind.add_argument("--tanimoto", action="store_true", help="a TanimotoIndex, for fingerprints")
     parser.add_argument("-o", "--output", metavar="INDEX", required=True)
 
     parser = add_command(group, "add", add)
@@ -36,6 +39,7 @@ def register(commands: Any) -> None:
         "--ids", metavar="FILE", type=Source, help=f"{IDS_HELP} (default: count on)"
     )
     add_text_ids_option(parser)
+    add_hash_options(parser, bits=False)
     parser.add_argument("-o", "--output", metavar="INDEX", required=True, help="may be the same")
 
     parser = add_command(group, "remove", remove)
@@ -49,6 +53,8 @@ def register(commands: Any) -> None:
     reach = parser.add_mutually_exclusive_group()
     reach.add_argument("-k", type=positive, help="neighbours a query (default: 10)")
     reach.add_argument("--radius", type=not_negative, help="all within this many bits, inclusive")
+    reach.add_argument("--threshold", type=float, help="all with this Tanimoto similarity, or more")
+    add_hash_options(parser, bits=False)
     parser.add_argument(
         "--allowed", metavar="FILE", type=Source, help=f"search only these ids: {IDS_HELP}"
     )
@@ -64,14 +70,29 @@ def register(commands: Any) -> None:
 
 def build(args: Args) -> None:
     """Build an index from packed codes."""
-    codes = read_vectors(args.codes)
-    n_bits = args.bits or width_in_bits(codes, str(args.codes))
-    _add_and_save(args, (MultiIndex if args.multi else FlatIndex)(n_bits), codes)
+    kind = TanimotoIndex if args.tanimoto else MultiIndex if args.multi else FlatIndex
+    codes, n_bits = _read_codes(args, args.codes, args.bits)
+    _add_and_save(args, kind(n_bits), codes)
 
 
 def add(args: Args) -> None:
     """Add packed codes to an index."""
-    _add_and_save(args, _load_index(args), read_vectors(args.codes))
+    index = _load_index(args)
+    _add_and_save(args, index, _read_codes(args, args.codes, index.n_bits)[0])
+
+
+def _read_codes(args: Args, source: Source, n_bits: int | None) -> tuple[Codes, int]:
+    if args.hash is not None:
+        return read_hashes(args, source, n_bits)
+    try:
+        array = read_vectors(source)
+        n_bits = n_bits or width_in_bits(array, "codes")
+        return as_codes(array, n_bits, "codes"), n_bits
+    except (TypeError, ValueError) as error:
+        cause = str(error).removeprefix(str(source)).lstrip(",: ").replace("n_bits=", "--bits ")
+        if not is_array_file(source):
+            cause = f"{cause.partition('. ')[0].rstrip('.')}. For hashes, add --hash COLUMN."
+        raise ValueError(f"{source}: {cause}") from error
 
 
 def _add_and_save(args: Args, index: Any, codes: Any) -> None:
@@ -79,7 +100,7 @@ def _add_and_save(args: Args, index: Any, codes: Any) -> None:
     ids = ids_for(index, args.ids, args.text_ids)
     # One part, since ids are checked against each other and the copy runs at memory speed.
     for _ in track([slice(0, len(codes))], len(codes), "indexing", args.progress, "codes"):
-        index.add(as_codes(codes, index.n_bits, str(args.codes)), ids)
+        index.add(codes, ids)
         save(index, args.output)
 
 
@@ -96,24 +117,32 @@ def search(args: Args) -> None:
     if args.asymmetric and args.radius is not None:
         raise ValueError("--radius counts bits, so it does not go with --asymmetric.")
     index = _load_index(args)
+    if is_tanimoto := isinstance(index, TanimotoIndex):
+        if args.asymmetric or args.radius is not None:
+            raise ValueError(f"{args.index} is searched by Tanimoto. Use -k or --threshold.")
+    elif args.threshold is not None:
+        raise ValueError("--threshold needs an index built with --tanimoto. Use -k or --radius.")
+    reach = args.threshold if is_tanimoto else args.radius
     queries, k = _read_queries(args, index.n_bits), max(1, min(args.k or 10, len(index)))
     allowed = None if args.allowed is None else index.filter(ids_for(index, args.allowed))
     options = {"allowed": allowed, "n_threads": args.threads}
 
     def find(batch: Any) -> tuple[Any, Any, Any]:
         """How many results each query has, and their values and ids."""
-        if args.radius is not None:
-            offsets, values, ids = index.range_search(batch, args.radius, **options)
+        if reach is not None:
+            offsets, values, ids = index.range_search(batch, reach, **options)
             return np.diff(offsets), values, ids
         method = index.search_asymmetric if args.asymmetric else index.search
         return without_gaps(*method(batch, k, **options))
 
-    write_results(find, queries, k, "score" if args.asymmetric else "distance", args.progress)
+    value = "similarity" if is_tanimoto else "score" if args.asymmetric else "distance"
+    write_results(find, queries, k, value, args.progress)
 
 
 def duplicates(args: Args) -> None:
     """Print each pair of near codes in an index once, as CSV: id_a,id_b,distance."""
-    pairs = _load_index(args).near_duplicates(args.radius, n_threads=args.threads)
+    index = load_with(args.index, "near_duplicates", "a FlatIndex or a MultiIndex")
+    pairs = index.near_duplicates(args.radius, n_threads=args.threads)
     write_table(["id_a", "id_b", "distance"], [])
     write_columns(*pairs)
 
@@ -123,6 +152,10 @@ def _load_index(args: Args) -> Any:
 
 
 def _read_queries(args: Args, n_bits: int) -> Any:
+    if args.hash is not None:
+        if args.model or args.asymmetric:
+            raise ValueError("--hash reads codes, but --model and --asymmetric need vectors.")
+        return read_hashes(args, args.queries, n_bits)[0]
     hasher = load_hasher(args.model, args.progress) if args.model else None
     queries = read_vectors(args.queries, columns=columns_of(hasher))
     if hasher is not None:
@@ -130,7 +163,7 @@ def _read_queries(args: Args, n_bits: int) -> Any:
     elif not args.asymmetric and queries.dtype.kind == "f":
         raise ValueError(
             f"{args.queries} holds {queries.dtype} vectors, not codes. "
-            "Add --model MODEL, or run 'bitkin hash encode' first."
+            "Add --model MODEL or, for a table of hashes, --hash COLUMN."
         )
     if not args.asymmetric:
         return as_codes(queries, n_bits, str(args.queries))
