@@ -70,10 +70,18 @@ def printed_by(example):
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def test_near_duplicates_are_the_altered_copies_alone():
-    pairs = [line.split()[:2] for line in printed_by("near_duplicates.py").splitlines()]
-    assert len(pairs) == 4
-    assert all(copy.startswith(original) for original, copy in pairs)
+@pytest.mark.parametrize(
+    ("example", "ending"),
+    [
+        ("near_duplicates.py", "china-small is a copy of china\nflower-dark is a copy of flower"),
+        ("match_features.py", "turned by 25 degrees"),
+        ("similar_molecules.py", " methyl salicylate\n0.45 aspirin"),
+    ],
+)
+def test_the_examples_of_hashes(capsys, monkeypatch, example, ending):
+    monkeypatch.setattr(sys, "argv", [example])
+    runpy.run_path(str(ROOT / "examples" / example))
+    assert capsys.readouterr().out.strip().endswith(ending)
 
 
 @pytest.mark.filterwarnings("ignore")
