@@ -20,14 +20,27 @@ from bitkin._util.simd import tier_name
 LENGTHS = [64, 128, 256, 384, 768, 1024]
 
 
-def against_faiss(race, index, codes, queries, k):
+def against_faiss(race, index, codes, batches, k, *others, rounds=3):
+    """The seconds of bitkin, of the better of faiss's two ways to select, and of any others."""
     peer, found = faiss.IndexBinaryFlat(index.n_bits), {}
     peer.add(codes.view(np.uint8))
-    ours, theirs = race(
-        lambda: found.update(ours=index.search(queries, k, n_threads=1)[0]),
-        lambda: found.update(theirs=peer.search(queries.view(np.uint8), k)[0]),
-    )
-    assert_array_equal(found["ours"], found["theirs"])
+    batches = [batch.view(np.uint8) for batch in batches]
+
+    def ours():
+        found["ours"] = [index.search(batch, k, n_threads=1) for batch in batches]
+
+    def theirs(use_heap):
+        peer.use_heap = use_heap
+        found[use_heap] = [peer.search(batch, k) for batch in batches]
+
+    seconds = race(ours, partial(theirs, True), partial(theirs, False), *others, rounds=rounds)
+    for results in found.values():
+        assert_array_equal([each[0] for each in results], [each[0] for each in found["ours"]])
+    return seconds[0], min(seconds[1:3]), *seconds[3:]
+
+
+def in_a_batch(race, index, codes, queries, k):
+    ours, theirs = against_faiss(race, index, codes, [queries], k)
     return {
         "bits": index.n_bits,
         "k": k,
@@ -40,7 +53,7 @@ def against_faiss(race, index, codes, queries, k):
 @pytest.mark.parametrize("k", [10, 100, 1000])
 @pytest.mark.parametrize("n_bits", LENGTHS)
 def test_random_codes(race, report, n_bits, k):
-    report("Random codes", against_faiss(race, *random_case(n_bits), k))
+    report("Random codes", in_a_batch(race, *random_case(n_bits), k))
 
 
 @pytest.mark.parametrize("k", [10, 100, 1000])
@@ -48,7 +61,7 @@ def test_learned_codes(race, report, real_data, k):
     index, codes, queries = learned_case()
     last = index.search(queries, k)[0][:, -1:]
     ties = (bitkin.hamming_distances(queries, codes) == last).sum(axis=1).mean()
-    row = against_faiss(race, index, codes, queries, k)
+    row = in_a_batch(race, index, codes, queries, k)
     report("Learned codes", row | {"codes tied at the k-th distance": f"{ties:.0f}"})
 
 
@@ -70,24 +83,19 @@ def test_instruction_limit(race, report, tmp_path, n_bits):
     )
 
 
+@pytest.mark.parametrize("n", [2000, 20_000, 100_000, N, 10 * N])
 @pytest.mark.parametrize("n_bits", LENGTHS)
-def test_one_query(race, report, n_bits):
-    index, _, queries = random_case(n_bits)
-    codes = index.__getstate__()["codes"].ravel()  # the very same bytes, so the cache is fair
-    ours, *streams = race(
-        lambda: index.search(queries[:1], 10, n_threads=1),
-        codes.sum,
-        codes.view(np.uint8).max,
-        lambda: np.bitwise_xor.reduce(codes),
-        rounds=200,
-    )
-    row = {
-        "bits": n_bits,
-        "NumPy, GB/s": f"{codes.nbytes / min(streams) / 1e9:.1f}",
-        "bitkin": f"{codes.nbytes / ours / 1e9:.1f}",
-        "ratio": f"{min(streams) / ours:.2f}",
-    }
-    report("One query, beside NumPy's fastest pass over the same bytes", row)
+def test_one_query(race, report, n_bits, n):
+    index, codes, queries = random_case(n_bits, n)
+    calls = queries[: max(2, N // n), np.newaxis]
+    own = index.__getstate__()["codes"].ravel()  # the very same bytes, so the cache is fair
+    passes = own.sum, own.view(np.uint8).max, partial(np.bitwise_xor.reduce, own)
+    rounds = 20 if n < N else 4
+    ours, theirs, *streams = against_faiss(race, index, codes, calls, 10, *passes, rounds=rounds)
+    row = {"bits": n_bits, "codes": f"{n:,}", "µs": f"{1e6 * ours / len(calls):.1f}"}
+    row["times faiss"] = f"{theirs / ours:.2f}"
+    row["share of NumPy's fastest pass"] = f"{min(streams) * len(calls) / ours:.2f}"
+    report("One query a call, k = 10", row)
 
 
 @pytest.mark.parametrize(
