@@ -1,6 +1,7 @@
 import json
 import os
 import pickle
+import sys
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from bitkin import FileFormatError, FlatIndex, MultiTaskAveraging, load, save
 from bitkin.io.format import _container
 
 CODES = np.random.default_rng(0).integers(0, 2**64, (5, 2), np.uint64)
+posix = pytest.mark.skipif(sys.platform == "win32", reason="Windows treats files otherwise")
 
 
 @pytest.fixture
@@ -36,6 +38,7 @@ def test_a_loaded_index_answers_and_grows_as_the_original(index, path, mmap):
     assert path.read_bytes() == before
 
 
+@posix
 def test_a_mapped_index_can_be_saved_over_its_own_file(index, path):
     mapped = load(path, mmap=True)
     save(mapped, path)
@@ -109,6 +112,7 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(path, monkeypatch):
     assert list(path.parent.iterdir()) == [path]
 
 
+@posix
 def test_saving_keeps_links_and_permissions(path):
     path.chmod(0o640)
     link = path.with_name("link")

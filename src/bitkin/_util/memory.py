@@ -2,7 +2,7 @@
 
 import math
 import os
-import resource
+import sys
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -15,6 +15,14 @@ _SMALL_BYTES = 2**24  # not worth asking the system about
 
 def memory_limit() -> int:
     """The least of the machine's memory, the container's, and the process's address space."""
+    if sys.platform == "win32":
+        import ctypes
+
+        status = (ctypes.c_uint64 * 8)(64)  # a MEMORYSTATUSEX, which starts with its own size
+        ctypes.windll.kernel32.GlobalMemoryStatusEx(status)
+        return min(status[1], status[3])  # the physical memory, and what the process may commit
+    import resource
+
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *memory_quotas()]
     if (address_space := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
         limits.append(address_space)

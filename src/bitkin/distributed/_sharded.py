@@ -1,6 +1,7 @@
 """What every index on a cluster does, whatever its rows hold: ids, changes, and saving."""
 
 import secrets
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn, Self
@@ -256,4 +257,5 @@ class Sharded:
 
 def _delete(folder: Path, names: Any) -> None:
     for name in names:
-        (folder / name).unlink(missing_ok=True)
+        with suppress(PermissionError):  # Windows keeps a file that is mapped
+            (folder / name).unlink(missing_ok=True)

@@ -4,6 +4,7 @@ import os
 import secrets
 import shutil
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -36,7 +37,7 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        temporary.replace(target)
+        _replace(temporary, target)
     finally:
         temporary.unlink(missing_ok=True)
     # This makes the rename itself survive a power cut. The write has succeeded even if it cannot.
@@ -46,6 +47,18 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def _replace(new: Path, old: Path) -> None:
+    try:
+        new.replace(old)
+    except PermissionError as error:
+        if sys.platform != "win32":
+            raise
+        raise PermissionError(
+            f"Cannot replace {old}: Windows keeps a file that is open, as one loaded with "
+            "mmap=True is. Save under another name."
+        ) from error
 
 
 def _copy_access(old: Path, new: Path) -> None:
@@ -63,13 +76,16 @@ def locked(path: PathLike) -> Iterator[None]:
     target = check_writable(path)
     lock = target.with_name(f".{target.name[:200]}.lock")
     while True:
-        with os.fdopen(os.open(lock, os.O_RDONLY | os.O_CREAT, 0o666), "rb") as file:
+        file = os.fdopen(os.open(lock, os.O_RDONLY | os.O_CREAT, 0o666), "rb")
+        with file:
             _wait_for(file)
             # Its last holder deletes it, so a lock on that old file keeps no one out.
             if _is_same(file, lock):
                 try:
                     yield
                 finally:
+                    if sys.platform == "win32":  # it deletes a file only if no one has it open
+                        file.close()
                     with suppress(OSError):
                         lock.unlink()
                 return
@@ -83,6 +99,13 @@ def _is_same(file: BinaryIO, path: Path) -> bool:
 
 
 def _wait_for(file: BinaryIO) -> None:
+    if sys.platform == "win32":
+        import msvcrt
+
+        while True:  # its own way of waiting gives up after ten seconds
+            with suppress(PermissionError):
+                return msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+            time.sleep(0.05)
     import fcntl
 
     fcntl.flock(file, fcntl.LOCK_EX)
