@@ -160,6 +160,7 @@ def test_a_loaded_index_answers_and_grows_as_the_original(index, tmp_path, mmap)
         assert_array_equal(loaded.search(ROWS[800:], 5), index.search(ROWS[800:], 5))
 
 
+@pytest.mark.native
 def test_an_index_with_a_hasher_needs_neither_scipy_nor_scikit_learn(tmp_path):
     save(VectorIndex(40, hasher=ITQHasher(16).fit(ROWS)), tmp_path / "index")
     script = """
