@@ -91,6 +91,18 @@ class MTATargetEncoder(
         """Learn the encodings from all rows. Weights are as in `MultiTaskAveraging.fit`.
 
         Only `fit_transform` uses `groups`. Metadata routing passes them to both without a request.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n, n_features)
+            Categories.
+        y : array-like of shape (n,)
+        sample_weight : array-like of shape (n,), optional
+        groups : array-like of shape (n,), optional
+
+        Returns
+        -------
+        self
         """
         with unchanged_on_error(self):
             self._fit(X, y, sample_weight)
@@ -99,7 +111,20 @@ class MTATargetEncoder(
     def fit_transform(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: Any = None
     ) -> Doubles:
-        """Fit, and encode each row from the other folds. Rows of one of `groups` share a fold."""
+        """Fit, and encode each row from the other folds. Rows of one of `groups` share a fold.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n, n_features)
+            Categories.
+        y : array-like of shape (n,)
+        sample_weight : array-like of shape (n,), optional
+        groups : array-like of shape (n,), optional
+
+        Returns
+        -------
+        float64 array of shape (n, n_features), or n_classes times as wide for a multiclass target
+        """
         with unchanged_on_error(self):
             features, targets, weights = self._fit(X, y, sample_weight)
             out = allocate((len(targets), len(features), targets.shape[1]), np.float64)
@@ -114,7 +139,17 @@ class MTATargetEncoder(
         return out.reshape(len(out), -1)
 
     def transform(self, X: Any) -> Doubles:
-        """Encode new rows, with the encodings from all the training rows."""
+        """Encode new rows, with the encodings from all the training rows.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n, n_features)
+            Categories.
+
+        Returns
+        -------
+        float64 array of shape (n, n_features), or n_classes times as wide for a multiclass target
+        """
         check_is_fitted(self)
         columns, width = self._columns(X, reset=False), np.size(self.target_mean_)
         out = allocate((len(columns[0].numbers), len(columns) * width), np.float64)
@@ -125,7 +160,16 @@ class MTATargetEncoder(
         return out
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        """The features' names, with `_class` added for each class of a multiclass target."""
+        """The features' names, with `_class` added for each class of a multiclass target.
+
+        Parameters
+        ----------
+        input_features : array-like of str, optional
+
+        Returns
+        -------
+        object array of str
+        """
         names = super().get_feature_names_out(input_features)
         if self.target_type_ != "multiclass":
             return names

@@ -125,6 +125,10 @@ class MultiTaskAveraging(Learner, name="MultiTaskAveraging"):
         sample_weight : array-like of shape (n,), optional
             A whole weight counts as that many rows. Weights of at most 1 only say how much each
             row matters, whatever their scale. A group with no weight is left out.
+
+        Returns
+        -------
+        self
         """
         return self._fit(Summary.of(values, groups, sample_weight), *self._settings())
 
@@ -135,6 +139,16 @@ class MultiTaskAveraging(Learner, name="MultiTaskAveraging"):
 
         The estimates are made when they are next asked for. With a similarity matrix, there are
         estimates once all of its groups have been seen.
+
+        Parameters
+        ----------
+        values : array-like of shape (n,) or (n, n_columns)
+        groups : array-like of shape (n,)
+        sample_weight : array-like of shape (n,), optional
+
+        Returns
+        -------
+        self
         """
         summary, backlog = Summary.of(values, groups, sample_weight), vars(self).get("_backlog_")
         given = self.similarity, self.gamma, self.variances
@@ -146,7 +160,16 @@ class MultiTaskAveraging(Learner, name="MultiTaskAveraging"):
         return self
 
     def predict(self, groups: Any) -> Doubles:
-        """The estimate for each given group. An unseen or missing one gets the overall mean."""
+        """The estimate for each given group. An unseen or missing one gets the overall mean.
+
+        Parameters
+        ----------
+        groups : array-like of shape (n,)
+
+        Returns
+        -------
+        float64 array of shape (n,) or (n, n_columns)
+        """
         self._check_estimated()
         numbered = number_groups(groups, "groups")
         estimates = np.concatenate([self.means_, [self.overall_mean_]])
@@ -158,6 +181,15 @@ class MultiTaskAveraging(Learner, name="MultiTaskAveraging"):
         About that share of the intervals hold their true mean, counted over the groups. One group
         that is truly far from all the others is covered less often. Intervals of rates and
         amounts are lopsided, and stay within the range that the values can have.
+
+        Parameters
+        ----------
+        level : float
+            Between 0 and 1.
+
+        Returns
+        -------
+        low, high : float64 arrays of shape (n_groups,) or (n_groups, n_columns)
         """
         self._check_estimated()
         level, shape = check_level(level), self.means_.shape

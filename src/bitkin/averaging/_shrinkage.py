@@ -87,9 +87,13 @@ def multi_task_average(
     means : array-like of shape (T,) or (T, n_columns)
     variances : array-like of the same shape
         Those of the means: each group's variance divided by its number of rows.
-    similarity, gamma
+    similarity, gamma : optional
         As in `MultiTaskAveraging`. A labelled similarity is matched to the index of `means`, if
         that is a pandas object.
+
+    Returns
+    -------
+    float64 array of the shape of `means`
 
     Examples
     --------
@@ -119,6 +123,14 @@ def two_task_similarity(gap: float) -> Doubles:
     """The similarity with the least risk for two groups whose true means differ by `gap`.
 
     It is 2 / gap^2, whatever their variances, for gamma = 1.
+
+    Parameters
+    ----------
+    gap : float
+
+    Returns
+    -------
+    float64 array of shape (2, 2)
 
     Examples
     --------

@@ -55,17 +55,45 @@ class ShardedIndex(Sharded):
         """As `FlatIndex.add`. `codes` and `ids` may also be Dask arrays, a shard to a chunk.
 
         The ids of such codes are returned as a Dask array, since they may not fit on the client.
+
+        Parameters
+        ----------
+        codes : packed codes, one a row, as a NumPy or Dask array
+        ids : array-like of shape (n,), of int or of str, optional
+
+        Returns
+        -------
+        ids : array of shape (n,)
         """
         return self._add(codes, ids)
 
     def upsert(self, codes: Any, ids: Any) -> None:
-        """As `FlatIndex.upsert`. It takes Dask arrays, as `add` does."""
+        """As `FlatIndex.upsert`. It takes Dask arrays, as `add` does.
+
+        Parameters
+        ----------
+        codes : packed codes, one a row, as a NumPy or Dask array
+        ids : array-like of shape (n,), of int or of str
+        """
         self._upsert(codes, ids)
 
     def search(
         self, queries: ArrayLike, k: int, *, allowed: Allowed = None, n_threads: int | None = None
     ) -> tuple[Distances, AnyIds]:
-        """As `FlatIndex.search`."""
+        """As `FlatIndex.search`.
+
+        Parameters
+        ----------
+        queries : packed codes, one a row, or a single 1-D code
+        k : int
+        allowed : array-like of ids, or a filter, optional
+        n_threads : int, optional
+
+        Returns
+        -------
+        distances : int32 array of shape (n, k)
+        ids : array of shape (n, k)
+        """
         words, shown = as_queries(queries, self.n_bits)
         found = self._find("search", words, k, allowed, n_threads)
         distances, ids = self._best(hamming_method(1), len(words), k, found)
@@ -74,7 +102,20 @@ class ShardedIndex(Sharded):
     def search_asymmetric(
         self, weights: ArrayLike, k: int, *, allowed: Allowed = None, n_threads: int | None = None
     ) -> tuple[Floats, AnyIds]:
-        """As `FlatIndex.search_asymmetric`."""
+        """As `FlatIndex.search_asymmetric`.
+
+        Parameters
+        ----------
+        weights : array-like of shape (n, n_bits)
+        k : int
+        allowed : array-like of ids, or a filter, optional
+        n_threads : int, optional
+
+        Returns
+        -------
+        scores : float32 array of shape (n, k)
+        ids : array of shape (n, k)
+        """
         weights, shown = as_batch(weights)
         weights = as_weights(weights, self.n_bits)
         found = self._find("search_asymmetric", weights, k, allowed, n_threads)
@@ -89,7 +130,20 @@ class ShardedIndex(Sharded):
         allowed: Allowed = None,
         n_threads: int | None = None,
     ) -> tuple[Ids, Distances, AnyIds]:
-        """As `FlatIndex.range_search`."""
+        """As `FlatIndex.range_search`.
+
+        Parameters
+        ----------
+        queries : packed codes, one a row, or a single 1-D code
+        radius : int
+        allowed : array-like of ids, or a filter, optional
+        n_threads : int, optional
+
+        Returns
+        -------
+        offsets : int64 array of shape (n + 1,)
+        distances, ids : arrays of shape (n_matches,)
+        """
         words = as_queries(queries, self.n_bits)[0]
         radius = check_radius(radius, self.n_bits)
         found = self._find("range_search", words, radius, allowed, n_threads)
@@ -103,7 +157,17 @@ class ShardedIndex(Sharded):
     def near_duplicates(
         self, radius: int, *, n_threads: int | None = None
     ) -> tuple[AnyIds, AnyIds, Distances]:
-        """As `FlatIndex.near_duplicates`. Every shard meets every other, so here they travel."""
+        """As `FlatIndex.near_duplicates`. Every shard meets every other, so here they travel.
+
+        Parameters
+        ----------
+        radius : int
+        n_threads : int, optional
+
+        Returns
+        -------
+        ids_a, ids_b, distances : arrays of shape (n_pairs,)
+        """
         radius, shards = check_radius(radius, self.n_bits), self._shards
         calls, n_threads = Calls(self._client, shards), self._threads(shards, n_threads)
         for number in range(len(shards)):

@@ -114,7 +114,12 @@ class Sharded:
         self._shards = shards
 
     def remove(self, ids: IdsLike) -> None:
-        """As `FlatIndex.remove`."""
+        """As `FlatIndex.remove`.
+
+        Parameters
+        ----------
+        ids : array-like of shape (n,), of int or of str
+        """
         check_distinct(unwanted := as_ids(ids, "ids"))
         with self._writing:
             owners = self._owners(self._shards, unwanted)
@@ -129,13 +134,31 @@ class Sharded:
         return tuple(shard for shard in shards if shard.facts.size)
 
     def filter(self, ids: IdsLike) -> Filter:
-        """As `FlatIndex.filter`. Its ids travel to each shard once, and again if that changes."""
+        """As `FlatIndex.filter`. Its ids travel to each shard once, and again if that changes.
+
+        Parameters
+        ----------
+        ids : array-like of shape (n,), of int or of str
+
+        Returns
+        -------
+        Filter
+        """
         made = Filter(ids)
         check_type(made.ids, self._id_type, "allowed")
         return made
 
     def get(self, ids: IdsLike) -> Array:
-        """As the `get` of an index in one process."""
+        """As the `get` of an index in one process.
+
+        Parameters
+        ----------
+        ids : array-like of shape (n,), of int or of str
+
+        Returns
+        -------
+        array with a row for each id
+        """
         shards, sought, none = self._shards, as_ids(ids, "ids"), self._maker.empty.get([])
         owners, calls = self._owners(shards, sought), Calls(self._client, shards)
         rows, numbers = (
@@ -212,6 +235,10 @@ class Sharded:
 
         The client and every worker must see the folder at the same path. After any failure, an
         index that was saved there before is still whole.
+
+        Parameters
+        ----------
+        folder : str or Path
         """
         folder = Path(folder).resolve()
         folder.mkdir(exist_ok=True)
@@ -236,7 +263,17 @@ class Sharded:
 
     @classmethod
     def load(cls, folder: PathLike, client: Client) -> Self:
-        """Open what `save` wrote. Each worker checks its shards' files, and maps them."""
+        """Open what `save` wrote. Each worker checks its shards' files, and maps them.
+
+        Parameters
+        ----------
+        folder : str or Path
+        client : dask.distributed.Client
+
+        Returns
+        -------
+        index
+        """
         manifest = read_manifest(folder := Path(folder).resolve())
         index = object.__new__(cls)
         Sharded.__init__(index, cls._shard_type.empty_for(manifest.kind, folder), client)

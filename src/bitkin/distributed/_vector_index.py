@@ -81,7 +81,7 @@ class ShardedVectorIndex(Sharded):
     ----------
     dim : int
     client : dask.distributed.Client
-    metric, recall, store, hasher, random_state
+    metric, recall, store, hasher, random_state : optional
         As for `VectorIndex`.
     """
 
@@ -114,11 +114,28 @@ class ShardedVectorIndex(Sharded):
 
         The ids of such vectors are returned as a Dask array. `n_threads` is for each shard, and is
         1 by default, as shards are built side by side.
+
+        Parameters
+        ----------
+        vectors : NumPy or Dask array of shape (n, dim)
+        ids : array-like of shape (n,), of int or of str, optional
+        n_threads : int, optional
+
+        Returns
+        -------
+        ids : array of shape (n,)
         """
         return self._add(vectors, ids, n_threads)
 
     def upsert(self, vectors: Any, ids: Any, *, n_threads: int | None = None) -> None:
-        """As `VectorIndex.upsert`. It takes Dask arrays and `n_threads` as `add` does."""
+        """As `VectorIndex.upsert`. It takes Dask arrays and `n_threads` as `add` does.
+
+        Parameters
+        ----------
+        vectors : NumPy or Dask array of shape (n, dim)
+        ids : array-like of shape (n,), of int or of str
+        n_threads : int, optional
+        """
         self._upsert(vectors, ids, n_threads)
 
     def search(
@@ -130,7 +147,21 @@ class ShardedVectorIndex(Sharded):
         allowed: Allowed = None,
         n_threads: int | None = None,
     ) -> tuple[Floats, AnyIds]:
-        """As `VectorIndex.search`. `n_threads` is for each shard."""
+        """As `VectorIndex.search`. `n_threads` is for each shard.
+
+        Parameters
+        ----------
+        queries : array-like of shape (n, dim)
+        k : int
+        recall : float, optional
+        allowed : array-like of ids, or a filter, optional
+        n_threads : int, optional
+
+        Returns
+        -------
+        distances : float32 array of shape (n, k)
+        ids : array of shape (n, k)
+        """
         queries, shown = as_batch(queries)
         missing = self._maker.empty.search(queries, k, recall=recall)  # which checks them all
         found = list(self._find("search", queries, (k, recall), allowed, n_threads))
@@ -140,7 +171,12 @@ class ShardedVectorIndex(Sharded):
         return distances[shown], ids[shown]
 
     def calibrate(self, queries: ArrayLike) -> None:
-        """As `VectorIndex.calibrate`, for every shard, now and later."""
+        """As `VectorIndex.calibrate`, for every shard, now and later.
+
+        Parameters
+        ----------
+        queries : array-like of shape (n, dim)
+        """
         with self._writing:
             (empty := twin_of(self._maker.empty)).calibrate(queries)
             calls = Calls(self._client, self._shards)

@@ -38,9 +38,17 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, FeatureLearner):
     _migrations = {1: _from_version_1}
 
     def encode(self, X: Any) -> Codes:
-        """The packed codes of X: a uint64 array of shape (n, ceil(n_bits / 64)).
+        """The packed codes of X.
 
         For a Dask array, this and the other outputs are lazy Dask arrays, chunk for chunk.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, n_features)
+
+        Returns
+        -------
+        uint64 array of shape (n, ceil(n_bits / 64))
         """
         if _is_dask_array(X):
             return self._lazily("encode", X)
@@ -51,7 +59,16 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, FeatureLearner):
         return codes
 
     def project(self, X: Any) -> Floats:
-        """The real outputs f(X), whose signs are the codes: float32, of shape (n, n_bits)."""
+        """The real outputs f(X), whose signs are the codes.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, n_features)
+
+        Returns
+        -------
+        float32 array of shape (n, n_bits)
+        """
         if _is_dask_array(X):
             return self._lazily("project", X)
         n_rows, blocks = self._blocks(X)
@@ -61,11 +78,29 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, FeatureLearner):
         return result
 
     def transform(self, X: Any) -> Floats:
-        """The codes as -1 and +1: float32, of shape (n, n_bits)."""
+        """The codes as -1 and +1.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, n_features)
+
+        Returns
+        -------
+        float32 array of shape (n, n_bits)
+        """
         return np.where(self.project(X) > 0, np.float32(1), np.float32(-1))
 
     def query_weights(self, X: Any) -> Floats:
-        """The queries for `search_asymmetric`: float32, of shape (n, n_bits)."""
+        """The queries for `search_asymmetric`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, n_features)
+
+        Returns
+        -------
+        float32 array of shape (n, n_bits)
+        """
         return self.project(X)
 
     def _code_map(self) -> CodeMap:

@@ -60,7 +60,17 @@ class LSHHasher(Hasher, name="LSHHasher"):
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the mean of X, and draw the projections. `y` is ignored."""
+        """Learn the mean of X, and draw the projections.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, n_features)
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
         with unchanged_on_error(self), one_blas_thread():
             self.n_bits_, rng = check_n_bits(self.n_bits), generator_from(self.random_state)
             X = check_features(self, X, reset=True, min_rows=2)
@@ -98,7 +108,17 @@ class ITQHasher(Hasher, name="ITQHasher"):
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the components and the rotation, from a sample of X. `y` is ignored."""
+        """Learn the components and the rotation, from a sample of X.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, n_features)
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
         with unchanged_on_error(self), one_blas_thread():
             self.n_bits_, rng = check_n_bits(self.n_bits), generator_from(self.random_state)
             n_iter = check_int(self.n_iter, "n_iter", 0)

@@ -69,7 +69,17 @@ class HammingNeighborsClassifier(
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Fit the hasher, and index the codes of X."""
+        """Fit the hasher, and index the codes of X.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, n_features)
+        y : array-like of shape (n,)
+
+        Returns
+        -------
+        self
+        """
         with unchanged_on_error(self):
             check_int(self.n_neighbors, "n_neighbors", 1)
             if not hasattr(self.hasher, "encode") or not hasattr(self.hasher, "fit"):
@@ -92,12 +102,30 @@ class HammingNeighborsClassifier(
         return self
 
     def predict_proba(self, X: Any) -> Doubles:
-        """Each class's share of the vote, to within 1e-9: the remainder breaks ties."""
+        """Each class's share of the vote, to within 1e-9: the remainder breaks ties.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, n_features)
+
+        Returns
+        -------
+        float64 array of shape (n, n_classes)
+        """
         neighbors = self._neighbor_classes(X)
         return self._votes(neighbors)
 
     def predict(self, X: Any) -> Array:
-        """The class that wins each row's vote."""
+        """The class that wins each row's vote.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, n_features)
+
+        Returns
+        -------
+        array of shape (n,)
+        """
         neighbors = self._neighbor_classes(X)
         winners = np.empty(len(neighbors), np.intp)
         for rows in chunks(len(neighbors), 2**20 // len(self.classes_)):

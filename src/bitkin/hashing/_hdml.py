@@ -160,6 +160,10 @@ class HDMLHasher(Hasher, name="HDMLHasher"):
         y : class labels of shape (n,), or a 0/1 matrix of shape (n, n_labels), optional
         triplets : int array of shape (m, 3), optional
             Rows of X, as (anchor, similar, dissimilar).
+
+        Returns
+        -------
+        self
         """
         n_threads = resolve_threads(self.n_threads)
         with (
@@ -171,7 +175,16 @@ class HDMLHasher(Hasher, name="HDMLHasher"):
         return self
 
     def query_weights(self, X: Any) -> Floats:
-        """The queries for `search_asymmetric`: tanh of the outputs, softened."""
+        """The queries for `search_asymmetric`: tanh of the outputs, softened.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, n_features)
+
+        Returns
+        -------
+        float32 array of shape (n, n_bits)
+        """
         return np.tanh(self.project(X) * self._softness_)
 
     def _fit(self, X: Any, y: Any, triplets: ArrayLike | None, n_threads: int) -> None:

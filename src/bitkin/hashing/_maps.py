@@ -38,15 +38,48 @@ class Map(Protocol):
     def initialize(
         self, n_inputs: int, n_outputs: int, rng: np.random.Generator, /
     ) -> Sequence[Array]:
-        """The starting weights."""
+        """The starting weights.
+
+        Parameters
+        ----------
+        n_inputs, n_outputs : int
+        rng : numpy.random.Generator
+
+        Returns
+        -------
+        sequence of arrays
+        """
         ...
 
     def forward(self, weights: Sequence[Array], x: Array, /) -> tuple[Array, Any]:
-        """The outputs, of shape (len(x), n_outputs), and whatever `backward` will need."""
+        """The outputs, and whatever `backward` will need.
+
+        Parameters
+        ----------
+        weights : sequence of arrays
+        x : float32 array of shape (n, n_inputs)
+
+        Returns
+        -------
+        outputs : array of shape (n, n_outputs)
+        memo : object
+        """
         ...
 
     def backward(self, weights: Sequence[Array], memo: Any, gradient: Array, /) -> Sequence[Array]:
-        """The gradient of each weight, given that of the outputs."""
+        """The gradient of each weight, given that of the outputs.
+
+        Parameters
+        ----------
+        weights : sequence of arrays
+        memo : object
+            From `forward`.
+        gradient : array of shape (n, n_outputs)
+
+        Returns
+        -------
+        sequence of arrays, of the shapes of `weights`
+        """
         ...
 
 

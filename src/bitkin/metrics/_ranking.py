@@ -84,6 +84,19 @@ def precision_at_k(
 ) -> float:
     """The share of the top k labels that are true.
 
+    Parameters
+    ----------
+    Y_true : labels
+        A 0/1 matrix, a list of collections of labels, or one label a row. A row with none scores 0.
+    labels : array-like of shape (n, k or more)
+        From `predict_topk`: columns of the matrix, or names.
+    k : int
+    sample_weight : array-like of shape (n,), optional
+
+    Returns
+    -------
+    float
+
     Examples
     --------
     >>> precision_at_k([["a"], ["b", "c"]], [["a", "b"], ["c", "b"]], 2)
@@ -97,6 +110,18 @@ def precision_at_k(
 def recall_at_k(Y_true: Any, labels: ArrayLike, k: int) -> float:
     """The share of a row's true labels that are in its top k, averaged over the rows.
 
+    Parameters
+    ----------
+    Y_true : labels
+        A 0/1 matrix, a list of collections of labels, or one label a row. A row with none scores 0.
+    labels : array-like of shape (n, k or more)
+        From `predict_topk`: columns of the matrix, or names.
+    k : int
+
+    Returns
+    -------
+    float
+
     Examples
     --------
     >>> recall_at_k([["a"], ["b", "c"]], [["a"], ["c"]], 1)
@@ -108,6 +133,18 @@ def recall_at_k(Y_true: Any, labels: ArrayLike, k: int) -> float:
 
 def ndcg_at_k(Y_true: Any, labels: ArrayLike, k: int) -> float:
     """Normalised discounted cumulative gain: a true label at rank r gains 1 / log2(r + 1).
+
+    Parameters
+    ----------
+    Y_true : labels
+        A 0/1 matrix, a list of collections of labels, or one label a row. A row with none scores 0.
+    labels : array-like of shape (n, k or more)
+        From `predict_topk`: columns of the matrix, or names.
+    k : int
+
+    Returns
+    -------
+    float
 
     Examples
     --------
@@ -121,6 +158,18 @@ def ndcg_at_k(Y_true: Any, labels: ArrayLike, k: int) -> float:
 
 def coverage_at_k(Y_true: Any, labels: ArrayLike, k: int) -> float:
     """The share of the labels in `Y_true` that are rightly in the top k of at least one row.
+
+    Parameters
+    ----------
+    Y_true : labels
+        A 0/1 matrix, a list of collections of labels, or one label a row. A row with none scores 0.
+    labels : array-like of shape (n, k or more)
+        From `predict_topk`: columns of the matrix, or names.
+    k : int
+
+    Returns
+    -------
+    float
 
     Examples
     --------
@@ -138,6 +187,19 @@ def psprecision_at_k(Y_true: Any, labels: ArrayLike, k: int, propensities: Prope
     It is the sum over all rows of 1 / p for the true labels in the top k, divided by the largest
     such sum possible. `propensities` comes from `label_propensities`. A name that it lacks gets
     its least value.
+
+    Parameters
+    ----------
+    Y_true : labels
+        A 0/1 matrix, a list of collections of labels, or one label a row. A row with none scores 0.
+    labels : array-like of shape (n, k or more)
+        From `predict_topk`: columns of the matrix, or names.
+    k : int
+    propensities : array-like of shape (n_labels,), or mapping
+
+    Returns
+    -------
+    float
 
     Examples
     --------
@@ -177,9 +239,16 @@ def label_propensities(Y_train: Any, *, A: float = 0.55, B: float = 1.5) -> Any:
 
     With N rows, of which n have the label, 1 / p = 1 + (ln N - 1) ((B + 1) / (n + B))^A.
 
+    Parameters
+    ----------
+    Y_train : labels
+        A 0/1 matrix, a list of collections of labels, or one label a row.
+    A, B : float
+
     Returns
     -------
-    An array with a value for each column or, where `Y_train` holds names, a dictionary.
+    array of shape (n_labels,), or dict
+        A dictionary where `Y_train` holds names.
 
     Examples
     --------
@@ -237,6 +306,10 @@ def topk_scorer(
     k : int
     propensities : optional
         For "psprecision", from `label_propensities`.
+
+    Returns
+    -------
+    callable
     """
     check_choice(measure, "measure", MEASURES)
     if (measure == "psprecision") == (propensities is None):

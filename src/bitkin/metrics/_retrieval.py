@@ -20,6 +20,10 @@ def neighbor_recall(true_ids: ArrayLike, ids: ArrayLike, k: int | None = None) -
     k : int, optional
         The default is every column of `ids`.
 
+    Returns
+    -------
+    float
+
     Examples
     --------
     >>> neighbor_recall([[4, 7]], [[7, 1, 4]], k=2)
@@ -49,6 +53,10 @@ def neighbor_precision(
         Rows of the database. An empty place, -1, counts as wrong.
     k : int, optional
         The default is every column of `ids`.
+
+    Returns
+    -------
+    float
 
     Examples
     --------
@@ -82,6 +90,10 @@ def mean_average_precision(relevant: ArrayLike, distances: ArrayLike) -> float:
     relevant : bool array of shape (n_queries, n_database)
     distances : array of the same shape
         Smaller is nearer, as from `hamming_distances`. Negate scores.
+
+    Returns
+    -------
+    float
 
     Examples
     --------

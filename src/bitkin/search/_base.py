@@ -75,7 +75,16 @@ class CodeIndex(Index):
         self._upsert(as_codes(codes, self.n_bits, "codes"), ids)
 
     def get(self, ids: IdsLike) -> Codes:
-        """The codes with these ids, as uint64 words. An unknown id is an error."""
+        """The codes with these ids, as uint64 words. An unknown id is an error.
+
+        Parameters
+        ----------
+        ids : array-like of shape (n,), of int or of str
+
+        Returns
+        -------
+        uint64 array of shape (n, ceil(n_bits / 64))
+        """
         store = self._store
         return take(store.data, self._rows_of(store, ids))
 

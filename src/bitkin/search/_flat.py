@@ -112,7 +112,7 @@ class HammingIndex(CodeIndex):
         ----------
         queries : packed codes, one a row, or a single 1-D code
         radius : int
-        allowed, n_threads
+        allowed, n_threads : optional
             As for `search`.
 
         Returns
@@ -147,6 +147,11 @@ class HammingIndex(CodeIndex):
         self, radius: int, *, n_threads: int | None = None
     ) -> tuple[AnyIds, AnyIds, Distances]:
         """Find each pair of codes in the index that differ in at most `radius` bits, once.
+
+        Parameters
+        ----------
+        radius : int
+        n_threads : int, optional
 
         Returns
         -------
@@ -275,7 +280,7 @@ class HammingIndex(CodeIndex):
         weights : array-like of shape (n, n_bits)
             Usually `hasher.query_weights(X)`. A single 1-D row gives 1-D results.
         k : int
-        allowed, n_threads
+        allowed, n_threads : optional
             As for `search`.
 
         Returns

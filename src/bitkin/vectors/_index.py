@@ -156,7 +156,9 @@ class VectorIndex(Index, name="VectorIndex"):
 
         Parameters
         ----------
-        vectors, ids, n_threads
+        vectors : array-like of shape (n, dim)
+        ids : array-like of shape (n,), of int or of str
+        n_threads : int, optional
             As for `add`. A replaced vector counts as added last.
         """
         with self._taking(vectors, n_threads) as (rows, options):

@@ -69,7 +69,17 @@ class NeighborsTransformer(
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Index the rows of X, a dense array of up to 4,096 columns. `y` is not used."""
+        """Index the rows of X, a dense array of up to 4,096 columns.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, n_features)
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
         self._n_columns()
         check_choice(self.store, "store", STORES)
         metric = check_choice(self.metric, "metric", ("euclidean", "l2", "cosine"))
@@ -82,7 +92,16 @@ class NeighborsTransformer(
         return self
 
     def transform(self, X: Any) -> Any:
-        """A CSR matrix of shape (len(X), n_samples_fit_), with each row's nearest first."""
+        """The distances to each row's neighbours, nearest first.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, n_features)
+
+        Returns
+        -------
+        CSR matrix of shape (n, n_samples_fit_)
+        """
         check_is_fitted(self)
         X, k = validate_data(self, X, reset=False), self._n_columns()
         if k > self.n_samples_fit_:

@@ -81,6 +81,10 @@ def read_multilabel(
         The number of the first feature in a LIBSVM file, which does not say. The default is that
         of `like`, or else 1 if the lowest index is 1, with a warning where that is in doubt.
 
+    Returns
+    -------
+    MultilabelData
+
     Raises
     ------
     FileFormatError

@@ -20,6 +20,11 @@ def save(obj: object, path: PathLike) -> None:
 
     The write is atomic: after any failure, a file already at `path` is still whole.
 
+    Parameters
+    ----------
+    obj : index or fitted learner
+    path : str or Path
+
     Examples
     --------
     >>> import pathlib, tempfile
@@ -53,6 +58,10 @@ def load(path: PathLike, *, mmap: bool = False, verify: bool = True) -> Any:
         Use the arrays in place, read-only, instead of copying them into memory.
     verify : bool
         Check each array's checksum, which reads the whole file. The header's is always checked.
+
+    Returns
+    -------
+    index or learner
 
     Raises
     ------

@@ -57,6 +57,10 @@ class BaseTagger(ClassifierMixin, FeatureLearner):
             A 0/1 matrix, dense or sparse; a list of lists or sets of names; or one label a row.
         Y : labels
             Another name for `y`.
+
+        Returns
+        -------
+        self
         """
         if y is not None and Y is not None:
             raise TypeError("y and Y are two names for the labels. Give one.")
@@ -88,6 +92,11 @@ class BaseTagger(ClassifierMixin, FeatureLearner):
     def predict_topk(self, X: Any, k: int) -> tuple[Floats, Array]:
         """Each row's k best labels. No matrix of all the scores is built.
 
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, n_features)
+        k : int
+
         Returns
         -------
         scores : float32 array of shape (n, k)
@@ -111,10 +120,18 @@ class BaseTagger(ClassifierMixin, FeatureLearner):
         return scores, labels
 
     def decision_function(self, X: Any) -> Floats:
-        """Every label's score, of shape (n, n_labels).
+        """Every label's score.
 
         They are the scores of `predict_topk`. After a fit on one label a row with two classes,
         it is the second's score less the first's.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, n_features)
+
+        Returns
+        -------
+        float32 array of shape (n, n_labels)
         """
         X = self._check(X)
         out = self._all_scores(X, self._scorer(X))
@@ -124,6 +141,15 @@ class BaseTagger(ClassifierMixin, FeatureLearner):
         """The labels whose estimate is above `threshold_`, in the form that `fit` was given.
 
         After a fit on one label a row, it is each row's best.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, n_features)
+
+        Returns
+        -------
+        labels
+            A 0/1 matrix of shape (n, n_labels), a list of lists, or an array of shape (n,).
         """
         check_is_fitted(self)
         if self._form_ == "classes":
@@ -140,7 +166,19 @@ class BaseTagger(ClassifierMixin, FeatureLearner):
         return decode_labels(self._form_, self.classes_, chosen)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Precision at 1, which is the accuracy where each row has one label."""
+        """Precision at 1, which is the accuracy where each row has one label.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, n_features)
+        y : labels
+            As for `fit`.
+        sample_weight : array-like of shape (n,), optional
+
+        Returns
+        -------
+        float
+        """
         return precision_at_k(y, self.predict_topk(X, 1)[1], 1, sample_weight=sample_weight)
 
     def _has_text(self) -> bool:

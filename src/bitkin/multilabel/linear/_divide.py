@@ -35,8 +35,10 @@ class DivideAndConquerREML(REMLClassifier, name="DivideAndConquerREML"):
         As in joblib. The threads are shared among the jobs.
     rank : int or "auto"
         Of each block.
-    alpha, beta, gamma, prune, tol, max_iter, solver, memory_mb, n_threads, random_state, verbose
-        As in `REMLClassifier`. Each block has `memory_mb`.
+    alpha, beta, gamma, prune, tol, max_iter, solver : optional
+        As in `REMLClassifier`.
+    memory_mb, n_threads, random_state, verbose : optional
+        Likewise. Each block has `memory_mb`.
 
     Attributes
     ----------

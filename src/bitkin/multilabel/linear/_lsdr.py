@@ -44,7 +44,7 @@ class PLSTClassifier(_LowRankTagger, name="PLSTClassifier"):
         "auto" is 128. It is lowered to the number of labels, rows or features.
     alpha : float or "auto"
         The penalty of the ridge regression. "auto" validates it on held-out training rows.
-    solver, memory_mb, n_threads, random_state, verbose
+    solver, memory_mb, n_threads, random_state, verbose : optional
         As in `REMLClassifier`, whose attributes this has too. `tail_weights_` is empty.
 
     Examples
@@ -93,8 +93,12 @@ class PLSTClassifier(_LowRankTagger, name="PLSTClassifier"):
 class CPLSTClassifier(PLSTClassifier, name="CPLSTClassifier"):
     """Conditional PLST (Chen and Lin, 2012): V spans what X can predict of Y.
 
-    Its rows are the top eigenvectors of Y'X (X'X + alpha)^-1 X'Y. The parameters are those of
-    `PLSTClassifier`.
+    Its rows are the top eigenvectors of Y'X (X'X + alpha)^-1 X'Y.
+
+    Parameters
+    ----------
+    rank, alpha, solver, memory_mb, n_threads, random_state, verbose : optional
+        As in `PLSTClassifier`.
 
     Examples
     --------
@@ -118,7 +122,7 @@ class LEMLClassifier(_LowRankTagger, name="LEMLClassifier"):
         "auto" is 128. It is lowered to the number of labels, rows or features.
     beta : float or "auto"
         "auto" shrinks a middling component as much as validated ridge regression would.
-    tol, max_iter, solver, memory_mb, n_threads, random_state, verbose
+    tol, max_iter, solver, memory_mb, n_threads, random_state, verbose : optional
         As in `REMLClassifier`, whose attributes this has too. `tail_weights_` is empty.
 
     Examples

@@ -82,7 +82,7 @@ class SLEECClassifier(WeighingTagger, name="SLEECClassifier"):
         "auto" comes from validating ridge regression on held-out training rows.
     gamma : float
         Relative to the root mean square of Z.
-    n_threads, random_state, verbose
+    n_threads, random_state, verbose : optional
         As in `Tagger`.
 
     Attributes

@@ -13,16 +13,24 @@ from ._lists import Found
 
 @dataclass(frozen=True)
 class Explanation:
-    """What `Tagger.explain` says of one label."""
+    """What `Tagger.explain` says of one label.
+
+    Parameters
+    ----------
+    label : int or str
+    score : float
+        As in `predict_topk`.
+    features : list of (name, float)
+        The features that raise the label's score in the linear model, with what each adds, most
+        first.
+    neighbors : list of (int, float)
+        The training rows that voted for the label, with their similarities, nearest first.
+    """
 
     label: Any
     score: float
-    """As in `predict_topk`."""
     features: list[tuple[Any, float]]
-    """The features that raise the label's score in the linear model, with what each adds, most
-    first."""
     neighbors: list[tuple[int, float]]
-    """The training rows that voted for the label, with their similarities, nearest first."""
 
 
 def as_one_row(x: Any) -> Any:

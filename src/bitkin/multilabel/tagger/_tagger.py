@@ -114,10 +114,13 @@ class Tagger(WeighingTagger, name="Tagger"):
 
         Parameters
         ----------
-        X, y, Y
+        X : array, sparse matrix or data frame of shape (n, n_features)
+        y : labels
             As for `fit`. A matrix of labels may have more columns than before.
         classes : ignored
             Unlike scikit-learn's classifiers, it need not know all the labels in advance.
+        Y : labels
+            Another name for `y`.
 
         Returns
         -------
@@ -260,7 +263,16 @@ class Tagger(WeighingTagger, name="Tagger"):
         return labels
 
     def predict_proba(self, X: Any) -> Floats:
-        """Every label's probability, of shape (n, n_labels), with no regard to `tail_weight`."""
+        """Every label's probability, with no regard to `tail_weight`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, n_features)
+
+        Returns
+        -------
+        float32 array of shape (n, n_labels)
+        """
         X = self._check(X)
         return self._all_scores(X, self._scorer_at(0))
 
@@ -268,6 +280,15 @@ class Tagger(WeighingTagger, name="Tagger"):
         """The labels that score above the threshold, in the form that `fit` was given.
 
         After a fit on one label a row, it is each row's best.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, n_features)
+
+        Returns
+        -------
+        labels
+            A 0/1 matrix of shape (n, n_labels), a list of lists, or an array of shape (n,).
         """
         check_is_fitted(self)
         if self._form_ == "classes" or not hasattr(self, "_model_") or self._cut() < 1e-3:
@@ -301,6 +322,10 @@ class Tagger(WeighingTagger, name="Tagger"):
             The most of each to list for a label.
         feature_names : sequence of str, optional
             The default is a data frame's column names, or else the columns' numbers.
+
+        Returns
+        -------
+        list of Explanation
 
         Examples
         --------

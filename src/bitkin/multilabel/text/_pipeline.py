@@ -70,7 +70,16 @@ class TagPipeline(TaggerHolder, FeatureLearner, name="TagPipeline"):
         self.weighting = weighting
 
     def fit(self, data: MultilabelData) -> Self:
-        """Fit on what `bitkin.io.read_multilabel` returned."""
+        """Fit on what `bitkin.io.read_multilabel` returned.
+
+        Parameters
+        ----------
+        data : MultilabelData
+
+        Returns
+        -------
+        self
+        """
         weighting = check_choice(self.weighting, "weighting", ("auto", "tfidf", "none"))
         if not isinstance(data, MultilabelData):
             raise TypeError(f"fit takes what read_multilabel returns, not a {type(data).__name__}.")
@@ -90,7 +99,16 @@ class TagPipeline(TaggerHolder, FeatureLearner, name="TagPipeline"):
 
     @available_if(lambda self: hasattr(self.tagger, "partial_fit"))
     def partial_fit(self, data: MultilabelData) -> Self:
-        """Learn from more rows, which `read_multilabel` has read with `like=` this model."""
+        """Learn from more rows, which `read_multilabel` has read with `like=` this model.
+
+        Parameters
+        ----------
+        data : MultilabelData
+
+        Returns
+        -------
+        self
+        """
         if not hasattr(self, "tagger_"):
             return self.fit(data)
         if data._layout.label_ids[: len(self._layout_.label_ids)] != self._layout_.label_ids:
@@ -112,12 +130,32 @@ class TagPipeline(TaggerHolder, FeatureLearner, name="TagPipeline"):
         return self._layout_
 
     def transform(self, X: Any) -> Any:
-        """X as the tagger sees it."""
+        """X as the tagger sees it.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, n_features)
+
+        Returns
+        -------
+        array or sparse matrix of shape (n, n_features)
+        """
         check_is_fitted(self)
         return with_idf(check_features(self, X, reset=False), self.idf_)
 
     def predict_topk(self, X: Any, k: int) -> tuple[Floats, Array]:
-        """Each row's k best scores, and the names of those labels."""
+        """Each row's k best scores, and the names of those labels.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, n_features)
+        k : int
+
+        Returns
+        -------
+        scores : float32 array of shape (n, k)
+        labels : array of shape (n, k)
+        """
         weighted = self.transform(X)
         scores, columns = self.tagger_.predict_topk(weighted, k)
         return scores, np.where(columns < 0, np.array(None), self.label_names_[columns])

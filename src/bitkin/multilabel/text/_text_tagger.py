@@ -127,7 +127,8 @@ class TextTagger(TaggerHolder, name="TextTagger"):
 
         Parameters
         ----------
-        texts, y
+        texts : sequence of str
+        y : labels
             As for `fit`. They may be empty.
         label_names : mapping, optional
             As for `fit`. They take the place of any that these labels had.

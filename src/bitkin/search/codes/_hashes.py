@@ -136,7 +136,7 @@ def from_ints(values: ArrayLike | Iterable[int], n_bits: int) -> Codes:
         words = numbers.astype(np.uint64) << np.uint64(64 - n_bits)
         return words.astype(">u8").view(np.uint64)[:, np.newaxis]
     size, mask = 8 * n_words(n_bits), (1 << n_bits) - 1
-    parts = (((number & mask) << -n_bits % 64).to_bytes(size) for number in numbers.tolist())
+    parts = (((int(number) & mask) << -n_bits % 64).to_bytes(size) for number in numbers)
     return np.frombuffer(bytearray().join(parts), np.uint64).reshape(-1, size // 8)
 
 

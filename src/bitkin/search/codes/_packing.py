@@ -61,7 +61,17 @@ def pack_bits(x: ArrayLike, *, bitorder: BitOrder = "big") -> Codes:
 
 
 def unpack_bits(codes: ArrayLike, n_bits: int, *, bitorder: BitOrder = "big") -> NDArray[np.bool_]:
-    """Unpack codes into a boolean array of shape (n, n_bits): the inverse of `pack_bits`.
+    """The inverse of `pack_bits`.
+
+    Parameters
+    ----------
+    codes : packed codes, one a row
+    n_bits : int
+    bitorder : {"big", "little"}
+
+    Returns
+    -------
+    bool array of shape (n, n_bits)
 
     Examples
     --------

@@ -58,6 +58,10 @@ class Index(Saved):
         ----------
         ids : array-like or set, of int or of str
 
+        Returns
+        -------
+        Filter
+
         Examples
         --------
         >>> from bitkin import FlatIndex, pack_bits
@@ -75,6 +79,10 @@ class Index(Saved):
         """Remove the rows with these ids. The other ids stay as they are.
 
         An unknown or repeated id is an error, after which the index is as it was.
+
+        Parameters
+        ----------
+        ids : array-like of shape (n,), of int or of str
 
         Examples
         --------
