@@ -163,6 +163,7 @@ def test_unseen_classes(report):
     methods = [
         ("float vectors", False),
         ("ITQ", False),
+        ("faiss PQ", False),
         ("HDML, linear", False),
         ("HDML, linear", True),
         ("HDML, net", True),

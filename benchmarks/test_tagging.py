@@ -40,7 +40,7 @@ def test_beside_the_peers(race, report, real_data, tmp_path, name):
     seconds = race(ours.fit, theirs.fit, rounds=3 if name == "bibtex" else 1)
     report(name, {"model": "REML", **measured(data, ours, seconds[0])})
     others = {
-        "ridge": REMLClassifier(1, alpha=ours.model.alpha_, beta=1e9, gamma=0),  # UV is then zero
+        "ridge": REMLClassifier(1, beta=1e9),  # UV is then zero
         "LEML, rank 128": LEMLClassifier(128),
         "CPLST, rank 128": CPLSTClassifier(128),
         "PLST, rank 128": PLSTClassifier(128),
