@@ -90,7 +90,7 @@ def test_one_query(race, report, n_bits, n):
     calls = queries[: max(2, N // n), np.newaxis]
     own = index.__getstate__()["codes"].ravel()  # the very same bytes, so the cache is fair
     passes = own.sum, own.view(np.uint8).max, partial(np.bitwise_xor.reduce, own)
-    rounds = 20 if n < N else 4
+    rounds = 40 if n < N else 12
     ours, theirs, *streams = against_faiss(race, index, codes, calls, 10, *passes, rounds=rounds)
     row = {"bits": n_bits, "codes": f"{n:,}", "µs": f"{1e6 * ours / len(calls):.1f}"}
     row["times faiss"] = f"{theirs / ours:.2f}"

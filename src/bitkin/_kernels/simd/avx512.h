@@ -22,7 +22,7 @@ BK_AVX512 BK_INLINE __m512i bk_halves_avx512(__m512i a, __m512i b, int high) {
     return _mm512_permutex2var_epi32(a, _mm512_add_epi32(even, _mm512_set1_epi32(high)), b);
 }
 
-/* ---- The row-major path ---- */
+/* ---- The row-major path. It reads in order, and on Zen 4 a prefetch only slows it. ---- */
 
 /* Eight lanes that sum to the distance of one row. Masked-off words are not read. */
 BK_AVX512 BK_INLINE __m512i bk_row_lanes_avx512(const uint64_t *query, const uint64_t *row,
@@ -39,20 +39,22 @@ BK_AVX512 BK_INLINE __m512i bk_row_lanes_avx512(const uint64_t *query, const uin
                                      _mm512_maskz_loadu_epi64(tail, row + w));
         sum = _mm512_add_epi64(sum, _mm512_popcnt_epi64(x));
     }
+    BK_KEEP_VECTOR(sum); /* or GCC mixes the loads of many rows, and the CPU stops fetching ahead */
     return sum;
 }
 
 /* `lanes` is the row's width where whole rows tile a vector (1, 2 or 4 words), else 8. */
 BK_AVX512 BK_INLINE int32_t bk_rows_avx512(const uint64_t *query, const uint64_t *rows, size_t n,
                                            size_t words, size_t lanes, int32_t *restrict out) {
-    uint64_t repeated[8];
-    for (size_t j = 0; j < 8; j++) repeated[j] = query[lanes < 8 ? j % lanes : 0];
-    __m512i q = _mm512_loadu_si512(repeated), least = _mm512_set1_epi32(INT32_MAX);
+    const long long *w = (const long long *)query;
+    __m512i q = lanes == 4   ? _mm512_set4_epi64(w[3], w[2], w[1], w[0])
+                : lanes == 2 ? _mm512_set4_epi64(w[1], w[0], w[1], w[0])
+                             : _mm512_set1_epi64(w[0]);
+    __m512i least = _mm512_set1_epi32(INT32_MAX);
     size_t i = 0;
     for (; i + 16 <= n; i += 16) {
         const uint64_t *first = rows + i * words;
         __m512i v[8], pair[2];
-        bk_prefetch_ahead(first, 16 * words);
         BK_UNROLL(8)
         for (size_t j = 0; j < lanes; j++) {
             for (size_t h = 0; h < 2; h++)
@@ -69,10 +71,10 @@ BK_AVX512 BK_INLINE int32_t bk_rows_avx512(const uint64_t *query, const uint64_t
         _mm512_storeu_si512(out + i, v[0]);
         least = _mm512_min_epi32(least, v[0]);
     }
-    int32_t each[16], result = bk_rows_popcnt(query, rows + i * words, n - i, words, out + i);
-    _mm512_storeu_si512(each, least);
-    for (int j = 0; j < 16; j++) result = bk_min(result, each[j]);
-    return result;
+    for (int step = 0; step < 4; step++)
+        least = _mm512_min_epi32(bk_halves_avx512(least, least, 0), bk_halves_avx512(least, least, 1));
+    int32_t result = _mm_cvtsi128_si32(_mm512_castsi512_si128(least));
+    return i == n ? result : bk_min(result, bk_rows_popcnt(query, rows + i * words, n - i, words, out + i));
 }
 
 BK_AVX512 static int32_t bk_distances_avx512(const uint64_t *query, const uint64_t *rows, size_t n,
