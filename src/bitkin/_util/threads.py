@@ -27,7 +27,9 @@ def resolve_threads(n_threads: int | None) -> int:
 
 def useful_threads(n_threads: int | None, seconds: float) -> int:
     """How many threads to use for about this much work."""
-    if n_threads is None and seconds < INLINE_SECONDS:  # asking the system takes microseconds
+    # Asking the system, or a full check, would be much of the time of a small search.
+    is_one = type(n_threads) is int and n_threads == 1
+    if is_one or (n_threads is None and seconds < INLINE_SECONDS):
         return 1
     return max(1, min(resolve_threads(n_threads), int(2 * seconds / INLINE_SECONDS)))
 

@@ -16,7 +16,7 @@ Auto = Literal["auto"]
 
 
 def check_int(value: Any, name: str, low: int, high: int | None = None) -> int:
-    if isinstance(value, bool) or not isinstance(value, (int, Integral)):  # int is far quicker
+    if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Integral)):
         raise TypeError(f"{name} must be an integer, not {value!r}.")
     number = int(value)
     if number < low or (high is not None and number > high):

@@ -96,7 +96,9 @@ class HammingIndex(CodeIndex):
         words, shown = as_queries(queries, self._n_bits)
         k, store = check_int(k, "k", 1, MAX_K), self._store
         distances, rows = self._nearest(store, selection_of(store, allowed), words, k, n_threads)
-        return distances[shown], store.ids_at(rows[shown])
+        if shown == 0:
+            distances, rows = distances[0], rows[0]
+        return distances, store.ids_at(rows)
 
     def range_search(
         self,

@@ -253,7 +253,7 @@ def nearest_to_one(int tier_number, query, codes, skipped, Py_ssize_t k, distanc
     with nogil:
         while done < n:
             # A run with a near row is gone through again, so runs are short while those are common.
-            count = min(n - done, RUN, 64 + done // (256 * k) * 64)
+            count = min(n - done, RUN, 32 + done // (128 * k) * 32)
             for i in range(
                 list_near(tier, code, run, count, words, limit, count == RUN, counted, near)
             ):

@@ -138,6 +138,11 @@ def as_codes(codes: ArrayLike, n_bits: int, name: str, bitorder: BitOrder = "big
 def as_queries(queries: Any, n_bits: int, name: str = "queries") -> tuple[Codes, int | slice]:
     """Checked codes, and what to take of their results: the only row, for a single 1-D code."""
     array = as_numbers(queries, name)
+    # One code of whole words can be nothing else. Checking it would take as long as a small search.
+    is_one = 8 * array.nbytes == n_bits and array.shape[:-1] in ((), (1,)) and array.ndim
+    if is_one and not n_bits % 64 and (array.dtype is _WORD or array.dtype is _BYTE):
+        words: Codes = np.ndarray((1, n_bits // 64), _WORD, array.tobytes())
+        return words, 0 if array.ndim == 1 else slice(None)
     if array.dtype in _PACKED and array.shape == (-(-n_bits // (8 * array.itemsize)),):
         return as_codes(array[np.newaxis], n_bits, name), 0
     return as_codes(queries, n_bits, name), slice(None)
