@@ -6,14 +6,13 @@ INSTALL := $(BIN)/pip install --quiet --no-compile
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 KERNELS := $(shell find src -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
-# The kernels that differ with the CPU, and then all of them.
-TIER_TESTS := -q tests/kernels/test_floats.py tests/kernels/test_mining.py tests/kernels/test_vectors.py \
-	$(patsubst %,tests/search/test_%.py,flat asymmetric range multi rescore)
-KERNEL_TESTS := $(TIER_TESTS) tests/kernels/test_votes.py tests/kernels/test_lists.py tests/hashing/test_inference.py \
-	tests/averaging/test_estimator.py tests/search/test_changes.py tests/search/test_model.py \
-	tests/vectors/test_index.py tests/vectors/test_model.py
+# The kernels that differ with the CPU. tests/kernels.txt lists them all.
+TIER_TESTS := $(patsubst %,tests/kernels/test_%.py,floats mining vectors) \
+	$(patsubst %,tests/search/test_%.py,flat asymmetric range multi rescore tanimoto)
+PLATFORMS := $(addprefix test-,clang arm windows oldest newest free-threaded)
 
-.PHONY: demo test test-slow lint bench test-package test-no-avx2 test-neon test-sanitizers test-asan test-ubsan clean
+.PHONY: demo test test-slow lint docs bench test-package test-no-avx2 test-neon test-sanitizers \
+	test-asan test-ubsan $(PLATFORMS) clean
 
 demo: .venv/built
 	$(BIN)/bitkin demo
@@ -30,9 +29,14 @@ lint: .venv/extra-lint .venv/extra-test
 	$(BIN)/ruff format --check .
 	$(BIN)/cython-lint src examples
 	PYTHONPATH=tests $(BIN)/lint-imports --no-cache --no-logo
+	$(BIN)/python tests/docstrings.py
 	$(BIN)/mypy
 	$(BIN)/stubtest --mypy-config-file pyproject.toml --allowlist tests/stubtest-allowlist.txt \
 		$$(find src -name '*.pyi' | sed 's|^src/||; s|\.pyi$$||; s|/|.|g')
+
+docs: .venv/extra-docs
+	rm -rf docs/generated build/docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs
 
 bench: .venv/extra-bench
 	$(BIN)/pytest benchmarks --benchmark-quiet --timeout 0 $(ARGS)
@@ -40,12 +44,15 @@ bench: .venv/extra-bench
 test-package: .venv/extra-package
 	tests/package.sh
 
+$(PLATFORMS): test-%: .venv/extra-test .venv/extra-package
+	ARGS='$(ARGS)' tests/platforms.sh $*
+
 # These two need Debian's qemu-user, and the second gcc-aarch64-linux-gnu too. Emulation is slow,
 # so the longest tests are left out.
 test-no-avx2: .venv/extra-test
 	qemu-x86_64 -cpu Nehalem $(BIN)/python -c 'from bitkin._util.simd import tier_name; assert tier_name() == "popcnt"'
-	qemu-x86_64 -cpu Nehalem $(BIN)/python -m pytest $(TIER_TESTS) --hypothesis-profile emulated \
-		-k "not (portable or 65536 or many_batches or sample)"
+	qemu-x86_64 -cpu Nehalem $(BIN)/python -m pytest -q $(TIER_TESTS) --hypothesis-profile emulated \
+		-m "not native" -k "not (portable or 65536 or many_batches or sample)"
 
 test-neon: .venv/extra-test
 	qemu-aarch64 --version && aarch64-linux-gnu-gcc --version
@@ -61,10 +68,11 @@ test-sanitizers test-asan test-ubsan: .venv/extra-test .venv/extra-package
 		$(BIN)/python setup.py --quiet build --build-base build/$@ --build-lib build/$@/lib
 	LD_PRELOAD="$(PRELOAD)" ASAN_OPTIONS=detect_leaks=0 PYTHONPATH=build/$@/lib sh -ec ' \
 		$(BIN)/python -c "import bitkin; assert \"$@\" in bitkin.__file__"; \
-		$(BIN)/pytest --capture sys $(KERNEL_TESTS)'
+		$(BIN)/pytest -q --capture sys -m "not native" @tests/kernels.txt tests/averaging/test_estimator.py \
+			tests/search/test_changes.py tests/vectors/test_index.py tests/search/test_model.py tests/vectors/test_model.py'
 
 clean:
-	rm -rf .venv build dist src/*.egg-info
+	rm -rf .venv build dist docs/generated src/*.egg-info
 	find src -name '*.so' -delete
 
 $(BIN)/pip:

@@ -6,59 +6,53 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import bitkin
 
 ROOT = Path(__file__).parents[1]
-PAGES = [
-    page
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-    if "```python" in page.read_text()
-]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks_of(page, language):
-    return "\n".join(re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S))
+    text = page.read_text(encoding="utf-8")
+    return "\n".join(re.findall(rf"^```{language}\n(.*?)^```", text, re.M | re.S))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def pages_with(language):
+    pages = [page for page in PAGES if blocks_of(page, language)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@pytest.fixture
+def samples(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(ROOT / "docs/samples.py"), run_name="__main__")
+
+
+@pages_with("python")
 @pytest.mark.slow
-def test_the_python_on_a_page_runs(page, tmp_path):
-    (tmp_path / "page.py").write_text(blocks_of(page, "python"))
-    subprocess.run(
-        [sys.executable, "-W", "error::UserWarning", "page.py"], cwd=tmp_path, check=True
-    )
+def test_the_python_on_a_page_runs(page, samples):
+    Path("page.py").write_text(blocks_of(page, "python"), encoding="utf-8")
+    subprocess.run([sys.executable, "-W", "error::UserWarning", "page.py"], check=True)
 
 
+@pages_with("sh")
 @pytest.mark.slow
-def test_the_commands_on_their_page_run(tmp_path):
-    X = np.random.default_rng(0).normal(size=(60, 8))
-    np.save(tmp_path / "X.npy", X)
-    np.save(tmp_path / "queries.npy", X[:2])
-    posts = '{"text": "cod", "labels": ["fish"]}\n{"text": "tart", "labels": ["sweet"]}\n' * 5
-    for name, text in {
-        "labels.txt": "a\nb\n" * 30,
-        "posts.jsonl": posts,
-        "held-out.jsonl": posts,
-        "new.csv": "text\ncod\n",
-        "ratings.csv": "shop,rating\na,1\na,2\nb,4\n",
-    }.items():
-        (tmp_path / name).write_text(text)
-    script = f'bitkin() {{ "{sys.executable}" -m bitkin "$@"; }}\n'
-    script += blocks_of(ROOT / "docs/command-line.md", "sh")
-    subprocess.run(["sh", "-ec", script], cwd=tmp_path, check=True)
-    assert len((tmp_path / "neighbours.csv").read_text().splitlines()) == 21
-    assert (tmp_path / "shops.png").exists()
+def test_the_commands_on_a_page_run(page, samples):
+    script = f'bitkin() {{ "{sys.executable}" -m bitkin "$@"; }}\n' + blocks_of(page, "sh")
+    subprocess.run(["sh", "-ec", script], check=True)
+    for table in re.findall(r"> (\S+)", script):
+        assert len(Path(table).read_text().splitlines()) > 40
 
 
 def test_every_public_name_is_on_the_api_page():
-    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs/api.md").read_text()))
+    listed = re.findall(r"^   (?:\w+\.)?(\w+)$", (ROOT / "docs/api.md").read_text("utf-8"), re.M)
     for package in bitkin, *(getattr(bitkin, name) for name in bitkin._SUBPACKAGES):
-        assert set(package.__all__) <= listed
+        assert set(package.__all__) <= set(listed)
 
 
+@pytest.mark.slow
 def test_pytorch_learns_good_codes_from_the_bound(capsys):
     pytest.importorskip("torch")
     runpy.run_path(str(ROOT / "examples/torch_bound.py"), run_name="__main__")
@@ -84,6 +78,7 @@ def test_the_examples_of_hashes(capsys, monkeypatch, example, ending):
     assert capsys.readouterr().out.strip().endswith(ending)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 def test_semantic_search_finds_what_is_meant():
     package = pytest.importorskip("sentence_transformers")

@@ -1,0 +1,78 @@
+"""Writes the small files that the guides read, into the current folder.
+
+But for scikit-learn's digits and the molecules, what they hold is made up.
+"""
+
+import csv
+from collections.abc import Iterable
+from itertools import permutations
+from pathlib import Path
+
+import numpy as np
+from sklearn.datasets import load_digits
+
+MOLECULES = """\
+CC(=O)Oc1ccccc1C(=O)O aspirin
+Cn1cnc2c1c(=O)n(C)c(=O)n2C caffeine
+CC(C)Cc1ccc(cc1)C(C)C(=O)O ibuprofen
+COC(=O)c1ccccc1O methyl-salicylate
+CC(=O)Nc1ccc(O)cc1 paracetamol
+Cn1cnc2c1c(=O)[nH]c(=O)n2C theobromine
+"""
+TOPICS = {
+    "Birds": ["owls", "gulls", "seabirds"],
+    "Railways": ["trams", "locomotives", "railway bridges"],
+    "Cookery": ["soups", "pastry", "cookery books"],
+    "Ships": ["ferries", "shipyards", "lighthouses"],
+}
+
+rng = np.random.default_rng(0)
+
+
+def write(name: str, header: str, rows: Iterable[Iterable[object]]) -> None:
+    with Path(name).open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([header.split(), *rows])
+
+
+def embeddings() -> None:
+    vectors = rng.normal(size=(50, 64))[rng.integers(50, size=5020)] + rng.normal(size=(5020, 64))
+    np.save("embeddings.npy", vectors[:5000].astype(np.float32))
+    np.save("queries.npy", vectors[5000:].astype(np.float32))
+    Path("ids.txt").write_text("".join(f"doc-{row}\n" for row in range(5000)))
+
+
+def digits() -> None:
+    X, y = load_digits(return_X_y=True)
+    write(
+        "digits.csv", "label " + " ".join(f"pixel{n}" for n in range(64)), np.c_[y, X].astype(int)
+    )
+
+
+def pictures() -> None:
+    """Every tenth has a smaller copy, whose hash differs in two bits."""
+    hashes = rng.integers(2**64, size=40, dtype=np.uint64).tolist()
+    rows = [(f"{n}.jpg", f"{value:016x}", 4000) for n, value in enumerate(hashes)]
+    rows += [(f"{n}-small.jpg", f"{hashes[n] ^ 0b1001:016x}", 640) for n in range(0, 40, 10)]
+    write("pictures.csv", "file phash width", rows)
+
+
+def catalogue() -> None:
+    records = [
+        (f"{rng.choice(TOPICS[a])} and {rng.choice(TOPICS[b])}".capitalize(), f"{a[:3]};{b[:3]}")
+        for a, b in [*permutations(TOPICS, 2)] * 20
+    ]
+    write("catalogue.csv", "text labels", records)
+    write("subjects.csv", "id name", [(name[:3], name) for name in [*TOPICS, "Volcanoes"]])
+
+
+def visits() -> None:
+    shops = np.repeat(np.arange(60), rng.lognormal(3.5, 1.5, 60).astype(int) + 1)
+    rates = 0.05 + 0.02 * (np.arange(60) // 10) + rng.uniform(0, 0.1, 60)
+    rows = [(f"city-{s // 10}", f"shop-{s}", int(rng.random() < rates[s])) for s in shops]
+    write("visits.csv", "city shop bought", rows)
+
+
+if __name__ == "__main__":
+    Path("library.smi").write_text(MOLECULES)
+    for make in embeddings, digits, pictures, catalogue, visits:
+        make()
