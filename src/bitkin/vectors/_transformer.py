@@ -100,7 +100,7 @@ class NeighborsTransformer(
 
         Returns
         -------
-        CSR matrix of shape (n, n_samples_fit_)
+        CSR matrix of shape (n, n_samples_fit)
         """
         check_is_fitted(self)
         X, k = validate_data(self, X, reset=False), self._n_columns()

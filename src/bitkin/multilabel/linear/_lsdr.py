@@ -114,7 +114,7 @@ class CPLSTClassifier(PLSTClassifier, name="CPLSTClassifier"):
 class LEMLClassifier(_LowRankTagger, name="LEMLClassifier"):
     """Low-rank empirical risk minimisation (Yu, Jain, Kar and Dhillon, 2014).
 
-    It minimises |Y - XUV|^2 + beta (|U|^2 + |V|^2), by alternating over V and U.
+    It minimises `|Y - XUV|^2 + beta (|U|^2 + |V|^2)`, by alternating over V and U.
 
     Parameters
     ----------

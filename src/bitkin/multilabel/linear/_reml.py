@@ -37,7 +37,7 @@ class REMLClassifier(LinearTagger, name="REMLClassifier"):
 
     This is robust extreme multi-label learning (Xu, Tao and Xu, 2016). It minimises
 
-        |Y - XUV - XH|^2 + alpha |H|^2 + beta (|U|^2 + |V|^2) + gamma |XH|_1
+        `|Y - XUV - XH|^2 + alpha |H|^2 + beta (|U|^2 + |V|^2) + gamma |XH|_1`
 
     where X has one more column, for the intercept, that holds `intercept_scale_`.
 
@@ -72,8 +72,8 @@ class REMLClassifier(LinearTagger, name="REMLClassifier"):
 
     Attributes
     ----------
-    encoder_ : array of shape (n_features, rank_)
-    decoder_ : array of shape (rank_, n_labels)
+    encoder_ : array of shape (n_features, rank)
+    decoder_ : array of shape (rank, n_labels)
         U and V, the low-rank part.
     tail_weights_ : CSR array of shape (n_features, n_labels)
         H, the sparse part.

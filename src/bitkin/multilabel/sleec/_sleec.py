@@ -60,7 +60,7 @@ class SLEECClassifier(WeighingTagger, name="SLEECClassifier"):
     Each learner clusters the rows. In a cluster it finds an embedding Z that keeps the cosines of
     the nearest label vectors, and regresses it on X by minimising
 
-        |Z - XV|^2 + alpha |V|^2 + gamma |XV|_1
+        `|Z - XV|^2 + alpha |V|^2 + gamma |XV|_1`
 
     A new row's score for a label is the share of its nearest rows in that embedding that have the
     label, averaged over the learners. The features are weighted as in `Tagger`.

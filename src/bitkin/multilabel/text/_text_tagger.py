@@ -231,7 +231,7 @@ class TextTagger(TaggerHolder, name="TextTagger"):
 
         Returns
         -------
-        counts : CSR array of shape (n, len(terms_))
+        counts : CSR array of shape (n, n_terms)
         """
         return self._read(_as_texts(texts))[0]
 
