@@ -158,6 +158,7 @@ def test_a_bad_parameter_is_named(topics, name, value):
         DivideAndConquerREML(**{name: value}).fit(topics.X, topics.Y)
 
 
+@pytest.mark.slow
 def test_the_default_on_bibtex(real_data):
     train = read_multilabel(real_data / "bibtex/train.txt.gz")
     test = read_multilabel(real_data / "bibtex/test.txt.gz", like=train)

@@ -111,6 +111,7 @@ def test_an_encoder_is_used_and_must_be_given_again_after_loading(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
 def test_a_real_encoder_finds_what_no_word_does():
     package = pytest.importorskip("sentence_transformers")
     try:

@@ -175,6 +175,7 @@ print(bitkin.load("index", mmap=True).search(rows[7], 1)[1])
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path) == b"[7]\n"
 
 
+@pytest.mark.slow
 def test_a_memory_map_is_read_in_pieces(tmp_path, monkeypatch):
     monkeypatch.setattr("bitkin.vectors._plan.MIN_LISTED", 10**6)
     monkeypatch.setattr("bitkin.vectors._plan.MIN_MEASURED", 10**6)
