@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse
 
 from ..._kernels.arrays import Matrix, Places, Sparse
-from ..._linalg.products import add_and_select, as_parts, csr_parts
+from ..._linalg.products import add_and_select
 from ..._util.estimators import sample_rows
 from ..._util.threads import checkpoint, chunks
 from ._design import Design, Labels
@@ -26,7 +26,7 @@ def choose_weighting(X: Matrix, Y: Sparse, n_threads: int, rng: np.random.Genera
     rows, seed = sample_rows(X.shape[0], n_rows, rng), rng.integers(2**62)
     sample, labels, queries = X[rows], Y[rows], sample_rows(len(rows), _MAX_QUERIES, rng)
     labels = Labels(labels[:, np.union1d(labels.indices, [0])])
-    ways, errors = ways_for(X, sample), []
+    ways, errors, gains = ways_for(X, sample), [], []
     for way in ways:
         weighted, same = way(sample), np.random.default_rng(seed)
         if scipy.sparse.issparse(weighted):
@@ -35,21 +35,23 @@ def choose_weighting(X: Matrix, Y: Sparse, n_threads: int, rng: np.random.Genera
         if weighted.shape[1] <= _MAX_FEATURES:
             design = Design.with_intercept(weighted)
             ridge = choose_alpha(design, labels, BUDGET, n_threads, same)[1]
-        errors.append((ridge + 1) * _vote_error(weighted, way.unit, labels.matrix, queries) ** 0.5)
-    good = min(errors) * (1 + 0.02 / np.sqrt(len(rows)))
+        gains.append(_vote_gain(weighted, way.unit, labels.matrix, queries))
+        errors.append((ridge + 1) * (1 - gains[-1]) ** 0.5)
+    # Among many labels a sample explains little, and a clear lead is as much smaller.
+    good = min(errors) * (1 + 0.02 * min(1, 10 * max(gains)) / np.sqrt(len(rows)))
     return next(way for way, error in zip(ways, errors, strict=True) if error <= good)
 
 
-def _vote_error(X: Matrix, unit: bool, Y: Sparse, queries: Places) -> float:
-    """The squared error of the mean labels of each query's nearest other rows, plus 1."""
-    rows, labels, error = Rows.of(X, unit), csr_parts(Y), 1.0
+def _vote_gain(X: Matrix, unit: bool, Y: Sparse, queries: Places) -> float:
+    """The share of the queries' labels that the votes of their nearest other rows explain, at the
+    best scale. Unscaled, votes for rare labels are worse than none, and scattered ones would win."""
+    rows, found = Rows.of(X, unit), []
     k = int(np.clip(X.shape[0] ** 0.5 / 2, 1, 20))
-    for part in chunks(len(queries), 2**21 // max(Y.shape)):
+    for part in chunks(len(queries), 2**21 // X.shape[0]):
         checkpoint()
         similarities = rows.similarities(X[own := queries[part]])
         similarities[np.arange(len(own)), own] = -np.inf
-        nearest = add_and_select(similarities, k)[1]
-        votes = as_parts(np.full(nearest.shape, 1 / k), nearest)
-        gaps = add_and_select(-Y[own].toarray(), 0, (votes, labels))[0].ravel()
-        error += float(gaps @ gaps)
-    return error
+        found.append(add_and_select(similarities, k)[1])
+    truth, nearest = Y[queries].astype(np.float64), np.vstack(found)
+    votes = sum(Y[each] for each in nearest.T) / k
+    return (votes * truth).sum() ** 2 / ((votes * votes).sum() + 1e-9) / (truth.sum() + 1)
