@@ -9,10 +9,11 @@ import releases
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_circles
+from sklearn.preprocessing import MultiLabelBinarizer
 
 import bitkin
 from bitkin import REMLClassifier, Tagger, metrics
-from bitkin.multilabel.core import LandmarkFit, Problem, Ridge, left_out_scores
+from bitkin.multilabel.core import LandmarkFit, Problem, Ridge, choose_weighting, left_out_scores
 from bitkin.multilabel.tagger._reranker import fit_reranker, sigmoid
 
 
@@ -167,6 +168,18 @@ def test_measurements_on_any_scale_with_a_curved_boundary():
     reasons = [model.explain(row, k=1)[0] for _, row in frame[:20].iterrows()]
     assert {name for why in reasons for name, _ in why.features} == {"a", "b"}
     assert all(len(why.neighbors) == 3 for why in reasons)
+
+
+def test_among_rare_labels_a_weighting_that_finds_useless_neighbours_loses():
+    """Unless rows are of one length, every row's nearest are the short ones, which have no label."""
+    rng = np.random.default_rng(0)
+    labels, noise = rng.integers(10**5, size=(3000, 1)), rng.integers(10**5, 10**6, (3000, 12))
+    X = MultiLabelBinarizer(sparse_output=True).fit_transform(
+        [*np.hstack([labels, noise]), *noise[:30, :1]]
+    )
+    Y = MultiLabelBinarizer(sparse_output=True).fit_transform([*labels, *[[]] * 30])
+    X, Y = (scipy.sparse.csr_array(each, dtype=np.float32) for each in (X, Y))
+    assert choose_weighting(X, Y, 1, rng).unit
 
 
 @pytest.mark.parametrize("n_labels", [1, 150])
