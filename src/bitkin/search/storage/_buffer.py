@@ -13,7 +13,7 @@ from ..._util.memory import require_memory
 from ..._util.threads import chunks
 
 # From this size, Linux can grow a buffer by moving its pages, so that it never exists twice.
-REMAP_BYTES = 2**26 if sys.platform == "linux" else math.inf
+REMAP_BYTES = 2**26
 _COPY_BYTES = 2**24  # between looks for Ctrl-C
 
 
@@ -50,7 +50,7 @@ class Buffer:
                 self._memory.resize(n_bytes)
                 self._capacity = capacity
                 return
-        if n_bytes < REMAP_BYTES or self._dtype.hasobject:
+        if n_bytes < REMAP_BYTES or sys.platform != "linux" or self._dtype.hasobject:
             memory: Any = aligned((capacity, *self._row_shape), self._dtype)
             larger = memory
         else:
