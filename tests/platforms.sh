@@ -31,6 +31,11 @@ foreign_packages() {
         --target "$work/packages" "$@" --requirement <(requirements) "${TOOLS[@]}" colorama tzdata
 }
 
+# With Microsoft's C library, it starts only if its three streams are pipes.
+windows_python() {
+    true | PYTHONPATH="Z:$work/lib;Z:$work/packages" wine "$work/python/python.exe" "$@" 2>&1 | cat
+}
+
 # (the command for the other Python.) Its tests open files from here, and then ours open its files.
 test_and_exchange() {
     "$@" -m pytest -q -p no:cacheprovider @tests/kernels.txt @tests/portable.txt "${EMULATED[@]}" ${ARGS:-}
@@ -66,16 +71,15 @@ arm)
     ;;
 windows)
     conda_python win-64 python=3.11
-    foreign_packages --platform win_amd64
+    foreign_packages --platform win_amd64 "safetensors<0.4.3"  # later ones need a DLL that Wine 8 lacks
     CC=x86_64-w64-mingw32-gcc LDSHARED="x86_64-w64-mingw32-gcc -shared -L$work/python/libs" \
         CFLAGS="-fwrapv -DNDEBUG -I$work/python/include" compile
     find "$work/lib" -name '*.abi3.so' -exec sh -c 'cp "$0" "${0%.abi3.so}.pyd"' {} \;
     # Wine's own C library lacks functions that NumPy needs, so conda's copy of Microsoft's is used.
     export WINEPREFIX=$work/wine WINEDLLOVERRIDES=ucrtbase=n WINEDEBUG=-all WINEPATH=$work/python/Library/bin
     WINEDLLOVERRIDES= wineboot --init
-    windows=(env "PYTHONPATH=Z:$work/lib;Z:$work/packages" wine "$work/python/python.exe")
-    "${windows[@]}" -m bitkin demo | cat
-    test_and_exchange "${windows[@]}" | cat
+    windows_python -m bitkin demo
+    test_and_exchange windows_python
     ;;
 oldest)
     python -m venv "$work/python"
