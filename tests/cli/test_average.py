@@ -98,3 +98,13 @@ def test_a_mistake_is_one_line_and_status_2(command, text, options, message):
     out, err = command(f"{LINE} {options}", status=2)
     assert (out, err.count("\n")) == ("", 1)
     assert message in err
+
+
+@pytest.mark.parametrize(
+    ("name", "warns"), [("BETA", True), ("Beta.", True), ("\uff22eta", True), ("Betas", False)]
+)
+def test_groups_that_are_spelt_nearly_alike_stay_apart_with_a_warning(command, name, warns):
+    Path("table").write_text(f"shop,value\nBeta,1\nBeta,2\n{name},4\nAlpha,3\n", "utf-8")
+    out, err = command(LINE)
+    assert len(out.splitlines()) == 4
+    assert ("are two groups" in err) == warns

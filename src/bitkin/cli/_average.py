@@ -1,5 +1,6 @@
 """bitkin average"""
 
+import unicodedata
 import warnings
 from importlib.util import find_spec
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._kernels.arrays import Array
 from ..io.files import Source, atomic_write
 from ..io.tables import read_grouped
 from ._files import as_text, check_output, write_table
@@ -60,6 +62,8 @@ def average(args: Args) -> None:
     found = averaged(table.groups, values, args.nested, args.level, args.similarity)
     if n_skipped := found.n_rows_left_out():
         warnings.warn(f"Rows skipped for an empty cell: {n_skipped:,}.", stacklevel=1)
+    for names in found.names:
+        _warn_of_spellings(names)
     if args.plot:
         _plot(args, found, roles.get("value") or roles.get("mean") or " / ".join(roles.values()))
     numbers = np.column_stack([*found.results.values()]).tolist()
@@ -70,6 +74,17 @@ def average(args: Args) -> None:
             for *names, row in zip(*found.names, numbers, strict=True)
         ),
     )
+
+
+def _warn_of_spellings(names: Array) -> None:
+    """Ids may differ in no more than this, so the groups are not joined."""
+    first: dict[str, str] = {}
+    for name in map(str, names):
+        other = first.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        if other != name:
+            message = f"{other!r} and {name!r} are two groups. If they are one, spell them alike."
+            warnings.warn(message, stacklevel=1)
+            break
 
 
 def _plot(args: Args, found: Any, what: str) -> None:
