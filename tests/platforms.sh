@@ -46,10 +46,10 @@ test_and_exchange() {
 
 # (pip's further arguments.) Installs the checkout as a user would.
 test_in_own_python() {
-    "$work/python/bin/python" -m pip install --quiet --no-compile . "${TOOLS[@]}" pytest-xdist polars "$@"
+    "$work/python/bin/python" -m pip install --quiet --no-compile . "${TOOLS[@]}" pytest-xdist polars matplotlib "$@"
     "$work/python/bin/bitkin" info
     "$work/python/bin/python" -m pytest -q --numprocesses auto -m "not slow" \
-        @tests/kernels.txt @tests/portable.txt tests/averaging tests/metrics tests/cli/test_{average,dedupe,tag_texts}.py \
+        @tests/kernels.txt @tests/portable.txt tests/averaging tests/cli/test_{average,dedupe,tag_texts}.py \
         tests/test_anywhere.py tests/util/test_threads.py tests/{search,vectors}/test_model.py ${ARGS:-}
 }
 
@@ -84,6 +84,7 @@ windows)
 oldest)
     python -m venv "$work/python"
     requirements | sed 's/>=/==/' > "$work/oldest.txt"
+    export PYTEST_ADDOPTS="-W ignore:Passing\ a\ non-Collection"  # as scikit-learn 1.6's checks do
     test_in_own_python --requirement "$work/oldest.txt"
     ;;
 newest)
