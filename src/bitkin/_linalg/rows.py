@@ -7,15 +7,19 @@ from typing import Any
 import numpy as np
 
 from .._kernels.arrays import Floats, Longs
-from .._util.threads import in_one_piece
+from .._util.threads import chunks, in_one_piece
 
 
 def squared_lengths(X: Any) -> Floats:
     """Of the rows of an array or a CSR matrix."""
     if isinstance(X, np.ndarray):
         return np.einsum("ij,ij->i", X, X)
-    rows = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
-    return np.bincount(rows, X.data**2, X.shape[0]).astype(X.dtype)
+    out = np.empty(X.shape[0], X.dtype)
+    for rows in chunks(len(out), 4096):  # all at once would take five times X's values
+        ends = X.indptr[rows.start : rows.stop + 1]
+        owners = np.arange(len(ends) - 1).repeat(np.diff(ends))
+        out[rows] = np.bincount(owners, X.data[ends[0] : ends[-1]] ** 2, len(ends) - 1)
+    return out
 
 
 def unit_rows(X: Any, sums: Any = None) -> Any:

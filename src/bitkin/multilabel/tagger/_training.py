@@ -104,21 +104,21 @@ class Training:
         one row at a time. The other sources are fitted again without a fold."""
         parts = 12 if self.X.shape[0] < 2500 else 5  # few rows would miss a fifth too much
         n_folds = min(len(rows), -(-parts * len(rows) // self.X.shape[0]))
-        found = []
-        for fold in np.array_split(self.rng.permutation(len(rows)), n_folds):
+
+        def judged(fold: Places) -> list[tuple[Places, Floats, Floats]]:
             own, held = rows[fold], items[fold]
             without = self._without(model, own, held)
 
-            def judge(
-                part: slice, own: Places = own, held: Items = held, without: Model = without
-            ) -> tuple[Places, Floats, Floats]:
+            def judge(part: slice) -> tuple[Places, Floats, Floats]:
                 scores = regression.scores_without(own[part]) if regression else None
                 candidates, clues = without.evidence(held[part], own[part], scores)
                 return candidates, clues, has_labels(self.Y[own[part]], candidates)
 
-            found += map_chunks(
-                judge, chunks(len(own), 256), self.n_threads, "trials", self.verbose, "rows"
-            )
+            bar = "trials", self.verbose, "rows"
+            return map_chunks(judge, chunks(len(own), 256), self.n_threads, *bar)
+
+        folds = np.array_split(self.rng.permutation(len(rows)), n_folds)
+        found = [part for fold in folds for part in judged(fold)]
         candidates, clues, truth = map(np.concatenate, zip(*found, strict=True))
         return Trials(candidates, clues, truth, self.Y[rows].nnz)
 

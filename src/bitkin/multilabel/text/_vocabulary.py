@@ -95,7 +95,9 @@ class Vocabulary(Saved, name="Vocabulary"):
         found = [[known[t] for t in (token, *_affixes(token)) if t in known] for token in tokens]
         starts = np.cumsum([0, *map(len, found)], dtype=np.int32)
         arrays = np.ones(starts[-1], np.float32), np.fromiter(chain(*found), np.int32), starts
-        return counts @ scipy.sparse.csr_array(arrays, (len(tokens), len(known)))
+        counts = counts @ scipy.sparse.csr_array(arrays, (len(tokens), len(known)))
+        counts.sort_indices()  # or the tagger would need a copy
+        return counts
 
 
 def _affixes(word: str) -> tuple[str, ...]:
