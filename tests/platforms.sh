@@ -11,7 +11,7 @@ export OPENBLAS_NUM_THREADS=1
 requirements() {
     python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")'
 }
-TOOLS=(pytest pytest-timeout hypothesis pandas safetensors)
+TOOLS=(pytest pytest-timeout hypothesis pandas)
 EMULATED=(--hypothesis-profile emulated --timeout 900 -m "not native")
 
 compile() {
@@ -46,7 +46,7 @@ test_and_exchange() {
 
 # (pip's further arguments.) Installs the checkout as a user would.
 test_in_own_python() {
-    "$work/python/bin/python" -m pip install --quiet --no-compile . "${TOOLS[@]}" pytest-xdist polars matplotlib "$@"
+    "$work/python/bin/python" -m pip install --quiet --no-compile . "${TOOLS[@]}" pytest-xdist matplotlib "$@"
     "$work/python/bin/bitkin" info
     "$work/python/bin/python" -m pytest -q --numprocesses auto -m "not slow" \
         @tests/kernels.txt @tests/portable.txt tests/averaging tests/cli/test_{average,dedupe,tag_texts}.py \
@@ -71,7 +71,7 @@ arm)
     ;;
 windows)
     conda_python win-64 python=3.11
-    foreign_packages --platform win_amd64 "safetensors<0.4.3"  # later ones need a DLL that Wine 8 lacks
+    foreign_packages --platform win_amd64
     CC=x86_64-w64-mingw32-gcc LDSHARED="x86_64-w64-mingw32-gcc -shared -L$work/python/libs" \
         CFLAGS="-fwrapv -DNDEBUG -I$work/python/include" compile
     find "$work/lib" -name '*.abi3.so' -exec sh -c 'cp "$0" "${0%.abi3.so}.pyd"' {} \;
@@ -85,15 +85,16 @@ oldest)
     python -m venv "$work/python"
     requirements | sed 's/>=/==/' > "$work/oldest.txt"
     export PYTEST_ADDOPTS="-W ignore:Passing\ a\ non-Collection"  # as scikit-learn 1.6's checks do
-    test_in_own_python --requirement "$work/oldest.txt"
+    test_in_own_python polars --requirement "$work/oldest.txt"
     ;;
 newest)
     conda_python linux-64 python python-gil pip
-    test_in_own_python
+    test_in_own_python polars
     ;;
 free-threaded)
     conda_python linux-64 python-freethreading pip
-    test_in_own_python
+    # polars has no wheel for it, and these tests import polars.
+    ARGS="$(printf -- '--ignore tests/averaging/test_%s.py ' encoder estimator table) ${ARGS:-}" test_in_own_python
     "$work/python/bin/python" -c 'import sys, bitkin.vectors, bitkin.search; assert not sys._is_gil_enabled()'
     ;;
 esac

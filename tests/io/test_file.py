@@ -5,7 +5,6 @@ import sys
 
 import numpy as np
 import pytest
-import safetensors.numpy
 from numpy.testing import assert_array_equal
 
 from bitkin import FileFormatError, FlatIndex, MultiTaskAveraging, load, save
@@ -47,8 +46,8 @@ def test_a_mapped_index_can_be_saved_over_its_own_file(index, path):
 
 
 def test_safetensors_reads_the_file(path):
-    assert_array_equal(safetensors.numpy.load_file(path)["codes"], CODES)
-    with safetensors.safe_open(path, "np") as file:
+    with pytest.importorskip("safetensors").safe_open(path, "np") as file:
+        assert_array_equal(file.get_tensor("codes"), CODES)
         assert file.metadata()["format_version"] == "2"
 
 
@@ -84,7 +83,7 @@ def test_a_newer_version_says_so(index, path, monkeypatch):
 
 
 def test_other_files_are_not_taken_for_ours(path):
-    safetensors.numpy.save_file({"codes": CODES}, path)
+    pytest.importorskip("safetensors.numpy").save_file({"codes": CODES}, path)
     with pytest.raises(FileFormatError, match="not saved by bitkin"):
         load(path)
     path.write_bytes(pickle.dumps(FlatIndex(8)))
