@@ -61,7 +61,8 @@ def load(name, weighting="tf-idf"):
 
 
 def as_matrix(X):
-    X = scipy.sparse.csr_matrix(X, dtype=np.float32)
+    """As napkinXC takes it. Labels out of order can crash it."""
+    X = scipy.sparse.csr_matrix(X, dtype=np.float32).sorted_indices()
     X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
     return X
 
