@@ -193,3 +193,20 @@ def test_a_pipe_is_read_as_a_file_is(tmp_path):
     (writer := threading.Thread(target=pipe.write_text, args=["a,b\n1,2\n"])).start()
     assert_array_equal(read_vectors(pipe), np.array([[1, 2]]))
     writer.join()
+
+
+@pytest.mark.parametrize(
+    ("last", "cause"), [("b\0,1\n", "it is not UTF-8"), ('"b,1', "a quotation mark is never")]
+)
+def test_a_fault_far_down_a_file_is_given_its_line(tmp_path, last, cause):
+    (path := tmp_path / "a.csv").write_text('g,v\n"two\nlines",1\n' + "a,1\n" * 9000 + last)
+    with pytest.raises(FileFormatError, match=f"line 9004: {cause}"):
+        read_grouped(path, ["v"], ["g"])
+
+
+@pytest.mark.parametrize("kind", [pl.String, pl.Categorical])
+def test_groups_in_parquet_are_normalised_and_may_be_missing(tmp_path, kind):
+    names = pl.Series(["\u00e9", None, "e\u0301", "", "b"] * 30_000, dtype=kind)
+    pl.DataFrame({"g": names, "v": 1.0}).write_parquet(path := tmp_path / "a.parquet")
+    (groups,) = read_grouped(path, ["v"], ["g"]).groups
+    assert groups.tolist() == ["\u00e9", None, "\u00e9", None, "b"] * 30_000

@@ -46,8 +46,9 @@ class Numbers:
     def __call__(self, lines: Sequence[int], columns: list[Any]) -> Array:
         """A row for each line. With `gaps`, what is missing is NaN."""
         if hasattr(columns[0], "type"):
-            return np.column_stack([self._of_arrow(column) for column in columns])
-        cells = list(chain.from_iterable(zip(*columns, strict=True)))
+            arrays = [self._of_arrow(column) for column in columns]
+            return np.column_stack(arrays) if columns[1:] else arrays[0][:, None]
+        cells = [*chain.from_iterable(zip(*columns, strict=True))] if columns[1:] else columns[0]
         return self.of_cells(lines, cells).reshape(len(lines), -1)
 
     def _of_arrow(self, column: Any) -> Array:
@@ -64,7 +65,7 @@ class Numbers:
 
         if self._marks == "." or (self._marks[0] == "." and self._table.separator != ";"):
             with suppress(ValueError, TypeError):  # plain numbers are by far the commonest
-                values, text = np.array(cells, float), "".join(cells)
+                values, text = np.fromiter(map(float, cells), float, len(cells)), "".join(cells)
                 if np.isfinite(values).all() and "_" not in text and text.isascii():
                     self._marks = "." if "." in text else self._marks
                     return values

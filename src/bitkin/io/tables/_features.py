@@ -102,7 +102,7 @@ class Features:
     def blocks(self) -> Iterator[Array]:
         table, numbers, width = self._table, Numbers(self._table), None
         sums = last = np.zeros(1)
-        for lines, columns in table.blocks(self.places):
+        for lines, columns in table.blocks(self.places, flat=True):
             block = (
                 self._of_lists(lines, columns[0], numbers, width)
                 if self._are_lists

@@ -1,8 +1,9 @@
 """Columns of groups, and columns of numbers."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -24,10 +25,12 @@ def read_grouped(path: PathLike, values: list[str], groups: list[str]) -> Groupe
     table, n = Table(path, *((name,) for name in [*values, *groups])), len(values)
     if not (blocks := list(table.blocks())):
         raise ValueError(f"No row of {path} has both a group and a value.")
-    lines = np.concatenate([each for each, _ in blocks])
+    lines: Sequence[int] = range(table.n_rows)
+    if not table.is_typed:
+        lines = _joined([each for each, _ in blocks])
     columns = [_joined(parts) for parts in zip(*(each for _, each in blocks), strict=True)]
     numbers = Numbers(table, gaps=True)
-    read = numbers(lines.tolist(), columns[:n])
+    read = numbers(lines, columns[:n])
     if table.total:
         line, cells = table.total
         total = numbers([line], [[cells[place]] for place in table.places[:n]])
@@ -42,24 +45,26 @@ def read_grouped(path: PathLike, values: list[str], groups: list[str]) -> Groupe
 
 def _joined(parts: Any) -> Any:
     if not hasattr(parts[0], "type"):
-        return [cell for part in parts for cell in part]
+        return list(chain.from_iterable(parts))
     import pyarrow
 
     return pyarrow.chunked_array(parts)
 
 
-def _groups(table: Table, lines: Any, column: Any) -> Any:
-    if hasattr(column, "type") and "string" not in str(column.type):
+def _groups(table: Table, lines: Sequence[int], column: Any) -> Any:
+    if not hasattr(column, "type"):
+        seen: dict[str, int] = {}
+        codes = np.array([seen.setdefault(cell, len(seen)) for cell in map(str, column)])
+        names = as_names(seen)
+    elif "string" in str(column.type) and not column.type.num_fields:
+        coded = column.cast("large_string").combine_chunks().dictionary_encode("encode")
+        codes, names = coded.indices.to_numpy(), as_names(coded.dictionary)
+    else:
         return column
-    names = as_names(column)
-    for name in (distinct := dict.fromkeys(names)):
-        if (subtotal := re.fullmatch(r"(?i)(.+) total|sub-?total:?", name)) and subtotal[1] in {
-            *distinct,
-            None,
-        }:
-            raise table.error(
-                lines[names.index(name)], f"{name!r} looks like a subtotal. Remove such rows."
-            )
-    array = np.array(names, object)
-    array[array == ""] = None
-    return array
+    known = {*names, None}
+    for code, name in enumerate(names):
+        subtotal = re.fullmatch(r"(?i)(.+) total|sub-?total:?", name)
+        if subtotal and subtotal[1] in known:
+            cause = f"{name!r} looks like a subtotal. Remove such rows."
+            raise table.error(lines[np.argmax(codes == code)], cause)
+    return np.array([name or None for name in names], object)[codes]

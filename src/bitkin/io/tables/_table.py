@@ -4,7 +4,8 @@ import json
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from itertools import islice, product, zip_longest
+from itertools import chain, dropwhile, islice, product
+from operator import itemgetter
 from typing import Any
 
 from ..files import FileFormatError, PathLike, Source, suffix_of
@@ -112,25 +113,33 @@ class Table:
         self.has_header, self.names = bool(header), header or [str(n + 1) for n in range(width)]
 
     def _text_rows(self, places: list[int]) -> Iterator[Row]:
-        width, held, seen = len(self.names), None, False
-        for line, cells in read_rows(self.source, self.separator):
-            if line <= self._line or not cells or (not self.places and is_comment(cells, width)):
+        width, held = len(self.names), None
+        for row in self._body():
+            cells = row[1]
+            if not cells or (not self.places and is_comment(cells, width)):
                 continue
-            if len(cells) > width and self._is_word_vector(cells):
-                cells = [" ".join(cells[: 1 - width]), *cells[1 - width :]]
-            if len(cells) > width or (len(cells) < width and not self.has_header):
-                theirs = "the header" if self.has_header else "the first row"
-                raise error_at(
-                    self.source, line, f"it has {len(cells)} cells, but {theirs} has {width}."
-                )
             if held:
-                seen = seen or _is_total(held[1])
                 yield held
-            held = line, cells
-        if held and _is_total(held[1]) and not seen:
-            self.total = held[0], held[1] + [""] * width
+            held = row if len(cells) == width else self._fitted(*row)
+        # Where several rows are called so, it is just a name.
+        totals = (line for line, cells in self._body() if _is_total(cells))
+        if held and _is_total(held[1]) and next(totals, held[0]) == held[0]:
+            self.total = held
         elif held:
             yield held
+
+    def _body(self) -> Iterator[Row]:
+        return dropwhile(lambda row: row[0] <= self._line, read_rows(self.source, self.separator))
+
+    def _fitted(self, line: int, cells: list[str]) -> Row:
+        """A row of another width than the table's."""
+        width = len(self.names)
+        if len(cells) > width and self._is_word_vector(cells):
+            return line, [" ".join(cells[: 1 - width]), *cells[1 - width :]]
+        if len(cells) > width or not self.has_header:
+            theirs = "the header" if self.has_header else "the first row"
+            raise self.error(line, f"it has {len(cells)} cells, but {theirs} has {width}.")
+        return line, cells + [""] * (width - len(cells))
 
     def _is_word_vector(self, cells: list[str]) -> bool:
         """A few of GloVe's words have spaces in them."""
@@ -164,10 +173,11 @@ class Table:
                 record[name] = record[keys[place]]
             yield line, ["" if (cell := record.get(name)) is None else cell for name in self.names]
 
-    def blocks(self, places: list[int] | None = None) -> Iterator[Block]:
-        """These columns, or the wanted ones, of all the rows."""
+    def blocks(self, places: list[int] | None = None, flat: bool = False) -> Iterator[Block]:
+        """These columns, or the wanted ones, of all the rows. With `flat`, a text file's come as
+        one column, row after row."""
         places, self.n_rows = self.places if places is None else places, 0
-        for block in self._parquet_blocks(places) if self._rows is None else self._blocks(places):
+        for block in self._parquet_blocks(places) if self.is_typed else self._blocks(places, flat):
             self.n_rows += len(block[0])
             yield block
         if self._n_declared not in (None, self.n_rows):
@@ -175,18 +185,22 @@ class Table:
                 f"{self.source} has {self.n_rows:,} rows, but declares {self._n_declared:,}."
             )
 
-    def _blocks(self, places: list[int]) -> Iterator[Block]:
+    def _blocks(self, places: list[int], flat: bool) -> Iterator[Block]:
         assert self._rows
-        rows, size = self._rows(places), max(1, min(2048, BLOCK_CELLS // len(self.names)))
+        rows, size = self._rows(places), max(1, min(256, BLOCK_CELLS // len(self.names)))
         while batch := list(islice(rows, size)):
             lines, cells = zip(*batch, strict=True)
-            columns = list(zip_longest(*cells, fillvalue=""))
-            yield lines, [columns[p] if p < len(columns) else ("",) * len(lines) for p in places]
+            if flat and len(places) > 1:
+                yield lines, [list(chain.from_iterable(map(itemgetter(*places), cells)))]
+            else:
+                yield lines, [tuple(map(itemgetter(place), cells)) for place in places]
 
     def _parquet_blocks(self, places: list[int]) -> Iterator[Block]:
         names = [self.names[place] for place in places]
         with open_parquet(self.source) as file:
-            for batch in file.iter_batches(2048, columns=list(dict.fromkeys(names))):
+            has_lists = any(field.type.num_fields for field in file.schema_arrow)
+            size = 2048 if has_lists else max(2048, 4 * BLOCK_CELLS // len(self.names))
+            for batch in file.iter_batches(size, columns=list(dict.fromkeys(names))):
                 yield range(self.n_rows, self.n_rows + len(batch)), [batch[name] for name in names]
 
     def column(self, place: int | None = None) -> tuple[list[int], list[Any]]:
@@ -228,7 +242,7 @@ class Table:
 
 def _is_total(cells: list[str]) -> bool:
     """Its first cell is such a word, and the others are numbers."""
-    if not _TOTAL.fullmatch(cells[0] or next(filter(None, cells))):
+    if not _TOTAL.fullmatch(next(filter(None, cells), "")):
         return False
     others = [*filter(None, cells)][1:]
     return bool(others) and all(cell[-1].isdigit() for cell in others)

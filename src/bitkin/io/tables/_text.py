@@ -7,6 +7,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain, islice, tee
 from typing import Any
 
 from ..files import FileFormatError, PathLike, Source, open_bytes
@@ -32,19 +33,24 @@ def read_lines(path: PathLike) -> Iterator[str]:
     """The lines of a UTF-8 file, which is gzipped if its name ends in `.gz`."""
     try:
         with open_bytes(path) as raw, io.TextIOWrapper(raw, "utf-8-sig") as file:
-            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), 1):
-                if len(line) == MAX_LINE_CHARACTERS:
-                    raise error_at(path, number, f"it has over {len(line):,} characters.")
-                if "\0" in line:
+            number = 1
+            while text := file.read(2**13) + file.readline(MAX_LINE_CHARACTERS):
+                if "\0" in text:
+                    number += text.count("\n", 0, text.index("\0"))
                     raise error_at(path, number, "it is not UTF-8 text. Save the file as UTF-8.")
-                yield line
+                lines = list(io.StringIO(text))
+                number += len(lines)
+                if len(lines[-1]) >= MAX_LINE_CHARACTERS:
+                    cause = f"it has over {MAX_LINE_CHARACTERS:,} characters."
+                    raise error_at(path, number - 1, cause)
+                yield from lines
     except UnicodeDecodeError as error:
         raise FileFormatError(
             f"{path} is not UTF-8 text. Save it as UTF-8 or, if it is gzipped, end its name in .gz."
         ) from error
 
 
-def _parsed(lines: Iterable[str], separator: str, **options: Any) -> Iterator[list[str]]:
+def _parsed(lines: Iterable[str], separator: str, **options: Any) -> Any:
     return _csv.reader(lines, delimiter=separator, skipinitialspace=True, **options)
 
 
@@ -66,18 +72,15 @@ def read_rows(source: Source, separator: str) -> Iterator[Row]:
             cells = line.split(separator)
             yield number, _tidy([*filter(None, cells)] if separator == " " else cells)
         return
-    record: list[str] = []
-
-    def lines() -> Iterator[str]:
-        for line in read_lines(source):
-            record.append(line)
-            yield line
-        record.append("")
-
+    # Only a cell that is still open takes in the empty line at the end.
+    lines, copies = tee(chain(read_lines(source), [""]))
+    parser = _parsed(lines, separator)
     number, cure = 1, "If quotation marks are only text in this file, add --no-quotes."
     try:
-        for cells in _parsed(lines(), separator):
-            if len(record) > 1:  # a quoted line break, or a stray quote that has swallowed rows
+        for cells, first in zip(parser, copies, strict=True):
+            last = parser.line_num
+            if last > number:  # a quoted line break, or a stray quote that has swallowed rows
+                record = [first, *islice(copies, last - number)]
                 list(_parsed([*record[:-1], record[-1].rstrip()], separator, strict=True))
                 if {line.count(separator) + 1 for line in record if line.strip()} == {len(cells)}:
                     cause = f"quotation marks join {len(record)} lines that each look like a row. "
@@ -85,9 +88,9 @@ def read_rows(source: Source, separator: str) -> Iterator[Row]:
                     if separator == "\t" and len(cells) > 1:  # a real cell seldom holds tabs
                         raise error_at(source, number, cause)
                     warnings.warn(str(error_at(source, number, cause)), stacklevel=2)
-            yield number, _tidy(cells)
-            number += len(record)
-            record.clear()
+            if first:
+                yield number, _tidy(cells)
+            number = last + 1
     except _csv.Error as error:
         raise error_at(source, number, f"a quotation mark is never closed. {cure}") from error
 
