@@ -18,6 +18,7 @@ Line = tuple[int, str]
 
 _NUMBER = r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?+"
 _LABELS = rf"{_NUMBER}(?!:)(?:\s*+,\s*+{_NUMBER}(?!:))*+(?:\s*+,)?+"
+_FEATURE = re.compile(rf"\d{{1,9}}:{_NUMBER}", re.ASCII)
 # The labels, any query id, and the features. Their values are checked as they are converted.
 _LINE = re.compile(rf"\s*+({_LABELS}|)\s*+(?:qid:\d++\s*+)?((?:(?<!\S)\d{{1,9}}+:[^\s:]++\s*+)*+)")
 
@@ -35,7 +36,7 @@ def read_svmlight(path: PathLike, lines: Iterator[Line]) -> tuple[Any, Any, Long
     limits = (n_features, n_labels) if header else (MAX_COLUMNS, MAX_COLUMNS // 10)
 
     parts, sets, blanks = [], [], []
-    while batch := list(islice(lines, 4096)):
+    while batch := list(islice(lines, 512)):
         texts = (text for _, text in batch if not _is_comment(text))
         blanks += [len(text.strip("\n")) if text.isspace() else -1 for text in texts]
         if batch := [(n, text) for n, text in batch if not (text.isspace() or _is_comment(text))]:
@@ -66,8 +67,9 @@ def _is_comment(text: str) -> bool:
 def _parse(path: PathLike, batch: list[Line]) -> tuple[Any, list[Any]]:
     """The features, which may come in any order, and each line's labels."""
     found = [_LINE.fullmatch(text.partition("#")[0]) or _refuse(path, n, text) for n, text in batch]
+    numbers = " ".join(line[2].rstrip() for line in found).replace(":", " ")
     try:
-        pairs = np.array(" ".join(line[2] for line in found).replace(":", " ").split(), float)
+        pairs = np.loadtxt([numbers], comments=None) if numbers.strip() else np.empty(0)
     except ValueError:
         bad = (line for line, each in zip(batch, found, strict=True) if _first_fault(each[2]))
         _refuse(path, *next(bad))
@@ -85,8 +87,7 @@ def _parse(path: PathLike, batch: list[Line]) -> tuple[Any, list[Any]]:
 
 
 def _first_fault(features: str) -> str | None:
-    wrong = (each for each in features.split() if not re.fullmatch(rf"\d{{1,9}}:{_NUMBER}", each))
-    return next(wrong, None)
+    return next((each for each in features.split() if not _FEATURE.fullmatch(each)), None)
 
 
 def _refuse(path: PathLike, number: int, text: str) -> NoReturn:
