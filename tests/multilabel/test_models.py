@@ -13,6 +13,7 @@ from bitkin import (
     LEMLClassifier,
     PLSTClassifier,
     REMLClassifier,
+    metrics,
 )
 from bitkin.io import read_multilabel
 from bitkin.multilabel import TagPipeline
@@ -164,3 +165,17 @@ def test_the_default_on_bibtex(real_data):
     test = read_multilabel(real_data / "bibtex/test.txt.gz", like=train)
     model = TagPipeline(REMLClassifier(random_state=0)).fit(train)
     assert model.tagger_.score(model.transform(test.X), test.Y) > 0.64
+
+
+@pytest.mark.parametrize(("n_causes", "lead"), [(3, 0.03), (60, -0.001)])
+def test_reml_beats_ridge_where_labels_go_together_and_else_keeps_up(n_causes, lead):
+    rng = np.random.default_rng(0)
+    X, weights = rng.standard_normal((3000, 100)), rng.standard_normal((100, n_causes)) / 10
+    mixture = np.eye(60) if n_causes == 60 else rng.standard_normal((3, 60)) / 3**0.5
+    Y = X @ weights @ mixture + rng.standard_normal((3000, 60)) > 1.5
+
+    def precision(model):
+        model.set_params(random_state=0).fit(X[:500], Y[:500])
+        return metrics.precision_at_k(Y[500:], model.predict_topk(X[500:], 5)[1], 5)
+
+    assert precision(REMLClassifier()) > precision(REMLClassifier(1, beta=1e9)) + lead
