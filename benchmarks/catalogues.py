@@ -33,12 +33,22 @@ def timed(function, *arguments):
     return function(*arguments), time.perf_counter() - start
 
 
-def new_model():
-    return bitkin.multilabel.TextTagger(bitkin.Tagger(random_state=0, n_threads=1))
+def encoder():
+    import torch
+    from sentence_transformers import SentenceTransformer
+
+    torch.set_num_threads(1)
+    name = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    return SentenceTransformer(name, model_kwargs={"dtype": torch.bfloat16}).encode
+
+
+def new_model(embed):
+    return bitkin.multilabel.TextTagger(bitkin.Tagger(random_state=0, n_threads=1), embed=embed)
 
 
 def ours(name, train, test, system):
-    names, model, more = names_of(name) if system != "no names" else None, new_model(), {}
+    names, more = names_of(name) if system != "no names" else None, {}
+    model = new_model(encoder() if system == "embed" else None)
     if system == "update":
         n = len(train[0]) * 9 // 10
         model.fit(train[0][:n], train[1][:n], names)

@@ -19,6 +19,11 @@ def test_catalogue(report, real_data, name, system):
     report(name, {"system": system} | figures(name, system))
 
 
+def test_embeddings(report, real_data):
+    pytest.importorskip("sentence_transformers")
+    report("tib_sid", {"system": "embed"} | figures("tib_sid", "embed"))
+
+
 @pytest.mark.parametrize(
     ("n_rows", "n_labels"), [(200_000, 10**5), (200_000, 10**6), (2_000_000, 10**6)]
 )
