@@ -49,6 +49,7 @@ $(PLATFORMS): test-%: .venv/extra-test .venv/extra-package
 
 # These two need Debian's qemu-user, and the second gcc-aarch64-linux-gnu too. Emulation is slow,
 # so the longest tests are left out.
+test-no-avx2: export OPENBLAS_CORETYPE = Nehalem
 test-no-avx2: .venv/extra-test
 	qemu-x86_64 -cpu Nehalem $(BIN)/python -c 'from bitkin._util.simd import tier_name; assert tier_name() == "popcnt"'
 	qemu-x86_64 -cpu Nehalem $(BIN)/python -m pytest -q $(TIER_TESTS) --hypothesis-profile emulated \
