@@ -171,7 +171,7 @@ def test_measurements_on_any_scale_with_a_curved_boundary():
 
 
 def test_among_rare_labels_a_weighting_that_finds_useless_neighbours_loses():
-    """Unless rows are of one length, every row's nearest are the short ones, which have no label."""
+    """Unless rows are of one length, every row's nearest are the short, unlabelled ones."""
     rng = np.random.default_rng(0)
     labels, noise = rng.integers(10**5, size=(3000, 1)), rng.integers(10**5, 10**6, (3000, 12))
     X = MultiLabelBinarizer(sparse_output=True).fit_transform(
