@@ -66,5 +66,5 @@ def _groups(table: Table, lines: Sequence[int], column: Any) -> Any:
         subtotal = re.fullmatch(r"(?i)(.+) total|sub-?total:?", name)
         if subtotal and subtotal[1] in known:
             cause = f"{name!r} looks like a subtotal. Remove such rows."
-            raise table.error(lines[np.argmax(codes == code)], cause)
+            raise table.error(lines[int(np.argmax(codes == code))], cause)
     return np.array([name or None for name in names], object)[codes]

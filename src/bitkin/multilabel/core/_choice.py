@@ -53,5 +53,5 @@ def _vote_gain(X: Matrix, unit: bool, Y: Sparse, queries: Places) -> float:
         similarities[np.arange(len(own)), own] = -np.inf
         found.append(add_and_select(similarities, k)[1])
     truth, nearest = Y[queries].astype(np.float64), np.vstack(found)
-    votes = sum(Y[each] for each in nearest.T) / k
+    votes: Sparse = sum(Y[each] for each in nearest.T) / k
     return (votes * truth).sum() ** 2 / ((votes * votes).sum() + 1e-9) / (truth.sum() + 1)
