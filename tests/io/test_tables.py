@@ -210,3 +210,8 @@ def test_groups_in_parquet_are_normalised_and_may_be_missing(tmp_path, kind):
     pl.DataFrame({"g": names, "v": 1.0}).write_parquet(path := tmp_path / "a.parquet")
     (groups,) = read_grouped(path, ["v"], ["g"]).groups
     assert groups.tolist() == ["\u00e9", None, "\u00e9", None, "b"] * 30_000
+
+
+def test_a_decimal_mark_may_be_settled_far_down_a_file(tmp_path):
+    (path := tmp_path / "a.csv").write_text("a;b\n" + "1,250;2,500\n" * 2000 + "1,5;2,5\n")
+    assert_array_equal(read_vectors(path)[[0, -1]], [[1.25, 2.5], [1.5, 2.5]])

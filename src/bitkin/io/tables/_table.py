@@ -187,7 +187,7 @@ class Table:
 
     def _blocks(self, places: list[int], flat: bool) -> Iterator[Block]:
         assert self._rows
-        rows, size = self._rows(places), max(1, min(256, BLOCK_CELLS // len(self.names)))
+        rows, size = self._rows(places), max(1, min(2048, BLOCK_CELLS // len(self.names)))
         while batch := list(islice(rows, size)):
             lines, cells = zip(*batch, strict=True)
             if flat and len(places) > 1:
