@@ -215,3 +215,10 @@ def test_groups_in_parquet_are_normalised_and_may_be_missing(tmp_path, kind):
 def test_a_decimal_mark_may_be_settled_far_down_a_file(tmp_path):
     (path := tmp_path / "a.csv").write_text("a;b\n" + "1,250;2,500\n" * 2000 + "1,5;2,5\n")
     assert_array_equal(read_vectors(path)[[0, -1]], [[1.25, 2.5], [1.5, 2.5]])
+
+
+def test_a_file_with_a_total_gives_each_warning_once(tmp_path):
+    (path := tmp_path / "a.csv").write_text('g,v\n"a,1\nb",2\nc,3\nTotal,5\n')
+    with pytest.warns(UserWarning, match="quotation marks join|the total is left out") as given:
+        read_grouped(path, ["v"], ["g"])
+    assert len(given) == 2

@@ -4,7 +4,7 @@ import json
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from itertools import chain, dropwhile, islice, product
+from itertools import chain, islice, product
 from operator import itemgetter
 from typing import Any
 
@@ -113,23 +113,19 @@ class Table:
         self.has_header, self.names = bool(header), header or [str(n + 1) for n in range(width)]
 
     def _text_rows(self, places: list[int]) -> Iterator[Row]:
-        width, held = len(self.names), None
-        for row in self._body():
-            cells = row[1]
-            if not cells or (not self.places and is_comment(cells, width)):
+        width, held, seen = len(self.names), None, False
+        for row in read_rows(self.source, self.separator):
+            line, cells = row
+            if line <= self._line or not cells or (not self.places and is_comment(cells, width)):
                 continue
             if held:
+                seen = seen or _is_total(held[1])
                 yield held
-            held = row if len(cells) == width else self._fitted(*row)
-        # Where several rows are called so, it is just a name.
-        totals = (line for line, cells in self._body() if _is_total(cells))
-        if held and _is_total(held[1]) and next(totals, held[0]) == held[0]:
+            held = row if len(cells) == width else self._fitted(line, cells)
+        if held and _is_total(held[1]) and not seen:  # if several rows are called so, it is a name
             self.total = held
         elif held:
             yield held
-
-    def _body(self) -> Iterator[Row]:
-        return dropwhile(lambda row: row[0] <= self._line, read_rows(self.source, self.separator))
 
     def _fitted(self, line: int, cells: list[str]) -> Row:
         """A row of another width than the table's."""
@@ -242,7 +238,7 @@ class Table:
 
 def _is_total(cells: list[str]) -> bool:
     """Its first cell is such a word, and the others are numbers."""
-    if not _TOTAL.fullmatch(next(filter(None, cells), "")):
+    if not _TOTAL.fullmatch(cells[0] or next(filter(None, cells))):
         return False
     others = [*filter(None, cells)][1:]
     return bool(others) and all(cell[-1].isdigit() for cell in others)
