@@ -222,3 +222,9 @@ def test_a_file_with_a_total_gives_each_warning_once(tmp_path):
     with pytest.warns(UserWarning, match="quotation marks join|the total is left out") as given:
         read_grouped(path, ["v"], ["g"])
     assert len(given) == 2
+
+
+@pytest.mark.parametrize("lists", [[["a"], ["b", "c"]], [[1], [2, 3]]])
+def test_a_list_in_parquet_is_a_group_named_as_it_prints(tmp_path, lists):
+    pl.DataFrame({"g": lists, "v": 1.0}).write_parquet(path := tmp_path / "a.parquet")
+    assert read_grouped(path, ["v"], ["g"]).groups[0].tolist() == list(map(str, lists))

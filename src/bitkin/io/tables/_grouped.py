@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..files import PathLike
-from ._cells import Numbers, as_names
+from ._cells import Numbers, as_cells, as_names
 from ._table import Table
 
 
@@ -52,11 +52,11 @@ def _joined(parts: Any) -> Any:
 
 
 def _groups(table: Table, lines: Sequence[int], column: Any) -> Any:
-    if not hasattr(column, "type"):
+    if not hasattr(column, "type") or column.type.num_fields:  # a list is named as it prints
         seen: dict[str, int] = {}
-        codes = np.array([seen.setdefault(cell, len(seen)) for cell in map(str, column)])
+        codes = np.array([seen.setdefault(cell, len(seen)) for cell in map(str, as_cells(column))])
         names = as_names(seen)
-    elif "string" in str(column.type) and not column.type.num_fields:
+    elif "string" in str(column.type):
         coded = column.cast("large_string").combine_chunks().dictionary_encode("encode")
         codes, names = coded.indices.to_numpy(), as_names(coded.dictionary)
     else:
