@@ -3,6 +3,7 @@
 import os
 import re
 import time
+import warnings
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -11,12 +12,14 @@ from typing import Any
 import numpy as np
 import omikuji
 import scipy.sparse
-from napkinxc.models import PLT
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import normalize
 
 import bitkin
 from bitkin import metrics
+
+with warnings.catch_warnings(action="ignore"):  # its source has an invalid escape sequence
+    from napkinxc.models import PLT
 
 SETS = ["bibtex", "delicious", "citeulike_t"]
 
