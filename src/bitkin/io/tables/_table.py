@@ -4,7 +4,7 @@ import json
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice, product
+from itertools import islice, product
 from operator import itemgetter
 from typing import Any
 
@@ -184,12 +184,16 @@ class Table:
     def _blocks(self, places: list[int], flat: bool) -> Iterator[Block]:
         assert self._rows
         rows, size = self._rows(places), max(1, min(2048, BLOCK_CELLS // len(self.names)))
-        while batch := list(islice(rows, size)):
-            lines, cells = zip(*batch, strict=True)
-            if flat and len(places) > 1:
-                yield lines, [list(chain.from_iterable(map(itemgetter(*places), cells)))]
-            else:
-                yield lines, [tuple(map(itemgetter(place), cells)) for place in places]
+        n = len(places)
+        pick = itemgetter(*places) if n > 1 else itemgetter(slice(places[0], places[0] + 1))
+        while True:
+            lines, cells = [], []
+            for line, row in islice(rows, size):  # rows that were kept would busy the collector
+                lines.append(line)
+                cells.extend(pick(row))
+            if not lines:
+                return
+            yield lines, [cells] if flat else [cells[first::n] for first in range(n)]
 
     def _parquet_blocks(self, places: list[int]) -> Iterator[Block]:
         names = [self.names[place] for place in places]
