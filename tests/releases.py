@@ -8,6 +8,7 @@ import io
 import json
 import os
 import pickle
+import zlib
 from contextlib import chdir, redirect_stdout
 from pathlib import Path
 from unittest import mock
@@ -48,7 +49,41 @@ def labels_of(features):
     return [[f"tag {label}" for label in np.flatnonzero(row)] for row in chosen]
 
 
+# The same for a TextTagger. A label's name is often in its texts, and "tag 12" has only a name.
+WORDS = [f"{first}{last}" for first in ("wood", "iron", "salt", "rain") for last in "abcdef"]
+SUBJECTS = {f"tag {label}": [f"{WORDS[label]} {WORDS[label + 9]}"] for label in range(13)}
+SUBJECTS["tag 2"] += ["woodaironb", WORDS[23]]
+RECORDS = [
+    " ".join(WORDS[place % 24] for place in np.r_[np.flatnonzero(row > 0.8), row.argmin()])
+    for row in noise(540, 90)
+]
+
+
+def embed(texts):
+    """A sentence encoder: the sum of a vector for each word."""
+    words = ([zlib.crc32(word.encode()) % 97 for word in ["", "", *text.split()]] for text in texts)
+    return np.array([noise(97, 8)[each].sum(axis=0) for each in words])
+
+
+def subjects_of(texts):
+    """Most labels that a text names, and a few that it does not."""
+    named = [
+        [all(w in text for w in SUBJECTS[f"tag {n}"][0].split()) for n in range(12)]
+        for text in texts
+    ]
+    chosen = np.array(named) ^ (noise(len(texts), 12) > 0.97)
+    return [[f"tag {label}" for label in np.flatnonzero(row)] for row in chosen]
+
+
+# Rows around 30 centres, and queries farther out. NumPy never changes this generator's stream.
+NORMAL = np.random.RandomState(0).normal(size=(2430, 24))
+CLUSTERED = 0.7 * NORMAL[-30:][np.arange(1900) % 30] + NORMAL[:1900]
+STRAYS = CLUSTERED[:500] + 1.5 * NORMAL[1900:2400]
+
+
 def queries_for(model):
+    if hasattr(model, "terms_") and "wooda" in model.terms_:
+        return RECORDS[520:]
     if hasattr(model, "terms_"):
         return TEXTS[:3]
     if hasattr(model, "feature_names_in_"):
@@ -66,6 +101,10 @@ def _answers(obj):
         case "FlatIndex" | "MultiIndex" | "TanimotoIndex":
             yield "search", obj.search(bitkin.pack_bits(X[:3]), 4)
             yield "ids", obj.ids
+        case "VectorIndex" if obj.dim == CLUSTERED.shape[1]:  # its recall has a test of its own
+            yield "search", obj.search(STRAYS[:3], 4, recall=1)
+            yield "vectors", obj.get(obj.ids[::400])
+            yield "ids", zlib.crc32(obj.ids.tobytes())
         case "VectorIndex":
             yield "search", obj.search(noise(303, 20)[300:], 4)
             yield "ids", obj.ids
@@ -82,6 +121,8 @@ def _answers(obj):
             yield "labels", obj.label_names
         case "Explanation" | "FileFormatError":
             yield "text", repr(obj)
+        case "Filter":
+            yield "ids", obj.ids
         case "list":
             yield "functions", [getattr(each, "__name__", None) or repr(each) for each in obj]
         case _ if not [name for name in vars(obj) if name.endswith("_")]:
@@ -91,7 +132,12 @@ def _answers(obj):
 
 
 def _predictions(model, queries):
-    # The release's TextTagger had only the methods further down, so no answers to these are saved.
+    if type(model).__name__ == "TextTagger" and "wooda" in model.terms_:
+        yield "predict_proba", model.set_params(embed=embed).predict_proba(queries)
+        yield "threshold", model.threshold_for(0.6)
+        model.set_params(embed=None)
+        return
+    # Version 1's TextTagger had only the methods further down, so no answers to these are saved.
     methods = "query_weights", "predict_proba", "decision_function"
     for method in () if type(model).__name__ == "TextTagger" else methods:
         if hasattr(model, method) and (method != "decision_function" or hasattr(model, "explain")):
@@ -140,6 +186,17 @@ def vector_indexes():
     yield "NeighborsTransformer", bitkin.NeighborsTransformer(2).fit(X)
 
 
+def listed_index():
+    """With inverted lists, two later segments, unlisted and removed rows, and users' queries."""
+    index = bitkin.VectorIndex(24)
+    with mock.patch.multiple("bitkin.vectors._plan", MIN_LISTED=1000, MAX_UNLISTED=50):
+        for part in np.split(np.arange(1900), [1500, 1820, 1890]):
+            index.add(CLUSTERED[part], 2 * part)
+        index.remove(np.arange(0, 3800, 22))
+        index.calibrate(STRAYS[300:])
+    yield "VectorIndex-lists", index
+
+
 def hashers():
     yield "HDMLHasher", bitkin.HDMLHasher(8, n_steps=50).fit(FRAME, GROUPS)
     yield "HDMLHasher-net", bitkin.HDMLHasher(8, hidden_layer_sizes=(5,), n_steps=50).fit(X)
@@ -167,8 +224,22 @@ def taggers():
 
 
 def large_taggers():
-    yield "Tagger-words", bitkin.Tagger().fit(COUNTS[:520], labels_of(COUNTS.toarray()))
-    yield "Tagger-dense", bitkin.Tagger().fit(MEASURES[:520], labels_of(MEASURES))
+    """Each has rows enough for its reranker to weigh every feature."""
+    texts, labels, folder = RECORDS[:246], subjects_of(RECORDS[:246]), "bitkin.multilabel.tagger"
+    model = bitkin.multilabel.TextTagger(embed=embed).fit(texts, labels, SUBJECTS)
+    yield "TextTagger-encoder", model
+    with (
+        mock.patch(f"{folder}._regression._MAX_WORK", 0),  # no regression, as on a catalogue
+        mock.patch(f"{folder}._reranker._PLENTY", 0),  # a hidden layer, from 500 rows
+        mock.patch(f"{folder}._nearest._FEW", 100),  # a VectorIndex
+        mock.patch("bitkin.vectors._plan.MIN_LISTED", 100),
+    ):
+        models = {
+            "TextTagger-subjects": bitkin.multilabel.TextTagger().fit(texts, labels, SUBJECTS),
+            "Tagger-words": bitkin.Tagger().fit(COUNTS[:520], labels_of(COUNTS.toarray())),
+            "Tagger-dense": bitkin.Tagger().fit(MEASURES[:300], labels_of(MEASURES)[:300]),
+        }
+    yield from models.items()
 
 
 def averages():
@@ -183,6 +254,7 @@ def averages():
 def only_pickled():
     yield "Explanation", bitkin.multilabel.Explanation("a", 0.5, [("w", 0.25)], [(3, 0.75)])
     yield "MultilabelData", bitkin.io.read_multilabel("features.txt")
+    yield "Filter", bitkin.FlatIndex(6).filter(["a", "b"])
     yield "FileFormatError", bitkin.FileFormatError("a cause")
     yield "unfitted", bitkin.multilabel.TextTagger(bitkin.Tagger(tail_weight=0.5), ngrams=2)
     packages = bitkin, bitkin.io, bitkin.metrics
@@ -231,18 +303,51 @@ def write_missing(folder):
                 path.with_suffix(".pickle").write_bytes(pickle.dumps(obj))
 
     write_inputs()
-    for examples in indexes, vector_indexes, hashers, taggers, averages:
+    for examples in (
+        indexes,
+        vector_indexes,
+        listed_index,
+        hashers,
+        taggers,
+        large_taggers,
+        averages,
+    ):
         for example in examples():
             write(*example, "bitkin", "pickle")
     for example in only_pickled():
         write(*example, "pickle")
-    for example in large_taggers() if folder.name == "1" else ():
-        write(*example, "bitkin")
     for name, (command, _) in COMMANDS.items():
         if not (path := folder / f"{name}.bitkin").exists():
             assert main([*command.split(), "-o", str(path)]) == 0
             path.with_suffix(".csv").write_text(printed_with(path, "."))
             write(name, bitkin.load(path))
+
+
+def write_again(folder):
+    """What the last version's models become when this one saves them."""
+    last = folder.with_name(str(int(folder.name) - 1))
+    (again := folder.with_name(f"{last.name}-as-{folder.name}")).mkdir(exist_ok=True)
+    for path in last.glob("*.bitkin"):
+        if path.stat().st_size < 50_000 and not (again / path.name).exists():
+            bitkin.save(obj := bitkin.load(path), again / path.name)
+            (again / path.name).with_suffix(".pickle").write_bytes(pickle.dumps(obj))
+
+
+def write_shards(folder):
+    from distributed import Client
+
+    from bitkin.distributed import ShardedIndex, ShardedVectorIndex
+
+    with Client(n_workers=1, processes=False, dashboard_address=None) as client:
+        for name, index, rows, ids in [
+            ("codes", ShardedIndex(6, client), bitkin.pack_bits(X), np.arange(40).astype(str)),
+            ("vectors", ShardedVectorIndex(24, client), CLUSTERED[:40], 3 * np.arange(40)),
+        ]:
+            if not (folder / f"shards-{name}").exists():
+                index.add(rows[:25], ids[:25])
+                index.add(rows[25:], ids[25:])
+                index.remove(ids[[3, 30]])
+                index.save(folder / f"shards-{name}")
 
 
 if __name__ == "__main__":
@@ -254,3 +359,5 @@ if __name__ == "__main__":
     (target := FOLDER.resolve() / str(FORMAT_VERSION)).mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory() as scratch, chdir(scratch):
         write_missing(target)
+    write_again(target)
+    write_shards(target)

@@ -8,6 +8,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
+import releases
 from distributed import Client, LocalCluster, Status
 from numpy.testing import assert_array_equal
 
@@ -166,6 +167,13 @@ def test_a_damaged_folder_is_refused(client, tmp_path):
 
 def test_a_released_folder_still_opens(client):
     assert_same(ShardedIndex.load(SAVED, client), flat_of(np.uint8(np.arange(40).reshape(20, 2))))
+    for folder in sorted(releases.FOLDER.glob("?/shards-codes")):
+        (flat := FlatIndex(6)).add(codes := bitkin.pack_bits(releases.X), np.arange(40).astype(str))
+        flat.remove(["3", "30"])
+        index = ShardedIndex.load(folder, client)
+        assert_array_equal(index.ids, flat.ids)
+        assert_array_equal(index.search(codes, 5)[1], flat.search(codes, 5)[1])
+        assert_array_equal(index.get(["4", "39"]), codes[[4, 39]])
 
 
 @pytest.fixture

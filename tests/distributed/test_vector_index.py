@@ -2,6 +2,7 @@ import dask.array as da
 import numpy as np
 import pytest
 import reference
+import releases
 from numpy.testing import assert_allclose, assert_array_equal
 
 from bitkin import FileFormatError, VectorIndex
@@ -62,3 +63,15 @@ def test_a_bad_row_leaves_the_index_as_it_was(client):
         with pytest.raises(ValueError, match=r"(?i)row 70"):
             index.add(given)
     assert len(index) == 100
+
+
+@pytest.mark.parametrize(
+    "folder", sorted(releases.FOLDER.glob("?/shards-vectors")), ids=lambda path: path.parent.name
+)
+def test_a_released_folder_still_opens_and_takes_rows(client, folder):
+    index, rows = ShardedVectorIndex.load(folder, client), releases.CLUSTERED[:41]
+    assert index.add(rows[40:]).tolist() == [118]
+    kept = np.delete(np.arange(40), [3, 30])
+    assert_array_equal(index.ids, [*3 * kept, 118])
+    assert_array_equal(index.search(rows[kept], 1)[1].ravel(), 3 * kept)
+    assert np.abs(index.get(3 * kept) - rows[kept]).max() < 0.02

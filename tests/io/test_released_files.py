@@ -1,13 +1,16 @@
 """What each release saved still loads, and gives the answers that it gave then.
 
-`releases.py` writes the files of `saved/VERSION/`.
+`releases.py` writes the files of `saved/VERSION/`. Those of `saved/1-as-2/` are version 1's, as
+version 2 saved them again.
 """
 
 import json
 import pickle
+from itertools import combinations
 
 import numpy as np
 import pytest
+import reference
 import releases
 from numpy.testing import assert_allclose
 
@@ -15,6 +18,7 @@ import bitkin
 from bitkin.io.format import FORMAT_VERSION
 
 SAVED = sorted([*releases.FOLDER.glob("[0-9]*/*.bitkin"), *releases.FOLDER.glob("[0-9]*/*.pickle")])
+CHANCE_ERROR = 2e-5  # that rounding may leave in a Tagger's probabilities
 
 # A released pickle of a TextTagger can hold a cached CountVectorizer.
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
@@ -28,18 +32,22 @@ def opened(path):
     return bitkin.load(path) if path.suffix == ".bitkin" else pickle.loads(path.read_bytes())
 
 
-def assert_same(found, expected):
+def assert_same(found, expected, error):
     """Floats may differ by rounding. Labels, ids and texts may not."""
     if isinstance(expected, list):
         for pair in zip(found, expected, strict=True):
-            assert_same(*pair)
+            assert_same(*pair, error)
     else:
-        assert found == (pytest.approx(expected, abs=1e-4) if type(expected) is float else expected)
+        assert found == (
+            pytest.approx(expected, abs=error) if type(expected) is float else expected
+        )
 
 
 def assert_answers_as_saved(obj, path):
-    expected = json.loads(path.with_suffix(".json").read_text())
-    assert_same([*map(list, releases.answers(obj).items())], [*map(list, expected.items())])
+    first_saved = path.parent.with_name(path.parent.name.partition("-as-")[0])
+    expected = json.loads((first_saved / f"{path.stem}.json").read_text())
+    error = CHANCE_ERROR if "Tagger" in path.stem else 1e-4
+    assert_same(*([*map(list, each.items())] for each in (releases.answers(obj), expected)), error)
 
 
 @pytest.mark.parametrize("path", SAVED, ids=short_name)
@@ -51,7 +59,7 @@ def test_what_a_release_saved_gives_the_same_answers(path, tiny_tables, tmp_path
         assert_answers_as_saved(bitkin.load(tmp_path / "again"), path)
 
 
-@pytest.mark.parametrize("path", sorted(releases.FOLDER.glob("*/cli-*.bitkin")), ids=short_name)
+@pytest.mark.parametrize("path", sorted(releases.FOLDER.glob("?/cli-*.bitkin")), ids=short_name)
 def test_a_released_model_of_the_command_line_prints_the_same(path, tmp_path):
     found = releases.printed_with(path, tmp_path)
     expected = path.with_suffix(".csv").read_text()
@@ -71,16 +79,43 @@ def test_every_public_class_has_a_pickle_and_every_learner_and_index_a_file():
     assert savable == {type(opened(path)) for path in folder.glob("*.bitkin")}
 
 
-@pytest.mark.parametrize(("name", "n_clues"), [("Tagger-words", 28), ("Tagger-dense", 24)])
-def test_the_larger_taggers_would_show_any_two_clues_changing_places(name, n_clues):
-    model = bitkin.load(releases.FOLDER / f"1/{name}.bitkin")
-    queries, reranker = releases.queries_for(model), model._reranker_
-    assert reranker.hidden.shape == (n_clues + 1, 32)
-    expected = model.predict_proba(queries)
-    for clue in range(n_clues - 1):
-        order = np.r_[:clue, clue + 1, clue, clue + 2 : n_clues]
-        model._reranker_ = lambda clues, order=order: reranker(clues[..., order])
-        assert np.abs(model.predict_proba(queries) - expected).max() > 5e-4
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(f"{version}/Tagger-{kind}" for version in (1, 2) for kind in ("words", "dense")),
+        *("2/TextTagger-subjects", "2/TextTagger-encoder"),
+    ],
+)
+def test_the_larger_taggers_would_show_any_two_features_changing_places(name):
+    model = bitkin.load(releases.FOLDER / f"{name}.bitkin")
+    tagger, seen = getattr(model, "tagger_", model), []
+    reranker = tagger._reranker_
+    tagger._reranker_ = lambda features: seen.append(features) or reranker(features)
+    releases.answers(model)
+    features = seen[0]
+    expected = 1 / (1 + np.exp(-reranker(features)))
+    for first, second in combinations(range(features.shape[2]), 2):
+        swapped = features.copy()
+        swapped[..., [first, second]] = features[..., [second, first]]
+        change = np.abs(1 / (1 + np.exp(-reranker(swapped))) - expected).max()
+        assert change > 2 * CHANCE_ERROR or np.allclose(swapped, features, atol=0.02), (
+            first,
+            second,
+        )
+
+
+@pytest.mark.parametrize("path", sorted(releases.FOLDER.glob("?/*-lists.[bp]*")), ids=short_name)
+def test_a_released_vector_index_keeps_its_recall_and_takes_writes(path):
+    """Its queries are like those that it was calibrated on, and unlike its rows."""
+    index, queries = opened(path), releases.STRAYS[:300]
+    for _ in range(2):
+        ids = np.sort(index.ids)
+        distances = reference.float_distances(queries, releases.CLUSTERED[ids // 2], "cosine")
+        for recall in 0.8, 0.95:
+            found = index.search(queries, 3, recall=recall)[1]
+            assert np.isin(found, ids).all()
+            assert reference.recall(distances, np.searchsorted(ids, found)) > recall - 0.015
+        index.upsert(releases.CLUSTERED[:100], 2 * np.arange(100))
 
 
 @pytest.mark.parametrize("path", sorted(releases.FOLDER.glob("1-*.bitkin")), ids=short_name)
