@@ -28,8 +28,8 @@ lint: .venv/extra-lint .venv/extra-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/cython-lint src examples
-	PYTHONPATH=tests $(BIN)/lint-imports --no-cache --no-logo
-	$(BIN)/python tests/docstrings.py
+	PYTHONPATH=lint $(BIN)/lint-imports --no-cache --no-logo
+	$(BIN)/python lint/docstrings.py
 	$(BIN)/mypy
 	$(BIN)/stubtest --mypy-config-file pyproject.toml --allowlist tests/stubtest-allowlist.txt \
 		$$(find src -name '*.pyi' | sed 's|^src/||; s|\.pyi$$||; s|/|.|g')
