@@ -17,11 +17,24 @@ import importlib
 import sys
 from typing import TYPE_CHECKING, Any
 
-from ._util.moved import MovedModules
-
 __version__ = "0.2.0"
 
-sys.meta_path.append(MovedModules())
+
+def _blank(name: str) -> Any:
+    """Every pickle calls this with the saved name of its class, so it must never move."""
+    return importlib.import_module(".io.format", __name__).blank(name)
+
+
+class _OldModules:
+    """Last on `sys.meta_path`, it finds the modules that only older pickles still name."""
+
+    def find_spec(self, name: str, *_: object, **__: object) -> Any:
+        if name.startswith("bitkin."):
+            return importlib.import_module(".io.format", __name__).old_spec(name)
+        return None
+
+
+sys.meta_path.append(_OldModules())
 
 _PUBLIC = {
     "_util.config": "show_config",

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .io.format import Dense, Field, Saved, Size, State, name_of, without_underscores
+from .io.format import Dense, Field, Saved, Size, State, name_of
 
 
 class Learner(Saved, BaseEstimator):
@@ -14,7 +14,7 @@ class Learner(Saved, BaseEstimator):
 
     _parameters: Annotated[dict[str, Any], Field("params", dict)]  # each is an attribute
     _sklearn_output_config: Annotated[Any, Field("sklearn_output_config", dict, optional=True)]
-    _migrations = {1: without_underscores("_sklearn_output_config")}
+    _others: Annotated[State, Field("others", dict, optional=True)]  # only in pickles
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Given `locals()`, set an attribute for each: all that scikit-learn lets `__init__` do."""
@@ -30,7 +30,9 @@ class Learner(Saved, BaseEstimator):
         parameters, defaults = contents.pop("_parameters"), _defaults(type(self))
         if name_of(self) and (unknown := parameters.keys() - defaults.keys()):
             raise ValueError(f"a {type(self).__name__} has no parameter {unknown.pop()!r}")
-        self.__dict__.update(defaults | parameters | contents)  # a newer parameter gets its default
+        others = contents.pop("_others", {})
+        # A parameter that is newer than the file gets its default.
+        self.__dict__.update(defaults | parameters | contents | others)
 
     def _is_whole(self, contents: State) -> bool:
         """One that is not fitted has only parameters, and a user's subclass may fit in any way."""
@@ -47,13 +49,6 @@ class Learner(Saved, BaseEstimator):
     def __getstate__(self) -> State:
         return super().__getstate__() | {"others": self._sorted_out(self.__dict__)[2]}
 
-    def __setstate__(self, pickled: State) -> None:
-        if "format_version" not in pickled:  # version 1 pickled the attributes as they were
-            parameters, fitted, others = self._sorted_out(pickled)
-            pickled = {"params": parameters, **fitted, "others": others}
-        super().__setstate__({name: value for name, value in pickled.items() if name != "others"})
-        self.__dict__.update(pickled["others"])
-
 
 class FeatureLearner(Learner):
     """A learner of rows of features, with what scikit-learn notes of them."""
@@ -62,7 +57,6 @@ class FeatureLearner(Learner):
     feature_names_in_: Annotated[
         Any, Field("feature_names_in", Dense(np.generic, "features"), optional=True)
     ]
-    _migrations = {1: without_underscores("n_features_in_ feature_names_in_")}
 
 
 def _defaults(cls: Any) -> dict[str, Any]:

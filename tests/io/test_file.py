@@ -48,7 +48,7 @@ def test_a_mapped_index_can_be_saved_over_its_own_file(index, path):
 def test_safetensors_reads_the_file(path):
     with pytest.importorskip("safetensors").safe_open(path, "np") as file:
         assert_array_equal(file.get_tensor("codes"), CODES)
-        assert file.metadata()["format_version"] == "2"
+        assert file.metadata()["format_version"] == "3"
 
 
 def test_every_flipped_bit_and_every_truncation_is_noticed(path):

@@ -4,8 +4,10 @@
 version 2 saved them again.
 """
 
+import importlib
 import json
 import pickle
+import pickletools
 from itertools import combinations
 
 import numpy as np
@@ -15,7 +17,8 @@ import releases
 from numpy.testing import assert_allclose
 
 import bitkin
-from bitkin.io.format import FORMAT_VERSION
+from bitkin.io.format._old_modules import _PICKLED, successor
+from bitkin.multilabel.tagger._model import Model
 
 SAVED = sorted([*releases.FOLDER.glob("[0-9]*/*.bitkin"), *releases.FOLDER.glob("[0-9]*/*.pickle")])
 CHANCE_ERROR = 2e-5  # that rounding may leave in a Tagger's probabilities
@@ -70,13 +73,12 @@ def test_a_released_model_of_the_command_line_prints_the_same(path, tmp_path):
 
 
 def test_every_public_class_has_a_pickle_and_every_learner_and_index_a_file():
-    folder = releases.FOLDER / str(FORMAT_VERSION)
     packages = bitkin, bitkin.io, bitkin.multilabel
     public = {getattr(package, name) for package in packages for name in package.__all__}
     classes = {each for each in public if isinstance(each, type)}
     savable = {each for each in classes if hasattr(each, "fit") or hasattr(each, "search")}
-    assert classes <= {type(opened(path)) for path in folder.glob("*.pickle")}
-    assert savable == {type(opened(path)) for path in folder.glob("*.bitkin")}
+    assert classes <= {type(opened(path)) for path in releases.FOLDER.glob("?/*.pickle")}
+    assert savable == {type(opened(path)) for path in releases.FOLDER.glob("?/*.bitkin")}
 
 
 @pytest.mark.parametrize(
@@ -91,6 +93,7 @@ def test_the_larger_taggers_would_show_any_two_features_changing_places(name):
     tagger, seen = getattr(model, "tagger_", model), []
     reranker = tagger._reranker_
     tagger._reranker_ = lambda features: seen.append(features) or reranker(features)
+    tagger._reranker_.features = reranker.features
     releases.answers(model)
     features = seen[0]
     expected = 1 / (1 + np.exp(-reranker(features)))
@@ -122,3 +125,28 @@ def test_a_released_vector_index_keeps_its_recall_and_takes_writes(path):
 def test_the_first_files_give_the_same_scores(path, tiny_tables):
     found = next(iter(releases.answers(bitkin.load(path)).values()))
     assert_allclose(found, np.load(path.with_suffix(".npy")), atol=1e-4)
+
+
+@pytest.mark.parametrize("path", sorted(releases.FOLDER.glob("2/*.pickle")), ids=short_name)
+def test_a_new_pickle_names_no_private_module(path):
+    obj = opened(path)
+    obj = obj[-1] if path.stem == "functions" else obj  # Python finds a function by its module
+    texts = {str(argument) for _, argument, _ in pickletools.genops(pickle.dumps(obj))}
+    assert {text for text in texts if text.startswith("bitkin")} == {"bitkin"}
+
+
+@pytest.mark.parametrize("module", _PICKLED)
+def test_every_name_that_an_old_pickle_can_hold_is_found(module):
+    """If this fails, a class has left a module that is still there. Rename that module too."""
+    for name in _PICKLED[module].split():
+        assert getattr(importlib.import_module(f"bitkin.{module}"), name) is successor(module, name)
+
+
+def test_the_order_in_which_features_are_computed_is_no_part_of_a_file(monkeypatch):
+    def backwards(*arguments):
+        candidates, features = evidence(*arguments)
+        return candidates, dict(reversed(features.items()))
+
+    evidence, path = Model.evidence, releases.FOLDER / "2/TextTagger-encoder.bitkin"
+    monkeypatch.setattr(Model, "evidence", backwards)
+    assert_answers_as_saved(opened(path), path)

@@ -6,6 +6,7 @@ import json
 import pickle
 import re
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Annotated
 
 import numpy as np
@@ -29,15 +30,15 @@ def own_classes(monkeypatch):
     monkeypatch.setattr(_state, "_CLASSES", dict(_state._CLASSES))
 
 
-def test_an_old_file_and_pickle_load_after_an_attribute_is_renamed(monkeypatch, own_classes):
-    module = inspect.getmodule(bitkin.Tagger)
-    renamed = {"__name__": module.__name__, "__package__": module.__package__}
-    exec(re.sub(r'(?<!")\b_sources_', "_witnesses", inspect.getsource(module)), renamed)
-    monkeypatch.setattr("bitkin.multilabel._tagger.Tagger", renamed["Tagger"])  # as pickles say
+def test_files_and_pickles_load_after_a_class_its_module_and_an_attribute_are_renamed(own_classes):
     path = releases.FOLDER / "1/Tagger-classes.bitkin"
+    pickled, module = pickle.dumps(bitkin.load(path)), inspect.getmodule(bitkin.Tagger)
+    source = inspect.getsource(module).replace("class Tagger", "class Labeller")
+    renamed = {"__name__": "elsewhere", "__package__": module.__package__}
+    exec(re.sub(r"\b_prior_\b", "_guess_", source), renamed)
     expected = json.loads(path.with_suffix(".json").read_text())["predict_proba"]
-    for model in bitkin.load(path), pickle.loads(path.with_suffix(".pickle").read_bytes()):
-        assert (hasattr(model, "_witnesses"), hasattr(model, "_sources_")) == (True, False)
+    for model in bitkin.load(path), pickle.loads(pickled):
+        assert (type(model), hasattr(model, "_guess_")) == (renamed["Labeller"], True)
         assert_allclose(model.predict_proba(releases.FRAME[:3]), expected, atol=1e-4)
 
 
@@ -53,12 +54,12 @@ def test_a_state_goes_through_each_later_migration_in_turn(monkeypatch, own_clas
 
     class Later(Saved, name="Scale"):
         _lengths: Annotated[np.ndarray, Field("millimetres", Dense(np.float64, 1))]
-        _migrations = {
-            now - 1: None,  # fails if it is called
-            now: lambda state: {"millimetres": 1000 * state["metres"]},
-            now + 1: lambda state: {"millimetres": np.array([state["millimetres"]])},
-        }
 
+    steps = {
+        now: lambda _, state: {"millimetres": 1000 * state["metres"]},
+        now + 1: lambda _, state: {"millimetres": np.array([state["millimetres"]])},
+    }
+    monkeypatch.setattr(_state, "old_version", lambda step: SimpleNamespace(migrate=steps[step]))
     assert bitkin.load(tmp_path / "scale")._lengths.tolist() == [2000]
 
 

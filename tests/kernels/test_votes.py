@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 
 from bitkin._kernels.tagging.votes import count_votes
 from bitkin._linalg.products import csr_parts
-from bitkin.multilabel.released._associations import Associations
+from bitkin.multilabel._version_1 import CoOccurrences
 
 RNG = np.random.default_rng(0)
 Y = np.float32(RNG.random((60, 9)) < 0.3)
@@ -24,9 +24,9 @@ def test_votes_match_numpy():
 def test_associations_match_numpy():
     X = np.float32(RNG.normal(size=(60, 12)) * (RNG.random((60, 12)) < 0.2))
     pairs, rows = (X != 0).T @ Y, np.float32((X != 0).sum(axis=0))
-    table = Associations(scipy.sparse.csr_array(pairs), rows, RNG.random(12, np.float32))
+    table = CoOccurrences(scipy.sparse.csr_array(pairs), rows, RNG.random(12, np.float32))
     counts = Y.sum(axis=0)[CANDIDATES]
-    found = table.clues(scipy.sparse.csr_array(X[:7]), CANDIDATES, counts)
+    found = table.features(scipy.sparse.csr_array(X[:7]), CANDIDATES, counts)
     for row, labels in enumerate(CANDIDATES):
         both = pairs[:, labels] * (X[row] != 0)[:, None]
         both[both < 2] = 0

@@ -89,7 +89,7 @@ def test_it_beats_the_commonest_labels_and_its_threshold_is_near_the_best(tagger
 def test_labels_come_back_in_the_form_given(tagger, topics):
     expected = tagger.fit(topics.X, topics.Y).predict(topics.X_test)
     for form in scipy.sparse.csr_matrix, scipy.sparse.csr_array:
-        found = tagger.fit(topics.X, Y=form(topics.Y)).predict(topics.X_test)
+        found = tagger.fit(topics.X, form(topics.Y)).predict(topics.X_test)
         assert type(found) is form
         assert_array_equal(found.toarray(), expected)
     for names in as_names(topics.Y), pd.Series(map(set, as_names(topics.Y))):

@@ -216,11 +216,12 @@ def test_left_out_kernel_scores_know_nothing_of_labels_that_are_noise(topics):
 
 def test_the_reranker_has_a_hidden_layer_where_that_pays():
     rng = np.random.default_rng(0)
-    clues = rng.standard_normal((2000, 10, 3), np.float32)
-    logits = 2 * clues[..., 1] * clues[..., 2]
-    reranker = fit_reranker(clues, np.float32(rng.random(logits.shape) < sigmoid(logits)), rng)
-    assert np.abs(sigmoid(reranker(clues)) - sigmoid(logits)).mean() < 0.05
-    assert not fit_reranker(clues[:20], np.float32(logits[:20] > 0), rng).output.size
+    features = rng.standard_normal((2000, 10, 3), np.float32)
+    logits = 2 * features[..., 1] * features[..., 2]
+    truth = np.float32(rng.random(logits.shape) < sigmoid(logits))
+    reranker = fit_reranker([*"abc"], features, truth, rng)
+    assert np.abs(sigmoid(reranker(features)) - sigmoid(logits)).mean() < 0.05
+    assert not fit_reranker([*"abc"], features[:20], np.float32(logits[:20] > 0), rng).output.size
 
 
 @pytest.mark.parametrize("name", ["Tagger", "SLEECClassifier"])

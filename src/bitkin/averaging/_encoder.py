@@ -17,7 +17,7 @@ from .._util.estimators import unchanged_on_error
 from .._util.labels import check_same_rows, encode_classes
 from .._util.memory import allocate
 from .._util.validation import check_choice, check_int, check_real, is_auto
-from ..io.format import Dense, Field, without_underscores
+from ..io.format import Dense, Field
 from ._estimates import estimate
 from ._groups import Numbered, as_frame, columns_of, number_groups
 from ._moments import Moments, as_values, as_weights
@@ -70,9 +70,6 @@ class MTATargetEncoder(
     classes_: Annotated[Any, Field("classes", Dense(np.generic, "classes"), None)]
     target_mean_: Annotated[Any, Field("target_mean", float, Dense(np.float64, "classes"))]
     __metadata_request__fit = {"groups": True}
-    _migrations = {
-        1: without_underscores("categories_ encodings_ target_type_ classes_ target_mean_")
-    }
 
     def __init__(
         self,

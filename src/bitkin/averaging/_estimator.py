@@ -5,7 +5,6 @@ import warnings
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-import scipy.special
 from numpy.typing import ArrayLike
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
@@ -13,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._kernels.arrays import Array, Doubles
 from .._learner import Learner
 from .._util.validation import check_choice
-from ..io.format import Dense, Field, State, blank, restore, without_underscores
+from ..io.format import Dense, Field, State
 from ._backlog import Backlog
 from ._estimates import check_level, ends_of, estimate, warnings_for
 from ._groups import number_groups
@@ -31,14 +30,6 @@ _ESTIMATED = {  # each attribute's field in `Estimates`
     "gamma_": "gamma",
     "similarity_": "constant",
 }
-
-
-def _from_version_1(state: State) -> State:
-    if "_moments_" in state:
-        state["_moments_"] = restore(blank("Moments"), state["_moments_"], 1)  # it was a dictionary
-    estimated = "sample_means_ variances_ means_ std_errors_ overall_mean_ gamma_ similarity_"
-    private = "_moments_ _shape_ _weighted_ _freedom_"
-    return without_underscores(f"groups_ counts_ {private} {estimated}")(state)
 
 
 class MultiTaskAveraging(Learner, name="MultiTaskAveraging"):
@@ -90,6 +81,7 @@ class MultiTaskAveraging(Learner, name="MultiTaskAveraging"):
     _moments_: Annotated[Moments, Field("moments")]
     _shape_: Annotated[tuple[int, ...], Field("shape", tuple)]  # of one row's values
     _weighted_: Annotated[bool, Field("weighted")]
+    _extremes_: Annotated[Doubles, Field("extremes", Dense(np.float64, 2, "columns"))]
     # These wait until `partial_fit` has seen every group of a similarity matrix.
     sample_means_: Annotated[Doubles, Field("sample_means", *_ESTIMATES, optional=True)]
     variances_: Annotated[Doubles, Field("variances", *_ESTIMATES, optional=True)]
@@ -100,10 +92,6 @@ class MultiTaskAveraging(Learner, name="MultiTaskAveraging"):
     gamma_: Annotated[Any, Field("gamma", *_OF_COLUMNS, optional=True)]
     similarity_: Annotated[Any, Field("similarity", *_OF_COLUMNS, optional=True)]
     _forms_: Annotated[Doubles, Field("forms", Dense(np.float64, "columns", 2), optional=True)]
-    _extremes_: Annotated[
-        Doubles, Field("extremes", Dense(np.float64, 2, "columns"), optional=True)
-    ]
-    _migrations = {1: _from_version_1}
 
     def __init__(
         self,
@@ -193,11 +181,6 @@ class MultiTaskAveraging(Learner, name="MultiTaskAveraging"):
         """
         self._check_estimated()
         level, shape = check_level(level), self.means_.shape
-        if not hasattr(
-            self, "_forms_"
-        ):  # it was fitted by a release whose intervals were symmetric
-            half = scipy.special.stdtrit(self._freedom_, (1 + level) / 2) * self.std_errors_
-            return self.means_ - half, self.means_ + half
         arrays = (
             a.reshape(shape[0], -1).T for a in (self.means_, self.std_errors_, self._freedom_)
         )
@@ -238,9 +221,7 @@ class MultiTaskAveraging(Learner, name="MultiTaskAveraging"):
         return {name: value for name, value in vars(self).items() if name not in mine}
 
     def _summary(self) -> Summary:
-        unknown = np.repeat([[-np.inf], [np.inf]], self._moments_.origin.shape[1], axis=1)
-        extremes = getattr(self, "_extremes_", unknown)
-        return Summary(self.groups_, self._moments_, self._shape_, self._weighted_, extremes)
+        return Summary(self.groups_, self._moments_, self._shape_, self._weighted_, self._extremes_)
 
     def _catch_up(self) -> None:
         """Make the estimates that `partial_fit` has put off."""

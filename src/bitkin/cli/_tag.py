@@ -78,9 +78,9 @@ def _add_user(group: Any, run: Any) -> argparse.ArgumentParser:
 def _add_data(parser: argparse.ArgumentParser, name: str) -> None:
     formats = "texts in a table or fastText's, Annif's or PECOS's lines; or features"
     parser.add_argument("data", metavar=name, type=Source, help=formats)
-    parser.add_argument("--text", "--text-column", metavar="COLUMN", help="default: text")
+    parser.add_argument("--text", metavar="COLUMN", help="default: text")
     hint = "for texts, the column (default: labels or tags); else Mulan's XML, or a name a line"
-    parser.add_argument("--labels", "--labels-column", metavar="COLUMN|FILE", help=hint)
+    parser.add_argument("--labels", metavar="COLUMN|FILE", help=hint)
     parser.add_argument("--separator", metavar="TEXT", help="of a cell's labels; default: , ; or |")
     parser.add_argument("--index-base", type=int, choices=[0, 1], help="LIBSVM's first feature")
 
@@ -166,8 +166,8 @@ def _load(args: Args, labelled: bool) -> tuple[Any, Any, Any]:
         features = _read_features(args, model)
         return model, features.X, features.Y
     data = _read_texts(args, model, labelled)
-    columns = {nfc(str(name)): place for place, name in enumerate(model.label_names_)}
-    n_known = len(model.label_names_)
+    columns = {nfc(str(name)): place for place, name in enumerate(model.classes_)}
+    n_known = len(model.classes_)
     new: dict[str, int] = {}
 
     def column_of(name: str) -> int:
@@ -188,7 +188,7 @@ def _load(args: Args, labelled: bool) -> tuple[Any, Any, Any]:
 def predict(args: Args) -> None:
     """Print each row's best labels as CSV: row,rank,label,score, and any name."""
     model, items, _ = _load(args, labelled=False)
-    n_rows, k = items.shape[0], min(args.k, len(model.label_names_))
+    n_rows, k = items.shape[0], min(args.k, len(model.tagger_.classes_))
     names = {label: as_text(each[0]) for label, each in getattr(model, "names_", {}).items()}
     model.predict_topk(items[:0], k)  # a mistake is reported before the header is printed
     write_table(["row", "rank", "label", "score", *["name"] * bool(names)], [])

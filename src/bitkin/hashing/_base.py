@@ -13,7 +13,7 @@ from .._learner import FeatureLearner
 from .._util.estimators import check_features, row_blocks
 from .._util.memory import allocate
 from .._util.progress import track
-from ..io.format import Field, State, blank, restore, without_underscores
+from ..io.format import Field
 from ..search.codes import Codes, n_words, pack_bits
 from ..vectors import CodeMap, Layer
 from ._reduction import Reduction
@@ -23,19 +23,12 @@ def _is_dask_array(X: Any) -> bool:
     return hasattr(X, "map_blocks") and hasattr(X, "rechunk")
 
 
-def _from_version_1(state: State) -> State:
-    for name in state.keys() & {"_reduction_", "_training_reduction_"}:
-        state[name] = restore(blank("Reduction"), state[name], 1)  # it was a dictionary
-    return without_underscores("n_bits_ _reduction_ _training_reduction_ _columns_")(state)
-
-
 class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, FeatureLearner):
     """A subclass's `fit` sets `n_bits_` and `_reduction_`."""
 
     n_bits_: Annotated[int, Field("n_bits")]
     _reduction_: Annotated[Reduction, Field("reduction")]
     _columns_: Annotated[list[str], Field("columns", [str], optional=True)]
-    _migrations = {1: _from_version_1}
 
     def encode(self, X: Any) -> Codes:
         """The packed codes of X.

@@ -15,7 +15,7 @@ from .._util.labels import encode_classes
 from .._util.memory import allocate
 from .._util.threads import chunks
 from .._util.validation import check_int
-from ..io.format import Dense, Field, without_underscores
+from ..io.format import Dense, Field
 from ..search import FlatIndex
 
 
@@ -56,7 +56,6 @@ class HammingNeighborsClassifier(
     index_: Annotated[FlatIndex, Field("index")]
     classes_: Annotated[Array, Field("classes", Dense(np.generic, "classes"))]
     _row_classes_: Annotated[Array, Field("row_classes", Dense(np.integer, "rows"))]
-    _migrations = {1: without_underscores("hasher_ index_ classes_ _row_classes_")}
 
     def __init__(
         self,

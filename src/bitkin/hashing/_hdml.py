@@ -22,7 +22,7 @@ from .._util.estimators import (
 from .._util.labels import as_indicator, encode_classes, is_label_matrix
 from .._util.threads import chunks, resolve_threads
 from .._util.validation import Auto, check_choice, check_int, check_real, is_auto
-from ..io.format import Field, without_underscores
+from ..io.format import Field
 from ..search.codes import check_n_bits
 from ..vectors import CodeMap, Layer
 from ._base import Hasher
@@ -118,9 +118,6 @@ class HDMLHasher(Hasher, name="HDMLHasher"):
     n_steps_: Annotated[int, Field("n_steps")]
     history_: Annotated[dict[str, Array], Field("history", dict)]
     validation_scores_: Annotated[Array, Field("validation_scores", np.ndarray)]
-    _migrations = {
-        1: without_underscores("_weights_ _head_ _softness_ n_steps_ history_ validation_scores_")
-    }
 
     def __init__(
         self,

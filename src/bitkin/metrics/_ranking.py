@@ -7,12 +7,13 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._util.validation import check_2d, check_choice, check_int, check_real
+from ..io.format import Field, Saved
 
 Propensities = ArrayLike | Mapping[Any, float]
 
@@ -278,10 +279,10 @@ MEASURES: dict[str, Any] = {
 
 
 @dataclass(frozen=True)
-class _Scorer:
-    measure: str
-    k: int
-    extra: tuple[Any, ...]
+class _Scorer(Saved, name="TopKScorer"):
+    measure: Annotated[str, Field("measure")]
+    k: Annotated[int, Field("k")]
+    extra: Annotated[tuple[Any, ...], Field("extra", tuple)]
 
     def __call__(self, estimator: Any, X: Any, Y: Any) -> float:
         while not hasattr(estimator, "predict_topk"):

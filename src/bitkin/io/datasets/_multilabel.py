@@ -36,14 +36,24 @@ class Layout(Saved, name="Layout"):
 
 
 @dataclass(frozen=True)
-class MultilabelData:
-    """What `read_multilabel` returns."""
+class MultilabelData(Saved, name="MultilabelData"):
+    """What `read_multilabel` returns.
 
-    X: Any
-    """float32 CSR array of shape (n, n_features)."""
-    Y: Any
-    """0/1 CSR array of shape (n, n_labels)."""
-    _layout: Layout
+    Attributes
+    ----------
+    X : float32 CSR array of shape (n, n_features)
+        The features of each row.
+    Y : CSR array of shape (n, n_labels)
+        1 where a row has a label.
+    label_names : list of str
+        The name of each column of Y.
+    feature_names : list of str, or None
+        The name of each column of X, where the file has them.
+    """
+
+    X: Annotated[Any, Field("X", object)]
+    Y: Annotated[Any, Field("Y", object)]
+    _layout: Annotated[Layout, Field("layout")]
 
     @property
     def label_names(self) -> list[str]:

@@ -17,7 +17,7 @@ from ..._util.memory import allocate
 from ..._util.threads import chunks
 from ..files import FileFormatError, PathLike, atomic_write, check_regular
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_HEADER_BYTES = 100_000_000  # the limit of the safetensors reader
 
 Arrays = dict[str, NDArray[Any]]

@@ -2,10 +2,10 @@
 
 import importlib
 import inspect
-from collections.abc import Callable
-from functools import cached_property
-from typing import Any, ClassVar
+from types import ModuleType
+from typing import Any, ClassVar, SupportsIndex
 
+from ... import _blank
 from ..files import FileFormatError
 from ._container import FORMAT_VERSION, check_version
 from ._fields import Field, Sizes, is_of
@@ -13,7 +13,11 @@ from ._fields import Field, Sizes, is_of
 State = dict[str, Any]
 
 # A file can name only the classes that these define. Those that need only NumPy come first.
-_PACKAGES = "search", "vectors", "multilabel", "hashing", "averaging", "vectors._transformer"
+_PACKAGES = (
+    *("search", "vectors"),
+    *("metrics", "multilabel", "hashing", "averaging", "vectors._transformer"),
+    "multilabel._version_1",
+)
 _CLASSES: dict[str, type["Saved"]] = {}
 
 
@@ -21,17 +25,17 @@ class Saved:
     """An object that files and pickles hold as its declared fields, never as its attributes.
 
     A subclass gives its name in files as `class Ridge(Saved, name="Ridge")`, and annotates each
-    attribute to save with a `Field`. `_migrations[v]` turns a state of version v into one of
-    version v + 1. Those of its base classes run too, and first.
+    attribute to save with a `Field`. Files and pickles hold only those names, so the class, its
+    module and its attributes can be renamed freely.
     """
 
     _fields: ClassVar[dict[str, Field]]  # by attribute, with those of the base classes
-    _migrations: ClassVar[dict[int, Callable[[State], State]]] = {}
+    _saved_name: ClassVar[str | None] = None  # its own, or that of the nearest base that has one
 
     def __init_subclass__(cls, name: str | None = None, **options: Any) -> None:
         super().__init_subclass__(**options)
         if name:
-            _CLASSES[name] = cls
+            _CLASSES[name], cls._saved_name = cls, name
         cls._fields = {}
         for base in reversed(cls.__mro__):
             for attribute, hint in inspect.get_annotations(base).items():
@@ -54,21 +58,25 @@ class Saved:
     def _check_values(self) -> None:
         """Raise a ValueError where loaded values would lead a kernel outside its arrays."""
 
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        if name := name_of(self):
+            return _blank, (name,), self.__getstate__()
+        return super().__reduce_ex__(protocol)  # a user's subclass is found by its own module
+
     def __getstate__(self) -> State:
         return {"format_version": FORMAT_VERSION, **state_of(self)}
 
     def __setstate__(self, pickled: State) -> None:
-        # Pickles of version 1 do not say so, and have the values of cached properties too.
-        caches = {n for n in pickled if isinstance(getattr(type(self), n, None), cached_property)}
-        state = {name: value for name, value in pickled.items() if name not in caches}
-        check_version("The pickle", version := state.pop("format_version", 1))
+        state = dict(pickled)
+        if (version := state.pop("format_version", None)) is None:
+            state, version = old_version(1).from_attributes(self, state), 1
+        check_version("The pickle", version)
         restore(self, state, version)
 
 
-def without_underscores(attributes: str) -> Callable[[State], State]:
-    """The migration from version 1, which named each of these fields after its attribute."""
-    names = attributes.split()
-    return lambda state: {(n.strip("_") if n in names else n): value for n, value in state.items()}
+def old_version(version: int) -> ModuleType:
+    """The module whose `migrate` turns a state of this version into one of the next."""
+    return importlib.import_module(f"._version_{version}", __package__)
 
 
 def state_of(obj: Saved, sizes: Sizes | None = None) -> State:
@@ -81,8 +89,7 @@ def state_of(obj: Saved, sizes: Sizes | None = None) -> State:
 def restore(obj: Saved, state: State, version: int) -> Saved:
     """Bring a state of this version up to date, check it, and put it in a blank object."""
     for step in range(version, FORMAT_VERSION):
-        for base in reversed(type(obj).__mro__):
-            state = vars(base).get("_migrations", {}).get(step, dict)(state)
+        state = old_version(step).migrate(obj._saved_name, dict(state))
     attributes = {field.name: attribute for attribute, field in obj._fields.items()}
     # Users' own attributes on a learner are saved as they are named, if that ends in "_".
     if unknown := [name for name in state if name not in attributes and not name.endswith("_")]:
@@ -120,13 +127,21 @@ def _check_parts(value: Any, sizes: Sizes) -> None:
 
 def name_of(obj: object) -> str | None:
     """The name of its class in files. A user's subclass has none."""
-    return next((name for name, cls in _CLASSES.items() if type(obj) is cls), None)
+    return vars(type(obj)).get("_saved_name")
+
+
+def class_named(name: str) -> type[Saved]:
+    """Packages are imported only until one has defined it."""
+    packages = iter(_PACKAGES)
+    while name not in _CLASSES:
+        if not (package := next(packages, None)):
+            raise FileFormatError(
+                f"holds a {name}, which this bitkin does not know. Upgrade bitkin."
+            )
+        importlib.import_module(f"bitkin.{package}")
+    return _CLASSES[name]
 
 
 def blank(name: str) -> Saved:
     """An object of the class with this name, for `restore`."""
-    for package in _PACKAGES:
-        importlib.import_module(f"bitkin.{package}")
-        if name in _CLASSES:
-            return object.__new__(_CLASSES[name])
-    raise FileFormatError(f"holds a {name}, which this bitkin does not know. Upgrade bitkin.")
+    return object.__new__(class_named(name))

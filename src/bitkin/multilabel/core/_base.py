@@ -19,7 +19,7 @@ from ..._util.labels import Form, decode_labels, encode_labels
 from ..._util.memory import allocate
 from ..._util.threads import chunks, resolve_threads, run_tasks, useful_threads
 from ..._util.validation import check_int
-from ...io.format import Dense, Field, State, without_underscores
+from ...io.format import Dense, Field
 from ...metrics import precision_at_k
 from ._design import check_range, largest_magnitude
 from ._weighting import Weighting
@@ -45,9 +45,8 @@ class BaseTagger(ClassifierMixin, FeatureLearner):
     classes_: Annotated[Array, Field("classes", Dense(np.generic, "labels"))]
     threshold_: Annotated[float, Field("threshold")]
     _form_: Annotated[Form, Field("form", str)]
-    _migrations = {1: without_underscores("classes_ threshold_ _form_")}
 
-    def fit(self, X: Any, y: Any = None, *, Y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the model, and the threshold of `predict`.
 
         Parameters
@@ -55,15 +54,11 @@ class BaseTagger(ClassifierMixin, FeatureLearner):
         X : array, sparse matrix or data frame of shape (n, n_features)
         y : labels
             A 0/1 matrix, dense or sparse; a list of lists or sets of names; or one label a row.
-        Y : labels
-            Another name for `y`.
 
         Returns
         -------
         self
         """
-        if y is not None and Y is not None:
-            raise TypeError("y and Y are two names for the labels. Give one.")
         self._check_params()
         n_threads = resolve_threads(self.n_threads)
         with unchanged_on_error(self), one_blas_thread():
@@ -75,7 +70,7 @@ class BaseTagger(ClassifierMixin, FeatureLearner):
                     "spoil the fit. Check their values."
                 )
                 warnings.warn(message, stacklevel=2)
-            self._fit(X, self._encode(y if Y is None else Y, X.shape[0]), n_threads)
+            self._fit(X, self._encode(y, X.shape[0]), n_threads)
         return self
 
     def _encode(self, y: Any, n_rows: int) -> Sparse:
@@ -225,17 +220,11 @@ class BaseTagger(ClassifierMixin, FeatureLearner):
         return tags
 
 
-def _weighting_from_version_1(state: State) -> State:
-    state.pop("weighting_", None)  # the weighting's name was saved a second time
-    return without_underscores("_weighting_ alpha_")(state)
-
-
 class WeighingTagger(BaseTagger):
     """A tagger that chooses its own weighting of the features, and a ridge penalty on those."""
 
     _weighting_: Annotated[Weighting, Field("weighting")]
     alpha_: Annotated[float, Field("alpha")]
-    _migrations = {1: _weighting_from_version_1}
 
     @property
     def weighting_(self) -> str:

@@ -13,7 +13,7 @@ from ..._util.estimators import generator_from, unchanged_on_error
 from ..._util.labels import Form
 from ..._util.threads import resolve_threads
 from ..._util.validation import check_choice, check_int, check_real, is_auto
-from ...io.format import Csr, Dense, Field, Size, State, without_underscores
+from ...io.format import Csr, Dense, Field, Size, State
 from ..core import (
     SOLVERS,
     BaseTagger,
@@ -26,9 +26,6 @@ from ..core import (
     choose_threshold,
     warn_unconverged,
 )
-
-_FITTED_IN_VERSION_1 = """rank_ encoder_ decoder_ tail_weights_ encoder_intercept_ tail_intercept_
-    intercept_ intercept_scale_ alpha_ beta_ gamma_ objective_history_ n_iter_"""
 
 
 class LinearTagger(BaseTagger):
@@ -51,7 +48,6 @@ class LinearTagger(BaseTagger):
     gamma_: Annotated[float, Field("gamma", optional=True)]
     objective_history_: Annotated[Any, Field("objective_history", np.ndarray, optional=True)]
     n_iter_: Annotated[int, Field("n_iter", optional=True)]
-    _migrations = {1: without_underscores(_FITTED_IN_VERSION_1)}
 
     def _check_params(self) -> None:
         if not is_auto(self.rank):

@@ -14,7 +14,7 @@ from ..._util.estimators import generator_from, sample_rows
 from ..._util.progress import map_chunks
 from ..._util.threads import chunks
 from ..._util.validation import Auto, check_int, check_penalty, check_real, is_auto
-from ...io.format import Csr, Dense, Field, Saved, without_underscores
+from ...io.format import Csr, Dense, Field, Saved
 from ..core import (
     BUDGET,
     Problem,
@@ -104,7 +104,6 @@ class SLEECClassifier(WeighingTagger, name="SLEECClassifier"):
     ]
     _clusters_: Annotated[list[list[Cluster]], Field("clusters", [[Cluster]])]  # each learner's
     n_neighbors_: Annotated[int, Field("n_neighbors")]
-    _migrations = {1: without_underscores("_labels_ _centres_ _clusters_ n_neighbors_")}
 
     def __init__(
         self,

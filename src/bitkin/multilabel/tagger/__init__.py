@@ -7,8 +7,8 @@
                                 _margins.py      a linear model for each label
                                 _names.py        labels' names in the text
                                 _regression.py   ridge regression, where the problem is small
-    -> Model.evidence         _model.py: candidates, and the "clues", or numbers, about each
-    -> fit_reranker           _reranker.py: from clues to probabilities
+    -> Model.evidence         _model.py: candidates, and the "features", or numbers, about each
+    -> fit_reranker           _reranker.py: from features to probabilities
 
 Prediction takes the last two steps, and `_explanation.py` reads the sources back. They all search
 through `_nearest.py` and `_lists.py`.
@@ -17,4 +17,6 @@ through `_nearest.py` and `_lists.py`.
 from ._explanation import Explanation
 from ._learning import Naming
 from ._model import Items
+from ._reranker import Reranker
+from ._sources import is_empty
 from ._tagger import Tagger

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import scipy.sparse
 
 from ..._kernels.arrays import Array, Floats, Matrix
+from ...io.format import Field, Saved
 from ._lists import Found
 
 
 @dataclass(frozen=True)
-class Explanation:
+class Explanation(Saved, name="Explanation"):
     """What `Tagger.explain` says of one label.
 
     Parameters
@@ -27,10 +28,10 @@ class Explanation:
         The training rows that voted for the label, with their similarities, nearest first.
     """
 
-    label: Any
-    score: float
-    features: list[tuple[Any, float]]
-    neighbors: list[tuple[int, float]]
+    label: Annotated[Any, Field("label", object)]
+    score: Annotated[float, Field("score")]
+    features: Annotated[list[tuple[Any, float]], Field("features", list)]
+    neighbors: Annotated[list[tuple[int, float]], Field("neighbors", list)]
 
 
 def as_one_row(x: Any) -> Any:

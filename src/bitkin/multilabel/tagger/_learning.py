@@ -15,7 +15,8 @@ from ._margins import Margins
 from ._model import Items, Model
 from ._names import Names
 from ._regression import is_affordable
-from ._training import MAX_TRIALS, Training, Trials, is_empty
+from ._sources import is_empty
+from ._training import MAX_TRIALS, Training, Trials
 
 _MAX_KEPT = 3000  # characters of a sample's text
 

@@ -13,7 +13,7 @@ from ..._linalg.rows import squared_lengths
 from ..._util.locks import cached_property
 from ...io.format import Csr, Field, Saved
 from ._lists import Lists, as_sparse, csr_of, in_blocks, sliced, zeros
-from ._sources import N_PROPOSED, Associations, Centroids, Look, lead
+from ._sources import N_PROPOSED, Associations, Centroids, Features, Proposal, lead
 
 _N_RIVALS = 16  # wrong labels for each row, from each of two sources
 _LEAST = 0.02  # smaller weights are dropped
@@ -104,18 +104,17 @@ class Margins(Saved, name="Margins"):
         positive.eliminate_zeros()
         return Lists.by_column(positive)
 
-    def look(self, X: Matrix) -> Look:
+    def propose(self, X: Matrix) -> Proposal:
         rows = csr_parts(X)
 
-        def clues(candidates: Places) -> list[Floats]:
+        def features(candidates: Places) -> Features:
             margins = (self._lists.products(rows, candidates) - 1).clip(-2, 2)
-            second = np.sort(margins, axis=1)[:, -min(3, margins.shape[1])][:, None]
-            return [
-                (margins / 2 + 0.5).clip(0, 1),
-                margins,
-                np.log(0.05 + (margins + 1).clip(0)),
-                lead(margins),
-                second,
-            ]
+            return {
+                "score": (margins / 2 + 0.5).clip(0, 1),
+                "margin": margins,
+                "log_margin": np.log(0.05 + (margins + 1).clip(0)),
+                "lead": lead(margins),
+                "third_margin": np.sort(margins, axis=1)[:, -min(3, margins.shape[1])][:, None],
+            }
 
-        return Look(self._postings.top(rows, N_PROPOSED, 10_000)[1], clues)
+        return Proposal(self._postings.top(rows, N_PROPOSED, 10_000)[1], features)

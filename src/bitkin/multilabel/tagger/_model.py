@@ -1,4 +1,4 @@
-"""All of a Tagger's sources together: from rows to their candidates, and the clues about those."""
+"""All of a Tagger's sources together: from rows to their candidates, and their features."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -6,17 +6,27 @@ from typing import Annotated
 import numpy as np
 import scipy.sparse
 
-from ..._kernels.arrays import Floats, Matrix, Places
+from ..._kernels.arrays import Array, Floats, Matrix, Places, Sparse
 from ..._linalg.products import as_parts
 from ..._util.locks import cached_property
 from ..._util.validation import check_int
 from ...io.format import Dense, Field, Saved
-from ._lists import Lists
+from ._lists import Found, Lists
 from ._margins import Margins
 from ._names import Names
 from ._nearest import Nearest
 from ._regression import Regression
-from ._sources import N_PROPOSED, Associations, Centroids, Look, Voters, lead
+from ._reranker import Reranker, log_odds, stacked
+from ._sources import (
+    N_PROPOSED,
+    Associations,
+    Centroids,
+    Features,
+    Proposal,
+    Voters,
+    is_empty,
+    lead,
+)
 
 
 @dataclass(frozen=True)
@@ -49,16 +59,20 @@ class Meanings(Saved, name="Meanings"):
     # For each label, the mean vector of its names.
     names: Annotated[Nearest | None, Field("names", apart=True)]
 
-    def looks(self, vectors: Floats, own: Places | None) -> list[Look]:
-        looks = [self.voters.look(vectors, own), self.centroids.look(vectors)]
+    def propose(self, vectors: Floats, own: Places | None) -> dict[str, Proposal]:
+        proposals = {
+            "encoder.vote": self.voters.propose(vectors, own),
+            "encoder.centroid": self.centroids.propose(vectors),
+        }
         if (names := self.names) is None:
-            return looks
+            return proposals
 
-        def clues(candidates: Places) -> list[Floats]:
+        def features(candidates: Places) -> Features:
             near = names.similarities(vectors, candidates).clip(-1, 1)
-            return [near, lead(near)]
+            return {"score": near, "lead": lead(near)}
 
-        return [*looks, Look(names.find(vectors, N_PROPOSED, 0)[1], clues)]
+        nearest = names.find(vectors, N_PROPOSED, 0)[1]
+        return proposals | {"encoder.name_vector": Proposal(nearest, features)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,45 +103,80 @@ class Model(Saved, name="TaggerModel"):
         identity = scipy.sparse.eye_array(len(self.counts), dtype=np.float32, format="csr")
         return Lists(identity), np.argsort(-self.counts, kind="stable")[: self.n_candidates]
 
+    @property
+    def width(self) -> int:
+        """About how many floats it takes to score a row."""
+        return max(4096, len(self.counts) if self.regression else 0)
+
+    def logits(self, items: Items, reranker: Reranker) -> tuple[Places, Floats, Array]:
+        """Each row's candidates, their log-odds, and whether the row has nothing to go by."""
+        if (self.names and items.texts is None) or (self.meanings and items.vectors is None):
+            raise TypeError("This tagger needs the texts themselves. Call its TextTagger.")
+        candidates, features = self.evidence(items)
+        logits = reranker(stacked(features, reranker.features))
+        empty = is_empty(items.X)
+        if self.names or self.meanings:
+            empty &= [not text.strip() for text in items.texts or ()]
+        if self.names:  # the reranker may have seen no label without examples
+            logits = np.maximum(logits, log_odds(features["name.floor"]))
+        return candidates, logits, empty
+
+    def reasons(self, x: Matrix, labels: Places) -> tuple[Matrix, Found, Sparse]:
+        """For one row: the linear weights of these labels, its neighbours, and all rows' labels."""
+        near, rows = self.voters.neighbors(x)
+        return self.margins.weights[labels], (near[0], rows[0]), self.voters.labels
+
+    def updatable(self) -> "Model":
+        """Itself. A model that only predicts refuses here."""
+        return self
+
     def evidence(
         self, items: Items, own: Places | None = None, left_out: list[Floats] | None = None
-    ) -> tuple[Places, Floats]:
-        """Each row's candidates, and the clues about each. The first clue is a rough chance, and
-        with names the last is a floor for it.
+    ) -> tuple[Places, Features]:
+        """Each row's candidate labels, and their features, by name. "blend.score" comes first.
 
         For training rows, `own` has their places, and `left_out` the regression's scores
         without them.
         """
         X = items.X
-        looks = [self.voters.look(X, own), self.margins.look(X)]
+        proposals = {"vote": self.voters.propose(X, own), "svm": self.margins.propose(X)}
         if self.regression:
-            looks += self.regression.looks(left_out or self.regression.scores(X), own)
+            proposals |= self.regression.propose(left_out or self.regression.scores(X), own)
         if self.meanings and items.vectors is not None:
-            looks += self.meanings.looks(items.vectors, own)
-        n_rough = len(looks)
-        looks += [each.look(X) for each in (self.centroids, self.associations) if each]
+            proposals |= self.meanings.propose(items.vectors, own)
+        blended = [*proposals]  # their scores are rough probabilities, and the later ones are not
+        proposals["centroid"] = self.centroids.propose(X)
+        if self.associations:
+            proposals["association"] = self.associations.propose(X)
         if self.names and items.texts:
-            looks.append(self.names.look(items.texts))
-        fused, candidates = self._fused(looks)
-        by_source = [look.clues(candidates) for look in looks]
-        rough = np.mean([clues[0] for clues in by_source[:n_rough]], axis=0)
+            proposals["name"] = self.names.propose(items.texts)
+        fused_rank, candidates = self._fused([*proposals.values()])
+        features = {
+            f"{source}.{name}": values
+            for source, proposal in proposals.items()
+            for name, values in proposal.features(candidates).items()
+        }
+        blend = np.mean([features[f"{source}.score"] for source in blended], axis=0)
+        is_unseen = self.counts[candidates] == 0
         if self.names:
-            rough += 0.3 * self.names.precision * by_source[-1][0] * (1 - rough)
-        clues = [rough, lead(rough), np.log(1e-3 + fused), np.log1p(self.counts[candidates])]
-        clues += [self.counts[candidates] == 0, *(clue for each in by_source for clue in each)]
-        if self.names:  # the least chance of a label that has only its name to go by
-            clues.append(0.5 * self.names.precision * by_source[-1][0] ** 2 * clues[4])
-        out = np.empty((len(clues), *candidates.shape), np.float32)
-        for place, clue in enumerate(clues):
-            out[place] = clue
-        return candidates, np.ascontiguousarray(out.transpose(1, 2, 0))
+            blend += 0.3 * self.names.precision * features["name.score"] * (1 - blend)
+            # The least probability of a label that has only its name to go by.
+            floor = 0.5 * self.names.precision * features["name.score"] ** 2
+            features["name.floor"] = floor * is_unseen
+        return candidates, {
+            "blend.score": blend,
+            "blend.lead": lead(blend),
+            "blend.log_fused_rank": np.log(1e-3 + fused_rank),
+            "blend.log_count": np.log1p(self.counts[candidates]),
+            "blend.is_unseen": is_unseen.astype(np.float32),
+            **features,
+        }
 
-    def _fused(self, looks: list[Look]) -> tuple[Floats, Places]:
-        """By the sum of their reciprocal ranks. The commonest labels fill any places left."""
+    def _fused(self, proposals: list[Proposal]) -> tuple[Floats, Places]:
+        """Reciprocal rank fusion. The commonest labels fill any places that are left."""
         identity, common = self._fillers
-        ranks = [1 / (5 + np.arange(look.proposed.shape[1])) for look in looks]
+        proposed = [proposal.labels for proposal in proposals]
+        ranks = [1 / (5 + np.arange(labels.shape[1])) for labels in proposed]
         weights = np.concatenate([*ranks, 1e-4 / (5 + np.arange(len(common)))])
-        labels = np.hstack(
-            [*(look.proposed for look in looks), np.tile(common, (len(looks[0].proposed), 1))]
-        )
+        labels = np.hstack([*proposed, np.tile(common, (len(proposed[0]), 1))])
         return identity.top(as_parts(np.broadcast_to(weights, labels.shape), labels), len(common))

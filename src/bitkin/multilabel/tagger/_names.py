@@ -14,7 +14,7 @@ from ..._util.threads import chunks, run_tasks
 from ...io.format import Csr, Dense, Field, Saved
 from ._lists import Lists, csr_of, zeros
 from ._margins import has_labels
-from ._sources import N_PROPOSED, Look
+from ._sources import N_PROPOSED, Features, Proposal
 
 _N_MATCHED = 128  # names for each text
 _HEAD = 100  # bytes, which usually hold the title
@@ -157,35 +157,38 @@ class Names(Saved, name="Names"):
         """How often a name in a text's head is right."""
         return float((self.record[:, 3].sum() + 2) / (self.record[:, 2].sum() + 3))
 
-    def look(self, texts: list[str]) -> Look:
-        spellings, (whole, head, early, often) = self._matches(texts)
-        record, traits = self.record[self.owners.indices[spellings]], self.traits[spellings]
-        hope = whole**5 * (record[..., 1] + 0.3) / (record[..., 0] + 3) * (1 + 3 * head) * often
+    def propose(self, texts: list[str]) -> Proposal:
+        spellings, (share, head, early, log_count) = self._matches(texts)
+        matches, hits, _, _ = self.record[self.owners.indices[spellings]].transpose(2, 0, 1)
+        rarity, log_length, is_split = self.traits[spellings].transpose(2, 0, 1)
+        prior = share**5 * (hits + 0.3) / (matches + 3) * (1 + 3 * head) * log_count
         owners = self._lists[2]
 
-        def clues(candidates: Places) -> list[Floats]:
-            facts = (
-                whole**4,
-                whole,
-                head,
-                early,
-                often,
-                np.sqrt(hope),
-                *(whole**4 * traits.transpose(2, 0, 1)),
-            )
-            best = [owners.tally(as_parts(each, spellings), candidates)[..., 1] for each in facts]
-            tried, right, tried_early, right_early = self.record[candidates].transpose(2, 0, 1)
-            rates = (
-                np.log((right + 0.1) / (tried + 2)),
-                np.log((right_early + 0.3) / (tried_early + 2)),
-            )
-            return [
-                *best,
-                best[2] ** 4,
-                *rates,
-                np.log1p(tried),
-                np.log1p(right),
-                best[0] * rates[0],
-            ]
+        def features(candidates: Places) -> Features:
+            of_spellings = {
+                "score": share**4,
+                "share": share,
+                "head_share": head,
+                "early_share": early,
+                "log_count": log_count,
+                "root_prior": np.sqrt(prior),
+                "rarity": share**4 * rarity,
+                "log_length": share**4 * log_length,
+                "is_split": share**4 * is_split,
+            }
+            best = {  # each label takes the largest of its spellings' values
+                name: owners.tally(as_parts(values, spellings), candidates)[..., 1]
+                for name, values in of_spellings.items()
+            }
+            matches, hits, head_matches, head_hits = self.record[candidates].transpose(2, 0, 1)
+            log_precision = np.log((hits + 0.1) / (matches + 2))
+            return best | {
+                "head_score": best["head_share"] ** 4,
+                "log_precision": log_precision,
+                "log_head_precision": np.log((head_hits + 0.3) / (head_matches + 2)),
+                "log_matches": np.log1p(matches),
+                "log_hits": np.log1p(hits),
+                "score_by_precision": best["score"] * log_precision,
+            }
 
-        return Look(owners.top(as_parts(hope, spellings), N_PROPOSED)[1], clues)
+        return Proposal(owners.top(as_parts(prior, spellings), N_PROPOSED)[1], features)

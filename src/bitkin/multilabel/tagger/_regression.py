@@ -28,7 +28,7 @@ from ..core import (
 )
 from ._lists import as_sparse
 from ._nearest import Nearest
-from ._sources import N_PROPOSED, Look, Voters, lead
+from ._sources import N_PROPOSED, Features, Proposal, Voters, lead
 
 _WIDTH = 256
 _MAX_WORK = 2e10  # the values of X times the labels
@@ -65,25 +65,30 @@ class Regression(Saved, name="Regression"):
         best = add_and_select(scores - self.frequencies, min(N_PROPOSED, scores.shape[1]))
         return unit_rows(Operator(as_sparse(best, scores.shape[1])) @ self.directions)
 
-    def looks(self, scores: list[Floats], own: Places | None) -> list[Look]:
+    def propose(self, scores: list[Floats], own: Places | None) -> dict[str, Proposal]:
+        """From the ridge regression's scores, and then any kernel regression's."""
         mean = np.asarray(np.mean(scores, axis=0, dtype=np.float32))
 
-        def clues(candidates: Places) -> list[Floats]:
-            both, *each = (
-                np.take_along_axis(s, candidates, 1).clip(-0.5, 1.5)
-                for s in (mean, scores[0], scores[-1])
+        def features(candidates: Places) -> Features:
+            both, ridge, kernel = (
+                np.take_along_axis(each, candidates, 1).clip(-0.5, 1.5)
+                for each in (mean, scores[0], scores[-1])
             )
-            logs = [np.log(0.02 + estimates.clip(0)) for estimates in each]
-            return [
-                both,
-                *each,
-                *logs,
-                lead(both),
-                np.log(0.1 + both.clip(0).sum(1, keepdims=True)),
-            ]
+            return {
+                "score": both,
+                "ridge": ridge,
+                "kernel": kernel,
+                "log_ridge": np.log(0.02 + ridge.clip(0)),
+                "log_kernel": np.log(0.02 + kernel.clip(0)),
+                "lead": lead(both),
+                "log_total": np.log(0.1 + both.clip(0).sum(1, keepdims=True)),
+            }
 
-        look = Look(add_and_select(mean, min(2 * N_PROPOSED, mean.shape[1]))[1], clues)
-        return [look, self.voters.look(self.points(mean), own)] if self.voters else [look]
+        best = add_and_select(mean, min(2 * N_PROPOSED, mean.shape[1]))[1]
+        proposals = {"regression": Proposal(best, features)}
+        if self.voters:
+            proposals["regression.vote"] = self.voters.propose(self.points(mean), own)
+        return proposals
 
 
 class RegressionFit:

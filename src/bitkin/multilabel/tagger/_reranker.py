@@ -1,4 +1,4 @@
-"""From the clues about a candidate label to the log-odds that it is right."""
+"""From the features about a candidate label to the log-odds that it is right."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated
@@ -16,7 +16,7 @@ _EPOCHS = 20
 _MAX_STEPS = 15_000
 _RATE = 0.01
 _DECAY = 0.05
-_MIN_HITS = 100  # the rows, and right and wrong candidates, that it takes to weigh the clues
+_MIN_HITS = 100  # the rows, and right and wrong candidates, that it takes to weigh the features
 _MAX_LINEAR = 100_000  # candidates, from which the linear part learns
 _PLENTY = 4000  # rows, with which a hidden layer is sure to pay
 _PRIOR = 20.0  # the penalty that holds the weights near those that ignore all but the blend
@@ -24,27 +24,43 @@ _PRIOR = 20.0  # the penalty that holds the weights near those that ignore all b
 
 @dataclass(frozen=True)
 class Reranker(Saved, name="Reranker"):
-    """A logistic regression on the standardised clues, plus perhaps one hidden layer."""
+    """A logistic regression on the standardised features, plus perhaps one hidden layer."""
 
-    mean: Annotated[Floats, Field("mean", Dense(np.float32, "clues"))]
-    scale: Annotated[Floats, Field("scale", Dense(np.float32, "clues"))]
-    linear: Annotated[Floats, Field("linear", Dense(np.float32, "clues+1"))]
-    hidden: Annotated[Floats, Field("hidden", Dense(np.float32, "clues+1", "units"))]
+    features: Annotated[list[str], Field("features", [str])]  # their names, in the weights' order
+    mean: Annotated[Floats, Field("mean", Dense(np.float32, "inputs"))]
+    scale: Annotated[Floats, Field("scale", Dense(np.float32, "inputs"))]
+    linear: Annotated[Floats, Field("linear", Dense(np.float32, "inputs+1"))]
+    hidden: Annotated[Floats, Field("hidden", Dense(np.float32, "inputs+1", "units"))]
     output: Annotated[Floats, Field("output", Dense(np.float32, "units"))]
 
-    def __call__(self, clues: Floats) -> Floats:
-        x = _inputs(clues.reshape(-1, clues.shape[2]), self.mean, self.scale)
-        return _forward(x, self.linear, self.hidden, self.output)[0].reshape(clues.shape[:2])
+    def _check_values(self) -> None:
+        if len(self.features) != len(self.mean):
+            raise ValueError("The reranker's names do not fit its weights.")
+
+    def __call__(self, features: Floats) -> Floats:
+        x = _inputs(features.reshape(-1, features.shape[2]), self.mean, self.scale)
+        return _forward(x, self.linear, self.hidden, self.output)[0].reshape(features.shape[:2])
+
+
+def stacked(features: dict[str, Floats], names: list[str]) -> Floats:
+    """The features with these names, as rows by candidates by features."""
+    columns = np.broadcast_arrays(*(features[name] for name in names))
+    return np.ascontiguousarray(np.array(columns, np.float32).transpose(1, 2, 0))
+
+
+def log_odds(chances: Floats) -> Floats:
+    chances = chances.clip(1e-9, 1 - 1e-6)
+    return np.log(chances / (1 - chances))
 
 
 def sigmoid(x: Floats) -> Floats:
     return 1 / (1 + np.exp(-x.clip(-60, 60)))
 
 
-def _inputs(clues: Floats, mean: Floats, scale: Floats) -> Floats:
+def _inputs(features: Floats, mean: Floats, scale: Floats) -> Floats:
     """With a last column of ones."""
-    x = np.ones((len(clues), len(mean) + 1), np.float32)
-    np.divide(clues - mean, scale, out=x[:, :-1])
+    x = np.ones((len(features), len(mean) + 1), np.float32)
+    np.divide(features - mean, scale, out=x[:, :-1])
     return x.clip(-12, 12, out=x)
 
 
@@ -57,35 +73,38 @@ def _loss(logits: Array, truth: Floats, counts: Floats | int = 1) -> float:
     return float(((np.logaddexp(0, logits) - truth * logits) * counts).sum(dtype=float))
 
 
-def fit_reranker(clues: Floats, truth: Floats, rng: np.random.Generator) -> Reranker:
-    """`clues` is rows by candidates by clues. With few rows, the first clue alone is calibrated.
-    The hidden layer is kept where it lowers the loss on a fifth of the rows, held out."""
-    flat, hits = clues.reshape(-1, clues.shape[2]), truth.ravel()
+def fit_reranker(
+    names: list[str], features: Floats, truth: Floats, rng: np.random.Generator
+) -> Reranker:
+    """`features` is rows by candidates by features. With few rows, the first feature alone is
+    calibrated. The hidden layer is kept where it lowers the loss on a fifth of the rows, held out.
+    """
+    flat, hits = features.reshape(-1, features.shape[2]), truth.ravel()
     some = slice(None, None, 1 + len(flat) // _MAX_LINEAR * 2)  # an odd step meets every rank
     mean = flat[some].mean(axis=0, dtype=float).astype(np.float32)
-    # Leaving a row out shifts some clues a little, against its labels. The floor keeps such a
-    # shift from being blown up into a clue.
+    # Leaving a row out shifts some features a little, against its labels. The floor keeps such a
+    # shift from being blown up into a feature.
     scale = np.maximum(flat[some].std(axis=0, dtype=float), 0.15).astype(np.float32)
     x = _inputs(flat[some], mean, scale)
-    # Without data, the log-odds are 8 times the first clue, less 4.
+    # Without data, the log-odds are 8 times the first feature, less 4.
     prior = np.zeros(x.shape[1])
     prior[0], prior[-1] = 8 * scale[0], 8 * mean[0] - 4
     rarer = min(hits.sum(), len(hits) - hits.sum())
-    if rarer < _MIN_HITS or len(clues) < _MIN_HITS:
+    if rarer < _MIN_HITS or len(features) < _MIN_HITS:
         x[:, 1:-1] = 0
     empty = np.empty((x.shape[1], 0), np.float32)
-    plain = Reranker(mean, scale, _logistic(x, hits[some], prior), empty, empty[0])
-    if rarer < 5 * _MIN_HITS or len(clues) < 5 * _MIN_HITS:
+    plain = Reranker(names, mean, scale, _logistic(x, hits[some], prior), empty, empty[0])
+    if rarer < 5 * _MIN_HITS or len(features) < 5 * _MIN_HITS:
         return plain
     # Most candidates are plainly wrong. A few of those, each counting for more, teach as much.
     chances = np.concatenate(
-        [sigmoid(plain(clues[rows])).ravel() for rows in chunks(len(clues), 512)]
+        [sigmoid(plain(features[rows])).ravel() for rows in chunks(len(features), 512)]
     )
     shares = np.clip(chances / 0.03 + hits, 0.03, 1)
     kept = np.flatnonzero(rng.random(len(shares)) < shares)
     x, hits, counts = _inputs(flat[kept], mean, scale), hits[kept], np.reciprocal(shares[kept])
-    if len(clues) < _PLENTY:
-        held = (rng.permutation(len(clues)) < len(clues) / 5)[kept // clues.shape[1]]
+    if len(features) < _PLENTY:
+        held = (rng.permutation(len(features)) < len(features) / 5)[kept // features.shape[1]]
         trial = _train(x[~held], hits[~held], counts[~held], plain.linear, rng)
         with_layer, without = (
             _loss(each, hits[held], counts[held])

@@ -1,7 +1,7 @@
-"""Sources of evidence. Each looks at some rows, proposes labels, and then gives clues about any.
+"""Sources of evidence. Each proposes labels for some rows, and then gives features of any label.
 
-A clue is one number about a row and a candidate label. A saved reranker has a weight for each
-clue by its place, so their order is part of the file format.
+A feature here is one number about a row and a candidate label. A saved reranker knows each by its
+name, so a name must keep its meaning.
 """
 
 from collections.abc import Callable
@@ -11,9 +11,9 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 import scipy.sparse
 
-from ..._kernels.arrays import Floats, Matrix, Places, Sparse
+from ..._kernels.arrays import Array, Floats, Matrix, Places, Sparse
 from ..._linalg.products import as_parts, csr_parts
-from ..._linalg.rows import unit_rows
+from ..._linalg.rows import squared_lengths, unit_rows
 from ..._util.locks import cached_property
 from ...io.format import Csr, Field, Saved
 from ._lists import Found, Lists, as_sparse, in_blocks, sliced
@@ -23,14 +23,22 @@ N_PROPOSED = 64
 _N_NEIGHBORS = 80
 
 
-class Look(NamedTuple):
-    proposed: Places  # for each row, best first; -1 is none
-    clues: Callable[[Places], list[Floats]]  # the first is a rough chance, from 0 to 1
+Features = dict[str, Floats]  # each has a row for each row, and a column for each candidate or one
+
+
+class Proposal(NamedTuple):
+    labels: Places  # for each row, best first; -1 is none
+    features: Callable[[Places], Features]  # of any candidates; "score" is the source's own opinion
 
 
 def lead(scores: Floats) -> Floats:
     """How far each candidate is behind the row's best."""
     return scores - scores.max(axis=1, keepdims=True)
+
+
+def is_empty(X: Matrix) -> Array:
+    """Which weighted rows have no feature that was seen in training."""
+    return squared_lengths(X) == 0 if scipy.sparse.issparse(X) else np.zeros(len(X), bool)
 
 
 def out_of_reach(vectors: Floats) -> Floats:
@@ -57,7 +65,7 @@ class Voters(Saved, name="Voters"):
         order = np.argsort(is_own, axis=1, kind="stable")[:, :-1]
         return np.take_along_axis(near, order, 1).clip(0, 1), np.take_along_axis(rows, order, 1)
 
-    def look(self, X: Matrix, without: Places | None = None) -> Look:
+    def propose(self, X: Matrix, without: Places | None = None) -> Proposal:
         near, rows = self.neighbors(X, without)
         # The narrow vote counts only a neighbour's lead over the farthest one. Its last term keeps
         # rounding from deciding among neighbours at one distance.
@@ -66,21 +74,26 @@ class Voters(Saved, name="Voters"):
             as_parts(w / np.maximum(w.sum(1, keepdims=True), 1e-30), rows) for w in weights
         )
 
-        def clues(candidates: Places) -> list[Floats]:
-            votes = [self._labels.tally(each, candidates)[..., 0] for each in (broad, narrow)]
+        def features(candidates: Places) -> Features:
+            broad_vote, narrow_vote = (
+                self._labels.tally(each, candidates)[..., 0] for each in (broad, narrow)
+            )
             total, nearest = self._labels.tally(as_parts(near, rows), candidates).transpose(2, 0, 1)
-            logs = [np.log(0.005 + each) for each in (*votes, total)]
-            return [
-                *votes,
-                *logs,
-                nearest,
-                lead(nearest),
-                lead(logs[0]),
-                near[:, :1],
-                near[:, 9:10],
-            ]
+            log_broad = np.log(0.005 + broad_vote)
+            return {
+                "score": broad_vote,
+                "narrow": narrow_vote,
+                "log_broad": log_broad,
+                "log_narrow": np.log(0.005 + narrow_vote),
+                "log_total": np.log(0.005 + total),
+                "nearest": nearest,
+                "nearest_lead": lead(nearest),
+                "log_broad_lead": lead(log_broad),
+                "first_similarity": near[:, :1],
+                "tenth_similarity": near[:, 9:10],
+            }
 
-        return Look(self._labels.top(broad, N_PROPOSED)[1], clues)
+        return Proposal(self._labels.top(broad, N_PROPOSED)[1], features)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,12 +113,12 @@ class Centroids(Saved, name="Centroids"):
 
         return cls(Nearest(in_blocks(Y.shape[1], centres, n_threads)))
 
-    def look(self, X: Matrix) -> Look:
-        def clues(candidates: Places) -> list[Floats]:
+    def propose(self, X: Matrix) -> Proposal:
+        def features(candidates: Places) -> Features:
             near = self.centres.similarities(X, candidates).clip(-1, 1)
-            return [near, lead(near), np.sqrt(near.clip(0))]
+            return {"score": near, "lead": lead(near), "root": np.sqrt(near.clip(0))}
 
-        return Look(self.centres.find(X, N_PROPOSED, 10_000)[1], clues)
+        return Proposal(self.centres.find(X, N_PROPOSED, 10_000)[1], features)
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,16 +146,22 @@ class Associations(Saved, name="FeatureLabels"):
         starts, features, values = csr_parts(X)
         return self._lists.top((starts, features, np.abs(values)), k)
 
-    def look(self, X: Sparse) -> Look:
-        starts, features, values = csr_parts(X)
-        weighted, plain = (
-            (starts, features, np.abs(values)),
-            (starts, features, np.ones_like(values)),
-        )
+    def propose(self, X: Sparse) -> Proposal:
+        starts, columns, values = csr_parts(X)
+        weighted = starts, columns, np.abs(values)
+        plain = starts, columns, np.ones_like(values)
 
-        def clues(candidates: Places) -> list[Floats]:
-            tallies = np.dstack([self._lists.tally(each, candidates) for each in (plain, weighted)])
-            logs = np.log(0.01 + tallies).transpose(2, 0, 1)
-            return [tallies[..., 1], *logs, lead(logs[2]), np.log1p(np.diff(starts))[:, None]]
+        def features(candidates: Places) -> Features:
+            total, largest = self._lists.tally(plain, candidates).transpose(2, 0, 1)
+            log_weighted = np.log(0.01 + self._lists.tally(weighted, candidates))
+            return {
+                "score": largest,
+                "log_sum": np.log(0.01 + total),
+                "log_max": np.log(0.01 + largest),
+                "log_weighted_sum": log_weighted[..., 0],
+                "log_weighted_max": log_weighted[..., 1],
+                "lead": lead(log_weighted[..., 0]),
+                "log_length": np.log1p(np.diff(starts))[:, None],
+            }
 
-        return Look(self.likeliest(X, N_PROPOSED)[1], clues)
+        return Proposal(self.likeliest(X, N_PROPOSED)[1], features)

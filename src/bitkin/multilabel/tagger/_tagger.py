@@ -18,16 +18,16 @@ from ..._util.estimators import generator_from, unchanged_on_error
 from ..._util.labels import as_labels, decode_labels, encode_labels, joined_classes
 from ..._util.threads import resolve_threads
 from ..._util.validation import check_int, check_penalty, check_real, is_auto
-from ...io.format import Dense, Field, without_underscores
+from ...io.format import Dense, Field, Saved
 from ...metrics import propensities_of_counts
 from ..core import Scorer, WeighingTagger, best_cut, check_any_label, choose_weighting
-from ..released import Sources, logits_of, voters_of
 from ._explanation import Explanation, as_one_row, reasons
 from ._learning import Naming, Past, Sample, learn
 from ._lists import as_sparse
 from ._model import Items, Model
-from ._reranker import Reranker, fit_reranker, sigmoid
-from ._training import PENALTY, Training, Trials, is_empty
+from ._reranker import Reranker, fit_reranker, log_odds, sigmoid
+from ._sources import is_empty
+from ._training import PENALTY, Training, Trials
 
 
 class Tagger(WeighingTagger, name="Tagger"):
@@ -73,9 +73,8 @@ class Tagger(WeighingTagger, name="Tagger"):
     [['round'], ['red', 'round']]
     """
 
-    _model_: Annotated[Model, Field("model", optional=True)]
+    _model_: Annotated[Model, Field("model", Saved)]
     _sample_: Annotated[Sample, Field("sample", optional=True)]
-    _sources_: Annotated[Sources, Field("sources", optional=True)]  # in their place, in version 1
     # For the trials' best candidates: their log-odds, their rarity, and whether each is right.
     _outcomes_: Annotated[
         Floats, Field("outcomes", Dense(np.float32, 3, "trials", "best"), optional=True)
@@ -86,7 +85,6 @@ class Tagger(WeighingTagger, name="Tagger"):
     # For each label: its log-odds in a row with no known feature, and its log inverse propensity.
     _prior_: Annotated[Floats, Field("prior", Dense(np.float32, "labels"))]
     _rarity_: Annotated[Floats, Field("rarity", Dense(np.float32, "labels"))]
-    _migrations = {1: without_underscores("_sources_ _reranker_ _missed_ _prior_ _rarity_")}
 
     def __init__(
         self,
@@ -106,7 +104,7 @@ class Tagger(WeighingTagger, name="Tagger"):
         if not is_auto(self.threshold):
             check_real(self.threshold, "threshold", 0, 1)
 
-    def partial_fit(self, X: Any, y: Any = None, classes: Any = None, *, Y: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any = None, classes: Any = None) -> Self:
         """Learn from more rows, which may have new labels, in a fraction of a whole fit's time.
 
         Each time that the rows have grown by a quarter, it fits all afresh. After an error the
@@ -119,16 +117,14 @@ class Tagger(WeighingTagger, name="Tagger"):
             As for `fit`. A matrix of labels may have more columns than before.
         classes : ignored
             Unlike scikit-learn's classifiers, it need not know all the labels in advance.
-        Y : labels
-            Another name for `y`.
 
         Returns
         -------
         self
         """
-        if not hasattr(self, "classes_") or (y is not None and Y is not None):
-            return self.fit(X, y, Y=Y)
-        return self._update(Items(self._check(X)), y if Y is None else Y, None, afresh=False)
+        if not hasattr(self, "classes_"):
+            return self.fit(X, y)
+        return self._update(Items(self._check(X)), y, None, afresh=False)
 
     def _fit(self, X: Matrix, Y: Sparse, n_threads: int) -> None:
         self._learn(Items(X), Y, None, None)
@@ -136,10 +132,7 @@ class Tagger(WeighingTagger, name="Tagger"):
     def _update(self, items: Items, y: Any, naming: Naming | None, afresh: bool) -> Self:
         """`fit` or `partial_fit`, on checked rows. New words may have widened them."""
         self._check_params()
-        if not afresh and not hasattr(self, "_model_"):
-            raise ValueError(
-                "This model was saved by an earlier release, and only predicts. Fit it again."
-            )
+        model = None if afresh else self._model_.updatable()
         form, given, Y = encode_labels(y, items.shape[0])
         if afresh:
             check_any_label(Y.nnz)
@@ -157,9 +150,7 @@ class Tagger(WeighingTagger, name="Tagger"):
         with unchanged_on_error(self), one_blas_thread():
             self._form_ = form if afresh or self._form_ == "classes" else self._form_
             self.classes_, self.n_features_in_ = classes, items.shape[1]
-            self._learn(
-                items, Y, naming, None if afresh else Past(self._model_, self._sample_, old)
-            )
+            self._learn(items, Y, naming, model and Past(model, self._sample_, old))
         return self
 
     def _learn(self, items: Items, Y: Sparse, naming: Naming | None, past: Past | None) -> None:
@@ -169,8 +160,7 @@ class Tagger(WeighingTagger, name="Tagger"):
         else:
             self._weighting_ = choose_weighting(items.X, Y, n_threads, rng)
             self._reranker_, self.threshold_ = None, 0.5
-            for stale in vars(self).keys() & {"_sources_", "_outcomes_"}:
-                delattr(self, stale)
+            vars(self).pop("_outcomes_", None)
         items = replace(items, X=self._weighting_(items.X))
         alpha = None if is_auto(self.alpha) else float(self.alpha)
         training = Training(items.X, Y, None, alpha, n_threads, rng, self.verbose)
@@ -183,7 +173,7 @@ class Tagger(WeighingTagger, name="Tagger"):
         voters, counts = self._model_.voters, self._model_.counts
         n_rows, empty = voters.labels.shape[0], voters.labels[is_empty(voters.rows.rows)]
         overall = (counts + 0.01) / (n_rows + 0.02)
-        self._prior_ = _log_odds(
+        self._prior_ = log_odds(
             ((empty.sum(axis=0) + 2 * overall) / (empty.shape[0] + 2)).astype("f")
         )
         rarity = -np.log(propensities_of_counts(counts, n_rows)).astype(np.float32)
@@ -195,10 +185,10 @@ class Tagger(WeighingTagger, name="Tagger"):
             self._rarity_ = rarity
 
     def _calibrate(self, trials: Trials, rarity: Floats, rng: np.random.Generator) -> None:
-        self._reranker_ = reranker = fit_reranker(trials.clues, trials.truth, rng)
+        self._reranker_ = reranker = fit_reranker(trials.names, trials.features, trials.truth, rng)
         self._missed_ = float(trials.n_true - trials.truth.sum() + 1) / len(trials.truth)
         logits = np.vstack(
-            [*map(reranker, np.array_split(trials.clues, len(trials.clues) // 512 + 1))]
+            [*map(reranker, np.array_split(trials.features, len(trials.features) // 512 + 1))]
         )
         best = (
             np.arange(len(logits))[:, None],
@@ -291,7 +281,7 @@ class Tagger(WeighingTagger, name="Tagger"):
             A 0/1 matrix of shape (n, n_labels), a list of lists, or an array of shape (n,).
         """
         check_is_fitted(self)
-        if self._form_ == "classes" or not hasattr(self, "_model_") or self._cut() < 1e-3:
+        if self._form_ == "classes" or self._cut() < 1e-3:
             return super().predict(X)
         X, width = self._check(X), len(self.classes_)
         parts = {-1: scipy.sparse.csr_array((0, width), dtype=np.int64)}
@@ -342,12 +332,7 @@ class Tagger(WeighingTagger, name="Tagger"):
             raise ValueError(f"feature_names must name each of the {X.shape[1]:,} features.")
         scores, labels = self._scorer(X).score(X, k)
         x = self._weighting_(X.X if isinstance(X, Items) else X)
-        if model := getattr(self, "_model_", None):
-            near, rows = (each[0] for each in model.voters.neighbors(x))
-            weights, votes = model.margins.weights[labels[0]], model.voters.labels
-        else:
-            near, rows = voters_of(self._sources_, x)
-            weights, votes = self._sources_.ridge.weights[:, labels[0]].T, self._sources_.labels
+        weights, (near, rows), votes = self._model_.reasons(x, labels[0])
         voters = near * ~is_empty(x), rows
         found = reasons(x, weights, voters, votes[rows.clip(0)][:, labels[0]], names, limits)
         listed = zip(self.classes_[labels[0]].tolist(), scores[0].tolist(), found, strict=True)
@@ -367,32 +352,19 @@ class Tagger(WeighingTagger, name="Tagger"):
         def score(block: Matrix, k: int) -> tuple[Floats, Places]:
             items = block if isinstance(block, Items) else Items(block)
             items = replace(items, X=self._weighting_(items.X))
-            if self._reranker_ is None or not hasattr(self, "_model_"):
-                logits = self._all_logits(items.X) + np.float32(tail_weight) * self._rarity_
-                return add_and_select(self._chances(logits), k)
-            return self._ranked(items, self._reranker_, np.float32(tail_weight), k)
+            if self._reranker_:
+                return self._ranked(items, self._reranker_, np.float32(tail_weight), k)
+            logits = self._prior_ + np.float32(tail_weight) * self._rarity_
+            return add_and_select(self._chances(np.tile(logits, (items.shape[0], 1))), k)
 
-        is_small = not hasattr(self, "_model_") or self._model_.regression or not self._reranker_
-        return Scorer(score, max(4096, len(self.classes_) * bool(is_small)), 2e-4)
-
-    def _all_logits(self, X: Matrix) -> Floats:
-        logits = np.tile(self._prior_, (X.shape[0], 1))
-        if self._reranker_ and (filled := ~is_empty(X)).any():
-            logits[filled] = logits_of(self._sources_, X, self._reranker_, self._missed_)[filled]
-        return logits
+        width = self._model_.width if self._reranker_ else max(4096, len(self.classes_))
+        return Scorer(score, width, 2e-4)
 
     def _ranked(
         self, items: Items, reranker: Reranker, tail_weight: Any, k: int
     ) -> tuple[Floats, Places]:
         model = self._model_
-        if (model.names and items.texts is None) or (model.meanings and items.vectors is None):
-            raise TypeError("This tagger needs the texts themselves. Call its TextTagger.")
-        candidates, clues = model.evidence(items)
-        logits, empty = reranker(clues), is_empty(items.X)
-        if model.names or model.meanings:
-            empty &= [not text.strip() for text in items.texts or ()]
-        if model.names:  # the trials may have had no label without examples to learn from
-            logits = np.maximum(logits, _log_odds(clues[..., -1]))
+        candidates, logits, empty = model.logits(items, reranker)
         logits[empty] = self._prior_[candidates[empty]]
         chances = sigmoid(logits + tail_weight * self._rarity_[candidates])
         # All the labels share those that the candidates miss in an average row.
@@ -422,8 +394,3 @@ class Tagger(WeighingTagger, name="Tagger"):
         # That tag would promise that `predict` is `decision_function` cut at 0.
         tags.target_tags.multi_output = False
         return tags
-
-
-def _log_odds(chances: Floats) -> Floats:
-    chances = chances.clip(1e-9, 1 - 1e-6)
-    return np.log(chances / (1 - chances))

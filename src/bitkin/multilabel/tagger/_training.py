@@ -7,7 +7,6 @@ import numpy as np
 import scipy.sparse
 
 from ..._kernels.arrays import Floats, Matrix, Places, Sparse
-from ..._linalg.rows import squared_lengths
 from ..._util.progress import counter, map_chunks
 from ..._util.threads import chunks
 from ._margins import Margins, has_labels, rivals_of
@@ -15,6 +14,7 @@ from ._model import Items, Meanings, Model
 from ._names import Names
 from ._nearest import Nearest
 from ._regression import RegressionFit
+from ._reranker import stacked
 from ._sources import Associations, Centroids, Voters, out_of_reach
 
 MAX_TRIALS = 16_000  # training rows from which the reranker learns
@@ -26,7 +26,8 @@ class Trials(NamedTuple):
     """Some training rows, each judged by sources that had not seen it."""
 
     candidates: Places
-    clues: Floats
+    names: list[str]  # of the features
+    features: Floats  # rows by candidates by features
     truth: Floats  # whether each candidate is right
     n_true: int  # the rows' labels, candidates or not
 
@@ -105,22 +106,29 @@ class Training:
         parts = 12 if self.X.shape[0] < 2500 else 5  # few rows would miss a fifth too much
         n_folds = min(len(rows), -(-parts * len(rows) // self.X.shape[0]))
 
+        names: list[str] = []
+
         def judged(fold: Places) -> list[tuple[Places, Floats, Floats]]:
             own, held = rows[fold], items[fold]
             without = self._without(model, own, held)
 
             def judge(part: slice) -> tuple[Places, Floats, Floats]:
                 scores = regression.scores_without(own[part]) if regression else None
-                candidates, clues = without.evidence(held[part], own[part], scores)
-                return candidates, clues, has_labels(self.Y[own[part]], candidates)
+                candidates, features = without.evidence(held[part], own[part], scores)
+                names[:] = features
+                return (
+                    candidates,
+                    stacked(features, [*features]),
+                    has_labels(self.Y[own[part]], candidates),
+                )
 
             bar = "trials", self.verbose, "rows"
             return map_chunks(judge, chunks(len(own), 256), self.n_threads, *bar)
 
         folds = np.array_split(self.rng.permutation(len(rows)), n_folds)
         found = [part for fold in folds for part in judged(fold)]
-        candidates, clues, truth = map(np.concatenate, zip(*found, strict=True))
-        return Trials(candidates, clues, truth, self.Y[rows].nnz)
+        candidates, features, truth = map(np.concatenate, zip(*found, strict=True))
+        return Trials(candidates, names, features, truth, self.Y[rows].nnz)
 
     def _without(self, model: Model, own: Places, held: Items) -> Model:
         kept = np.delete(np.arange(self.X.shape[0]), own)
@@ -151,8 +159,3 @@ class Training:
 
 def counts_of(Y: Sparse) -> Floats:
     return np.bincount(Y.indices, minlength=Y.shape[1]).astype(np.float32)
-
-
-def is_empty(X: Matrix) -> Matrix:
-    """Which weighted rows have no feature that was seen in training."""
-    return squared_lengths(X) == 0 if scipy.sparse.issparse(X) else np.zeros(len(X), bool)

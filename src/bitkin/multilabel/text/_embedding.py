@@ -19,7 +19,7 @@ def checked(
 ) -> Callable[[list[str]], Floats] | None:
     """`embed`, made to give unit rows of one width: that of the `fitted` tagger, if there is one.
     None where no encoder is used."""
-    meanings = getattr(getattr(fitted, "_model_", None), "meanings", None)
+    meanings = fitted and fitted._model_.meanings
     if embed is None and meanings:
         raise ValueError(
             "This model was fitted with embed=, which no file holds. In Python, call "

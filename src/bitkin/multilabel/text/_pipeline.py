@@ -16,7 +16,7 @@ from ..._linalg.rows import unit_rows
 from ..._util.estimators import check_features, unchanged_on_error
 from ..._util.validation import check_choice
 from ...io.datasets import Layout, MultilabelData
-from ...io.format import Dense, Field, State, blank, restore, without_underscores
+from ...io.format import Dense, Field
 from ..core import WeighingTagger, idf_weights
 
 
@@ -33,14 +33,6 @@ class TaggerHolder(Learner):
     idf_: Annotated[Any, Field("idf", Dense(np.floating, "features"), None)]
     _label_counts_: Annotated[Any, Field("label_counts", Dense(np.int64, "labels"))]
     _n_rows_: Annotated[int, Field("n_rows")]
-    _migrations = {1: without_underscores("tagger_ idf_ _label_counts_ _n_rows_")}
-
-
-def _from_version_1(state: State) -> State:
-    if old := state.pop("_layout_", None):  # it was a dictionary, with arrays for its lists
-        lists = {n: v.tolist() for n, v in old.items() if getattr(v, "dtype", None) == "O"}
-        state["layout"] = restore(blank("Layout"), old | lists, 1)
-    return state
 
 
 class TagPipeline(TaggerHolder, FeatureLearner, name="TagPipeline"):
@@ -63,7 +55,6 @@ class TagPipeline(TaggerHolder, FeatureLearner, name="TagPipeline"):
     """
 
     _layout_: Annotated[Layout, Field("layout")]
-    _migrations = {1: _from_version_1}
 
     def __init__(self, tagger: Any, *, weighting: str = "auto"):
         self.tagger = tagger

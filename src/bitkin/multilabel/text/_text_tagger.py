@@ -22,7 +22,7 @@ from ..._util.validation import (
     check_real,
     is_auto,
 )
-from ...io.format import Dense, Field, State, without_underscores
+from ...io.format import Dense, Field, Saved, State
 from ..core import WeighingTagger, idf_weights
 from ..tagger import Explanation, Items, Naming, Tagger
 from ._embedding import Embed, checked
@@ -59,7 +59,7 @@ class TextTagger(TaggerHolder, name="TextTagger"):
     tagger_ : the fitted tagger
     terms_ : array of str
         The features: at most a million terms, in lower case.
-    label_names_, classes_ : array
+    classes_ : array
         The labels themselves, with any that have only a name.
     names_ : dict
         Each named label's name, and then its synonyms.
@@ -75,11 +75,10 @@ class TextTagger(TaggerHolder, name="TextTagger"):
     'cod'
     """
 
-    _vocabulary_: Annotated[Vocabulary, Field("vocabulary")]
+    _vocabulary_: Annotated[Vocabulary, Field("vocabulary", Saved)]
     _reading_: Annotated[tuple[str | None, ...], Field("reading", tuple, optional=True)]
     # A label and one of its names, then the next pair, and so on, in the labels' order.
-    _names_: Annotated[Array, Field("names", Dense(np.object_, "names"), optional=True)]
-    _migrations = {1: without_underscores("_vocabulary_ _reading_")}
+    _names_: Annotated[Array, Field("names", Dense(np.object_, "names"))]
 
     def __init__(
         self,
@@ -139,10 +138,6 @@ class TextTagger(TaggerHolder, name="TextTagger"):
         """
         if not hasattr(self, "tagger_"):
             return self.fit(texts, y, label_names)
-        if self._vocabulary_.is_released:
-            raise ValueError(
-                "This model was saved by an earlier release, and only predicts. Fit it again."
-            )
         return self._learn(
             copy.copy(self.tagger_), self._vocabulary_, texts, y, label_names, self.names_
         )
@@ -208,10 +203,8 @@ class TextTagger(TaggerHolder, name="TextTagger"):
         return self._vocabulary_.terms
 
     @property
-    def label_names_(self) -> Array:
+    def classes_(self) -> Array:
         return self.tagger_.classes_
-
-    classes_ = label_names_
 
     @property
     def threshold_(self) -> float:
@@ -237,10 +230,8 @@ class TextTagger(TaggerHolder, name="TextTagger"):
 
     def _read(self, texts: list[str]) -> tuple[Sparse, list[str]]:
         check_is_fitted(self)
-        if self._vocabulary_.is_released:
-            return with_idf(self._vocabulary_.counter.transform(texts), self.idf_), texts
-        plains = [*map(plain, texts)]
-        return with_idf(self._vocabulary_.counts(plains), self.idf_), plains
+        counts, plains = self._vocabulary_.read(texts)
+        return with_idf(counts, self.idf_), plains
 
     def _items(self, texts: Iterable[str]) -> Any:
         X, plains = self._read(texts := _as_texts(texts))
@@ -350,7 +341,7 @@ class TextTagger(TaggerHolder, name="TextTagger"):
 
     @property
     def _pairs(self) -> Array:
-        return getattr(self, "_names_", np.empty(0, object)).reshape(-1, 2)
+        return self._names_.reshape(-1, 2)
 
     def _name_of(self, label: Any) -> str | None:
         pairs = self._pairs

@@ -8,14 +8,13 @@ from typing import Annotated, Any
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
-from sklearn.feature_extraction.text import CountVectorizer
 
 from ..._kernels.arrays import Sparse
 from ..._kernels.averaging.groups import number_objects
 from ..._util.locks import cached_property
 from ..._util.threads import chunks
 from ...io.format import Dense, Field, Saved
-from ._words import words_of
+from ._words import plain, words_of
 
 _MAX_TERMS = 1_000_000
 _MANY_TEXTS = 2000  # from which a term that only one of them has is left out
@@ -28,24 +27,16 @@ class Vocabulary(Saved, name="Vocabulary"):
     "bibli*" and "*othek". Those join the forms of a word, and compounds with their parts."""
 
     terms: Annotated[NDArray[np.object_], Field("terms", Dense(np.object_, "features"))]
-    # "characters" and "ngrams"; or, from format version 1, the options of a CountVectorizer.
-    options: Annotated[dict[str, Any], Field("options", dict)]
-
-    @property
-    def is_released(self) -> bool:
-        return "ngrams" not in self.options
-
-    @cached_property
-    def counter(self) -> CountVectorizer:
-        return CountVectorizer(vocabulary=self.terms.tolist(), dtype=np.float32, **self.options)
+    options: Annotated[dict[str, Any], Field("options", dict)]  # "characters" and "ngrams"
 
     @cached_property
     def _columns(self) -> dict[str, int]:
         return {term: column for column, term in enumerate(self.terms.tolist())}
 
-    def counts(self, texts: list[str]) -> Sparse:
-        """Of `plain` texts."""
-        return self._in_terms(*self._tokens(texts))
+    def read(self, texts: list[str]) -> tuple[Sparse, list[str]]:
+        """The counts of the texts' terms, and the texts in `plain` form."""
+        plains = [*map(plain, texts)]
+        return self._in_terms(*self._tokens(plains)), plains
 
     def extended(self, texts: list[str]) -> tuple["Vocabulary", Sparse]:
         """With the terms of these `plain` texts, and their counts. Columns stay where they were."""

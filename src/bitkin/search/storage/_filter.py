@@ -1,10 +1,11 @@
 """From the `allowed` of a search to its rows."""
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from ...io.format import Field, Saved, State
 from ._buffer import Buffer
 from ._ids import AnyIds, Ids, IdsLike, as_ids, check_type
 from ._marks import NO_MARKS, Marks, joined
@@ -20,8 +21,10 @@ class _Resolved(NamedTuple):
     kept: Marks
 
 
-class Filter:
+class Filter(Saved, name="Filter"):
     """A set of ids to pass as `allowed`, which remembers its rows. `index.filter` makes one."""
+
+    _ids: Annotated[AnyIds, Field("ids", np.ndarray)]
 
     def __init__(self, ids: IdsLike) -> None:
         self._ids = as_ids(ids, "allowed", missing=True).copy()
@@ -40,8 +43,8 @@ class Filter:
     def __repr__(self) -> str:
         return f"<Filter of {len(self._ids):,} ids>"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Filter, (self._ids,)
+    def _adopt(self, contents: State) -> None:
+        Filter.__init__(self, contents["_ids"])
 
     def _resolve(self, store: Store) -> Selection:
         check_type(self._ids, store.id_type, "allowed")
