@@ -37,7 +37,7 @@ def tiny_steps(monkeypatch):
     """Makes small inputs use threads and many steps, as large ones do."""
     monkeypatch.setattr("bitkin._util.threads.INLINE_SECONDS", 1e-12)
     monkeypatch.setattr("bitkin._util.threads.STEP_SECONDS", 1e-6)
-    monkeypatch.setattr("bitkin.search.storage._view.STEP_SECONDS", 1e-6)
+    monkeypatch.setattr("bitkin.storage._view.STEP_SECONDS", 1e-6)
 
 
 @pytest.fixture

@@ -231,7 +231,7 @@ def large_taggers():
     with (
         mock.patch(f"{folder}._regression._MAX_WORK", 0),  # no regression, as on a catalogue
         mock.patch(f"{folder}._reranker._PLENTY", 0),  # a hidden layer, from 500 rows
-        mock.patch(f"{folder}._nearest._FEW", 100),  # a VectorIndex
+        mock.patch(f"{folder}._neighbors._FEW", 100),  # a VectorIndex
         mock.patch("bitkin.vectors._plan.MIN_LISTED", 100),
     ):
         models = {

@@ -9,7 +9,7 @@ from bitkin import VectorIndex
 from bitkin._kernels.linalg.sums import add_by_group
 from bitkin._kernels.vectors.stored import rotate
 from bitkin._util.simd import wide_vectors
-from bitkin.search.storage import store_of
+from bitkin.storage import store_of
 from bitkin.vectors._centres import Centres
 from bitkin.vectors._finder import Setting
 

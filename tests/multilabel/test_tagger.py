@@ -29,7 +29,7 @@ def documents(n_rows, seed):
 
 
 (X, Y), (X_TEST, Y_TEST) = documents(1200, 1), documents(1500, 2)
-AFFORDABLE = "bitkin.multilabel.tagger._learning.is_affordable"
+AFFORDABLE = "bitkin.multilabel.tagger._fitting.is_affordable"
 
 
 @pytest.fixture(scope="module", params=["small", "large"])
@@ -80,9 +80,7 @@ def test_an_update_is_nearly_as_good_as_a_whole_fit_and_a_failed_one_changes_not
         updated = Tagger(random_state=0).fit(X[:1080], Y[:1080, :140])
         before = pickle.dumps(updated)
         with (
-            mock.patch(
-                "bitkin.multilabel.tagger._margins.fit_margins", side_effect=KeyboardInterrupt
-            ),
+            mock.patch("bitkin.multilabel.tagger._svms.fit_margins", side_effect=KeyboardInterrupt),
             pytest.raises(KeyboardInterrupt),
         ):
             updated.partial_fit(X[1080:], Y[1080:])
@@ -106,8 +104,8 @@ def test_nothing_costs_rows_times_labels():
 
 
 def test_wide_dense_rows_and_rows_of_zeros_go_through_a_vector_index(monkeypatch):
-    monkeypatch.setattr("bitkin.multilabel.tagger._nearest._FEW", 50)
-    monkeypatch.setattr("bitkin.multilabel.tagger._nearest._MAX_WIDTH", 64)
+    monkeypatch.setattr("bitkin.multilabel.tagger._neighbors._FEW", 50)
+    monkeypatch.setattr("bitkin.multilabel.tagger._neighbors._MAX_WIDTH", 64)
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(6, 100))[classes := rng.integers(6, size=300)] + rng.normal(
         size=(300, 100)

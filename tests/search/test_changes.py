@@ -11,8 +11,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from bitkin import FlatIndex, load, save
-from bitkin.search.storage import Store, selection_of, store_of
-from bitkin.search.storage._buffer import Buffer
+from bitkin.storage import Store, selection_of, store_of
+from bitkin.storage._buffer import Buffer
 
 
 def random_codes(n):
@@ -81,7 +81,7 @@ def test_a_mapped_index_is_not_copied_and_never_writes_to_its_file(index_class, 
 
 def test_a_search_sees_the_index_wholly_before_or_after_a_change(index_class, monkeypatch):
     """Each batch of 50 has one code and ids in a row, so a batch seen in part would show."""
-    monkeypatch.setattr("bitkin.search.storage._buffer.REMAP_BYTES", 4000)
+    monkeypatch.setattr("bitkin.storage._buffer.REMAP_BYTES", 4000)
     index, query, done = index_class(64), np.zeros((1, 1), np.uint64), threading.Event()
 
     def read():

@@ -173,7 +173,7 @@ class Model(RuleBasedStateMachine):
 
 
 def test_an_index_acts_as_the_model_does(index_class, tiny_steps, tmp_path, monkeypatch):
-    monkeypatch.setattr("bitkin.search.storage._buffer.REMAP_BYTES", 8000)
+    monkeypatch.setattr("bitkin.storage._buffer.REMAP_BYTES", 8000)
     run_state_machine_as_test(
         lambda: Model(index_class, tmp_path / "index.bitkin"),
         settings=settings(max_examples=settings().max_examples + 20, stateful_step_count=25),

@@ -8,7 +8,7 @@ import reference
 from numpy.testing import assert_array_equal
 
 from bitkin import ITQHasher, VectorIndex
-from bitkin.search.storage import store_of
+from bitkin.storage import store_of
 
 N, DIM = 24_000, 48
 ROWS, TOPICS = reference.embeddings(N, DIM)

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..io.files import Source
 from ..io.tables import read_ids
-from ..search.storage import store_of
+from ..storage import store_of
 
 IDS_HELP = "a .npy array, or text with one id a line"
 

@@ -9,7 +9,7 @@ from ..io.files import FileFormatError
 from ..io.format import load, save
 from ..search import FlatIndex
 from ..search.codes import Codes, as_codes
-from ..search.storage import AnyIds, Store, as_ids, new_ids, store_of, with_store
+from ..storage import AnyIds, Store, as_ids, new_ids, store_of, with_store
 from ._shard import Facts, Shard
 
 

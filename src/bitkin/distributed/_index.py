@@ -12,7 +12,7 @@ from .._util.validation import check_int
 from ..search import Distances, FlatIndex, as_batch, as_weights, check_radius
 from ..search.codes import as_queries
 from ..search.scan import Method, asymmetric_method, hamming_method, no_neighbors
-from ..search.storage import (
+from ..storage import (
     MAX_K,
     Allowed,
     AnyIds,

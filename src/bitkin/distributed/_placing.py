@@ -10,7 +10,7 @@ from distributed import Client, Future
 
 from .._util.threads import even_parts
 from .._util.validation import counting_from
-from ..search.storage import AnyIds, IdType, as_ids, check_countable, new_ids, store_of
+from ..storage import AnyIds, IdType, as_ids, check_countable, new_ids, store_of
 from ._chunks import is_chunked, lined_up
 from ._shard import Maker, Shard
 from ._shards import Calls, Held, hold, least_loaded

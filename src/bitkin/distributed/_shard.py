@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._kernels.arrays import Array, Words
-from ..search.storage import (
+from ..storage import (
     AnyIds,
     Filter,
     pack_texts,

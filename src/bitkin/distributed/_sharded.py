@@ -16,7 +16,7 @@ from .._util.locks import new_lock
 from .._util.memory import require_memory
 from .._util.threads import resolve_threads
 from ..io.files import FileFormatError, PathLike
-from ..search.storage import (
+from ..storage import (
     Allowed,
     AnyIds,
     Filter,

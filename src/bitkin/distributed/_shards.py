@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from distributed import Client, Future
 
-from ..search.storage import AnyIds
+from ..storage import AnyIds
 from ._shard import Facts, SourceChanged, call
 from ._spread import DataLostError, naming_losses
 

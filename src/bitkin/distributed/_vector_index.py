@@ -14,7 +14,7 @@ from .._kernels.arrays import Array, Floats
 from ..io.files import FileFormatError
 from ..io.format import load, save
 from ..search import as_batch
-from ..search.storage import Allowed, AnyIds, store_of, twin_of
+from ..storage import Allowed, AnyIds, store_of, twin_of
 from ..vectors import VectorIndex, as_vectors, joined, search_quietly
 from ._shard import Facts, Shard
 from ._sharded import Sharded

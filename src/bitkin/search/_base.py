@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from .._util.arrays import as_numbers
 from ..io.format import Field, State
+from ..storage import AnyIds, IdsLike, Index, Store, take
 from .codes import Codes, as_codes, check_n_bits, n_words
-from .storage import AnyIds, IdsLike, Index, Store, take
 
 
 def as_batch(queries: Any) -> tuple[Any, int | slice]:

@@ -8,9 +8,9 @@ from .._kernels.arrays import Ints, Words
 from .._kernels.search.tanimoto import fill_columns
 from .._util.memory import require_memory
 from .._util.threads import chunks
+from ..storage import aligned
 from ._runs import extended
 from .codes import Codes, hamming_distances
-from .storage import aligned
 
 MIN_ROWS = 2048  # fewer are as quickly scanned
 MAX_WORDS = 2**26  # of a run, so that searching one is short enough to answer Ctrl-C

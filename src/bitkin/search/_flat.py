@@ -8,6 +8,18 @@ from numpy.typing import ArrayLike
 from .._kernels.arrays import Array, Floats, Ints
 from .._util.arrays import as_numbers
 from .._util.validation import as_real_matrix, check_int, check_magnitude, check_real, not_finite
+from ..storage import (
+    MAX_K,
+    NO_MARKS,
+    Allowed,
+    AnyIds,
+    Ids,
+    Selection,
+    Store,
+    View,
+    selection_of,
+    take,
+)
 from ._base import CodeIndex, as_batch
 from ._groups import keepers_of
 from .codes import Codes, as_queries, n_words
@@ -20,18 +32,6 @@ from .scan import (
     top_k,
     view_for,
     within,
-)
-from .storage import (
-    MAX_K,
-    NO_MARKS,
-    Allowed,
-    AnyIds,
-    Ids,
-    Selection,
-    Store,
-    View,
-    selection_of,
-    take,
 )
 
 Distances = Ints

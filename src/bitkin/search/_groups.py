@@ -12,10 +12,10 @@ from .._kernels.search.rows import mark
 from .._kernels.search.scan import find_keepers
 from .._util.simd import tier_number
 from .._util.threads import chunks, even_parts, run_tasks, useful_threads
+from ..storage import Ids, View, bitmap, take
 from ._tables import covering, probe_within
 from .codes import Codes
 from .scan import QUERY_SHIFT, ROW_MASK, Budget, hamming_method, scan_within
-from .storage import Ids, View, bitmap, take
 
 _BATCH_WORDS = 2048  # rows that are first compared with each other
 _FEW_ROWS = 2**15

@@ -9,6 +9,7 @@ import numpy as np
 from .._linalg.rows import lowest
 from .._util.threads import for_each_chunk
 from ..io.format import Dense, Field, State
+from ..storage import Ids, Selection, Store, View
 from ._flat import Distances, HammingIndex
 from ._tables import Tables, covering, probe_within
 from .codes import Codes
@@ -18,7 +19,6 @@ from .scan import (
     no_neighbors,
     top_k,
 )
-from .storage import Ids, Selection, Store, View
 
 MIN_SECONDS = 3e-4  # a quicker scan does not repay setting up the look-ups
 # m tables, each with where its keys' rows begin, and those rows.

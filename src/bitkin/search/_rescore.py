@@ -12,7 +12,7 @@ from .._util.memory import require_memory
 from .._util.simd import wide_vectors
 from .._util.threads import for_each_chunk
 from .._util.validation import as_real_matrix, check_choice, check_finite, check_int, not_finite
-from .storage import MAX_K, Ids
+from ..storage import MAX_K, Ids
 
 _METRICS = {name: name for name in ("cosine", "inner_product", "euclidean")}
 _METRICS |= {"ip": "inner_product", "dot": "inner_product", "l2": "euclidean"}

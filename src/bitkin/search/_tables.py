@@ -11,10 +11,10 @@ from .._kernels.search.multi_index import Prober, count_keys, place_rows
 from .._util.memory import allocate
 from .._util.simd import tier_number
 from .._util.threads import checkpoint, chunks
+from ..storage import Ids, View
 from ._runs import extended
 from .codes import Codes
 from .scan import QUERY_SHIFT, Budget, Matches, hamming_method, scan_within
-from .storage import Ids, View
 
 MIN_ROWS = 2**14  # fewer are scanned in about the time of one look-up
 MAX_ROWS = 2**30  # so that a row's number fits 32 bits

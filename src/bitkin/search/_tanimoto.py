@@ -13,10 +13,10 @@ from .._util.simd import tier_number
 from .._util.threads import checkpoint, for_each_chunk
 from .._util.validation import check_int, check_real
 from ..io.format import State
+from ..storage import MAX_K, Allowed, AnyIds, Ids, Selection, Store, View, selection_of
 from ._base import CodeIndex
 from ._columns import covering
 from .codes import Codes, as_queries
-from .storage import MAX_K, Allowed, AnyIds, Ids, Selection, Store, View, selection_of
 
 _SECONDS_A_WORD = 1e-9  # of rows as they are; by column, a search reads a tenth or less of them
 _BYTES_A_MATCH = 48  # as found, as sorted and as returned

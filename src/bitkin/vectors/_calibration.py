@@ -11,7 +11,7 @@ from .._kernels.arrays import Doubles, Floats, Longs
 from .._util.progress import counter
 from .._util.threads import for_each_chunk
 from ..io.format import Dense, Field, Saved
-from ..search.storage import Selection, are_marked
+from ..storage import Selection, are_marked
 from ._finder import ENTRIES_A_ROW, ENTRIES_AN_EFFORT, Finder, Setting
 from ._lists import held_out
 from ._work import Work

@@ -12,7 +12,7 @@ from .._util.locks import cached_property
 from .._util.memory import require_memory
 from .._util.simd import tier_number
 from .._util.threads import STEP_SECONDS, for_each_chunk
-from ..search.storage import Selection
+from ..storage import Selection
 from ._checks import checked_rows, refuse
 from ._encoder import Encoder
 from ._lists import Lists

@@ -17,7 +17,7 @@ from .._util.threads import chunks, resolve_threads
 from .._util.validation import check_choice, check_int, check_real
 from ..io.format import Field, State
 from ..search import as_batch, check_metric
-from ..search.storage import (
+from ..storage import (
     MAX_K,
     Allowed,
     AnyIds,

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._kernels.arrays import Floats
 from ..io.format import Dense, Field, Saved
-from ..search.storage import Selection, Store
+from ..storage import Selection, Store
 from ._calibration import Efforts, Probes
 from ._encoder import Encoder
 from ._finder import Finder, Setting

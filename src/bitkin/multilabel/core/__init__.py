@@ -16,7 +16,7 @@ from ._design import Design, Labels, check_range, largest_magnitude, layout_of, 
 from ._landmarks import LandmarkFit, Landmarks, n_landmarks
 from ._ridge import RIDGE_TOL, Problem, left_out_scores, warn_unconverged
 from ._ridge_model import Ridge
-from ._rows import Rows
+from ._similarities import Rows
 from ._solvers import SOLVERS, InverseSolver, Solver
 from ._tuning import BUDGET, Weights, best_cut, choose_threshold
 from ._weighting import Weighting, idf_weights

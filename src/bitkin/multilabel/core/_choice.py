@@ -8,7 +8,7 @@ from ..._linalg.products import add_and_select
 from ..._util.estimators import sample_rows
 from ..._util.threads import checkpoint, chunks
 from ._design import Design, Labels
-from ._rows import Rows
+from ._similarities import Rows
 from ._tuning import BUDGET, choose_alpha
 from ._weighting import Weighting, ways_for
 

@@ -11,7 +11,7 @@ from ..._linalg.products import Operator
 from ..._util.estimators import sample_rows
 from ..._util.threads import checkpoint, chunks
 from ...io.format import Dense, Field, Saved
-from ._rows import Rows
+from ._similarities import Rows
 
 _MAX_LANDMARKS = 3072
 _MAX_WEIGHTS = 2**23

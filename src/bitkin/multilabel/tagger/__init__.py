@@ -15,8 +15,8 @@ through `_nearest.py` and `_lists.py`.
 """
 
 from ._explanation import Explanation
-from ._learning import Naming
+from ._fitting import Naming
 from ._model import Items
+from ._proposals import is_empty
 from ._reranker import Reranker
-from ._sources import is_empty
 from ._tagger import Tagger

@@ -9,7 +9,7 @@ import scipy.sparse
 
 from ..._kernels.arrays import Array, Floats, Matrix
 from ...io.format import Field, Saved
-from ._lists import Found
+from ._sparse import Found
 
 
 @dataclass(frozen=True)

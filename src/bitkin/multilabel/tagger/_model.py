@@ -11,13 +11,9 @@ from ..._linalg.products import as_parts
 from ..._util.locks import cached_property
 from ..._util.validation import check_int
 from ...io.format import Dense, Field, Saved
-from ._lists import Found, Lists
-from ._margins import Margins
 from ._names import Names
-from ._nearest import Nearest
-from ._regression import Regression
-from ._reranker import Reranker, log_odds, stacked
-from ._sources import (
+from ._neighbors import Nearest
+from ._proposals import (
     N_PROPOSED,
     Associations,
     Centroids,
@@ -27,6 +23,10 @@ from ._sources import (
     is_empty,
     lead,
 )
+from ._regression import Regression
+from ._reranker import Reranker, log_odds, stacked
+from ._sparse import Found, Lists
+from ._svms import Margins
 
 
 @dataclass(frozen=True)

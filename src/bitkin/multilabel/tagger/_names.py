@@ -12,9 +12,9 @@ from ..._linalg.products import as_parts
 from ..._util.locks import cached_property
 from ..._util.threads import chunks, run_tasks
 from ...io.format import Csr, Dense, Field, Saved
-from ._lists import Lists, csr_of, zeros
-from ._margins import has_labels
-from ._sources import N_PROPOSED, Features, Proposal
+from ._proposals import N_PROPOSED, Features, Proposal
+from ._sparse import Lists, csr_of, zeros
+from ._svms import has_labels
 
 _N_MATCHED = 128  # names for each text
 _HEAD = 100  # bytes, which usually hold the title

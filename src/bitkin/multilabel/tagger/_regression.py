@@ -26,9 +26,9 @@ from ..core import (
     n_landmarks,
     warn_unconverged,
 )
-from ._lists import as_sparse
-from ._nearest import Nearest
-from ._sources import N_PROPOSED, Features, Proposal, Voters, lead
+from ._neighbors import Nearest
+from ._proposals import N_PROPOSED, Features, Proposal, Voters, lead
+from ._sparse import as_sparse
 
 _WIDTH = 256
 _MAX_WORK = 2e10  # the values of X times the labels

@@ -22,11 +22,11 @@ from ...io.format import Dense, Field, Saved
 from ...metrics import propensities_of_counts
 from ..core import Scorer, WeighingTagger, best_cut, check_any_label, choose_weighting
 from ._explanation import Explanation, as_one_row, reasons
-from ._learning import Naming, Past, Sample, learn
-from ._lists import as_sparse
+from ._fitting import Naming, Past, Sample, learn
 from ._model import Items, Model
+from ._proposals import is_empty
 from ._reranker import Reranker, fit_reranker, log_odds, sigmoid
-from ._sources import is_empty
+from ._sparse import as_sparse
 from ._training import PENALTY, Training, Trials
 
 

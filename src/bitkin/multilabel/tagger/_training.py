@@ -9,13 +9,13 @@ import scipy.sparse
 from ..._kernels.arrays import Floats, Matrix, Places, Sparse
 from ..._util.progress import counter, map_chunks
 from ..._util.threads import chunks
-from ._margins import Margins, has_labels, rivals_of
 from ._model import Items, Meanings, Model
 from ._names import Names
-from ._nearest import Nearest
+from ._neighbors import Nearest
+from ._proposals import Associations, Centroids, Voters, out_of_reach
 from ._regression import RegressionFit
 from ._reranker import stacked
-from ._sources import Associations, Centroids, Voters, out_of_reach
+from ._svms import Margins, has_labels, rivals_of
 
 MAX_TRIALS = 16_000  # training rows from which the reranker learns
 PENALTY = 1.5  # of the margins, unless the user gives an alpha

@@ -11,8 +11,8 @@ from ..._kernels.search.scan import RangeScan
 from ..._util.memory import memory_limit, require_memory
 from ..._util.simd import tier_number
 from ..._util.threads import checkpoint, chunks, in_one_piece, run_tasks, useful_threads
+from ...storage import Ids, View, are_marked
 from ..codes import Codes, hamming_distances
-from ..storage import Ids, View, are_marked
 from ._topk import hamming_method
 
 # A match is one word: from the top, its query's number in the batch, its distance, and its row. So

@@ -12,8 +12,8 @@ from ..._linalg.rows import lowest
 from ..._util.memory import require_memory
 from ..._util.simd import tier_in_use
 from ..._util.threads import STEP_SECONDS, checkpoint, even_parts, run_tasks, useful_threads
+from ...storage import Ids, Marks, Selection, View
 from ..codes import Codes
-from ..storage import Ids, Marks, Selection, View
 
 _STATE_BYTES = 2**25  # the most that one batch of queries holds in candidates
 _ONE_STEP_SECONDS = 1e-4

@@ -7,13 +7,13 @@ import numpy as np
 import scipy.sparse
 
 from ..._kernels.arrays import Floats, Matrix, Places, Sparse
-from ..._kernels.tagging.margins import fit_margins
+from ..._kernels.tagging.svms import fit_margins
 from ..._linalg.products import csr_parts
 from ..._linalg.rows import squared_lengths
 from ..._util.locks import cached_property
 from ...io.format import Csr, Field, Saved
-from ._lists import Lists, as_sparse, csr_of, in_blocks, sliced, zeros
-from ._sources import N_PROPOSED, Associations, Centroids, Features, Proposal, lead
+from ._proposals import N_PROPOSED, Associations, Centroids, Features, Proposal, lead
+from ._sparse import Lists, as_sparse, csr_of, in_blocks, sliced, zeros
 
 _N_RIVALS = 16  # wrong labels for each row, from each of two sources
 _LEAST = 0.02  # smaller weights are dropped

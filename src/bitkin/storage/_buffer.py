@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..._kernels.arrays import Array
-from ..._util.memory import require_memory
-from ..._util.threads import chunks
+from .._kernels.arrays import Array
+from .._util.memory import require_memory
+from .._util.threads import chunks
 
 # From this size, Linux can grow a buffer by moving its pages, so that it never exists twice.
 REMAP_BYTES = 2**26

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._kernels.search.rows import mark
-from ..._util.threads import chunks
+from .._kernels.search.rows import mark
+from .._util.threads import chunks
 from ._ids import Ids
 
 Marks = NDArray[np.uint8]  # a bit for each row, lowest first; rows past the end are not marked

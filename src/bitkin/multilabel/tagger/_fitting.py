@@ -11,11 +11,11 @@ from ..._kernels.arrays import Array, Floats, Matrix, Places, Sparse
 from ..._linalg.rows import unit_rows
 from ..._util.estimators import sample_rows
 from ...io.format import Dense, Field, Saved
-from ._margins import Margins
 from ._model import Items, Model
 from ._names import Names
+from ._proposals import is_empty
 from ._regression import is_affordable
-from ._sources import is_empty
+from ._svms import Margins
 from ._training import MAX_TRIALS, Training, Trials
 
 _MAX_KEPT = 3000  # characters of a sample's text

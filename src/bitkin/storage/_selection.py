@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._kernels.search.rows import list_marked
+from .._kernels.search.rows import list_marked
 from ._ids import Ids
 from ._marks import Marks, bitmap, count_marks
 

@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ...io.format import Field, Saved, State
+from ..io.format import Field, Saved, State
 from ._buffer import Buffer
 from ._ids import AnyIds, Ids, IdsLike, as_ids, check_type
 from ._marks import NO_MARKS, Marks, joined

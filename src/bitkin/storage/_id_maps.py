@@ -4,10 +4,10 @@ from itertools import repeat
 
 import numpy as np
 
-from ..._kernels.search.ids import find_counted, find_rows, insert_rows
-from ..._util.locks import new_lock
-from ..._util.memory import allocate
-from ..._util.threads import chunks
+from .._kernels.search.ids import find_counted, find_rows, insert_rows
+from .._util.locks import new_lock
+from .._util.memory import allocate
+from .._util.threads import chunks
 from ._buffer import Buffer
 from ._ids import AnyIds, Ids
 from ._marks import Marks, are_marked, bitmap

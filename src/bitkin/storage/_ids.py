@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..._util.arrays import refuse_masked
-from ..._util.threads import in_one_piece
+from .._util.arrays import refuse_masked
+from .._util.threads import in_one_piece
 
 Ids = NDArray[np.int64]
 AnyIds = NDArray[Any]  # int64, or an object array of str. `as_ids` gives no ids as int64.

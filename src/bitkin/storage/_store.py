@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..._kernels.arrays import Words
-from ..._util.locks import cached_property
-from ..._util.threads import chunks
+from .._kernels.arrays import Words
+from .._util.locks import cached_property
+from .._util.threads import chunks
 from ._buffer import Buffer
 from ._id_maps import CountedIds, ListedIds
 from ._ids import AnyIds, Ids, IdType, check_distinct, check_type, new_ids

@@ -14,7 +14,7 @@ from ..._util.locks import cached_property
 from ..._util.simd import wide_vectors
 from ...io.format import Field, Saved, dense_or_csr
 from ...vectors import VectorIndex, search_quietly
-from ._lists import Found, Lists
+from ._sparse import Found, Lists
 
 _FEW = 8192  # dense rows, which are all compared
 _MAX_WIDTH = 1024  # wider ones are searched through a random projection

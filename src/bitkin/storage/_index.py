@@ -4,10 +4,10 @@ from typing import Annotated, Any, TypeVar
 
 import numpy as np
 
-from ..._kernels.arrays import Words
-from ..._util.locks import new_lock
-from ..._util.validation import check_int
-from ...io.format import Dense, Field, Saved, State
+from .._kernels.arrays import Words
+from .._util.locks import new_lock
+from .._util.validation import check_int
+from ..io.format import Dense, Field, Saved, State
 from ._filter import Filter, selection_of
 from ._ids import AnyIds, Ids, IdsLike, as_ids, as_sought
 from ._marks import Marks

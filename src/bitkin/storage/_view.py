@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..._kernels.arrays import Words
-from ..._kernels.search.rows import gather
-from ..._util.memory import allocate
-from ..._util.threads import STEP_SECONDS, chunks
+from .._kernels.arrays import Words
+from .._kernels.search.rows import gather
+from .._util.memory import allocate
+from .._util.threads import STEP_SECONDS, chunks
 from ._ids import Ids
 from ._marks import NO_MARKS, Marks
 from ._selection import Selection

@@ -16,8 +16,8 @@ from ..._linalg.products import as_parts, csr_parts
 from ..._linalg.rows import squared_lengths, unit_rows
 from ..._util.locks import cached_property
 from ...io.format import Csr, Field, Saved
-from ._lists import Found, Lists, as_sparse, in_blocks, sliced
-from ._nearest import Nearest
+from ._neighbors import Nearest
+from ._sparse import Found, Lists, as_sparse, in_blocks, sliced
 
 N_PROPOSED = 64
 _N_NEIGHBORS = 80

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..._kernels.arrays import Bytes, Longs
+from .._kernels.arrays import Bytes, Longs
 from ._ids import AnyIds
 
 # Python's names of files can hold lone surrogates, which strict UTF-8 refuses.

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from ..._kernels.arrays import Array, Floats, Matrix, Parts, Places, Sparse
-from ..._kernels.tagging import lists
+from ..._kernels.tagging import sparse
 from ..._linalg.products import csr_parts
 from ..._util.threads import chunks, run_tasks
 
@@ -35,7 +35,7 @@ class Lists:
         """A list for each column, with its largest entries first."""
         self = cls(matrix.T)
         columns, values = np.empty_like(self.parts[1]), np.empty_like(self.parts[2])
-        lists.sort_lists(self.parts, columns, values)
+        sparse.sort_lists(self.parts, columns, values)
         self.parts = self.parts[0], columns, values
         return self
 
@@ -44,19 +44,19 @@ class Lists:
         shape, width = (len(rows[0]) - 1, k), self.shape[1]
         scores, columns = np.empty(shape, np.float32), np.empty(shape, np.int64)
         scratch = zeros(width, np.float32), zeros(width, np.int32, "touched")
-        lists.top_products(rows, self.parts, budget, *scratch, scores, columns)
+        sparse.top_products(rows, self.parts, budget, *scratch, scores, columns)
         return scores, columns
 
     def tally(self, rows: Parts, columns: Places) -> Floats:
         """In these distinct columns of rows @ self: the sum, and its largest term."""
         out = np.zeros((*columns.shape, 2), np.float32)
-        lists.tally(rows, self.parts, columns, zeros(self.shape[1], np.int32), out)
+        sparse.tally(rows, self.parts, columns, zeros(self.shape[1], np.int32), out)
         return out
 
     def products(self, rows: Parts, chosen: Places) -> Floats:
         """Of each row with some of these lists."""
         out = np.empty(chosen.shape, np.float32)
-        lists.pair_products(rows, self.parts, chosen, zeros(self.shape[1], np.float32), out)
+        sparse.pair_products(rows, self.parts, chosen, zeros(self.shape[1], np.float32), out)
         return out
 
 

@@ -6,9 +6,9 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 from bitkin._linalg.products import csr_parts
-from bitkin.multilabel.tagger._lists import Lists
-from bitkin.multilabel.tagger._margins import Margins
 from bitkin.multilabel.tagger._names import Stems
+from bitkin.multilabel.tagger._sparse import Lists
+from bitkin.multilabel.tagger._svms import Margins
 
 RNG = np.random.default_rng(0)
 A, B = (
