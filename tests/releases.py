@@ -230,8 +230,8 @@ def large_taggers():
     yield "TextTagger-encoder", model
     with (
         mock.patch(f"{folder}._regression._MAX_WORK", 0),  # no regression, as on a catalogue
-        mock.patch(f"{folder}._reranker._PLENTY", 0),  # a hidden layer, from 500 rows
-        mock.patch(f"{folder}._neighbors._FEW", 100),  # a VectorIndex
+        mock.patch(f"{folder}._reranker._ROWS_FOR_A_LAYER", 0),  # a hidden layer, from 500 rows
+        mock.patch(f"{folder}._neighbors._MAX_SCANNED", 100),  # a VectorIndex
         mock.patch("bitkin.vectors._plan.MIN_LISTED", 100),
     ):
         models = {

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from bitkin._linalg.products import csr_parts
 from bitkin.multilabel.tagger._names import Stems
-from bitkin.multilabel.tagger._sparse import Lists
-from bitkin.multilabel.tagger._svms import Margins
+from bitkin.multilabel.tagger._sparse import SparseRows
+from bitkin.multilabel.tagger._svms import OneVsRestSVMs
 
 RNG = np.random.default_rng(0)
 A, B = (
@@ -20,7 +20,7 @@ CHOSEN = RNG.permuted(np.tile(np.arange(200), (20, 1)), axis=1)[:, :9].copy()
 
 def test_products():
     expected, rows = A @ B, csr_parts(A)
-    for lists in Lists(B), Lists.by_column(scipy.sparse.csr_array(B.T)):
+    for lists in SparseRows(B), SparseRows.by_column(scipy.sparse.csr_array(B.T)):
         scores, columns = lists.top(rows, 7)
         assert_array_equal(columns, np.argsort(-expected, kind="stable")[:, :7])
         assert_array_equal(scores, -np.sort(-expected)[:, :7])
@@ -29,12 +29,12 @@ def test_products():
             for each in (expected, (A[..., None] * B).max(axis=1))
         ]
         assert_array_equal(lists.tally(rows, CHOSEN), np.dstack(both))
-    assert_array_equal(Lists(B.T).products(rows, CHOSEN), both[0])
+    assert_array_equal(SparseRows(B.T).products(rows, CHOSEN), both[0])
 
 
 def test_a_budget_reads_the_largest_entries():
     column = np.float32(RNG.permutation(1000) + 1)[:, None] ** 2
-    scores, _ = Lists.by_column(scipy.sparse.csr_array(column)).top(
+    scores, _ = SparseRows.by_column(scipy.sparse.csr_array(column)).top(
         csr_parts(np.ones((1, 1))), 300, 68
     )
     assert np.count_nonzero(scores) == 100
@@ -43,12 +43,12 @@ def test_a_budget_reads_the_largest_entries():
 
 def test_margins_minimise_the_squared_hinge():
     X, signs = A / np.linalg.norm(A, axis=1, keepdims=True), RNG.choice([-1, 1], 20)
-    Y, rivals = (scipy.sparse.csr_array(np.float32(signs[:, None] == each)) for each in (1, -1))
+    Y, negatives = (scipy.sparse.csr_array(np.float32(signs[:, None] == each)) for each in (1, -1))
 
     def cost(w):
         return 2 * w @ w + np.sum(np.maximum(1 - signs * (X @ w - 1), 0) ** 2)
 
-    found = Margins.untaught(1, 30).taught(X, Y, rivals, 2, 1).weights.toarray()[0]
+    found = OneVsRestSVMs.zeros(1, 30).trained(X, Y, negatives, 2, 1).weights.toarray()[0]
     assert_allclose(found, scipy.optimize.minimize(cost, np.zeros(30)).x, atol=0.03)
 
 

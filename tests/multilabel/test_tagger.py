@@ -80,7 +80,7 @@ def test_an_update_is_nearly_as_good_as_a_whole_fit_and_a_failed_one_changes_not
         updated = Tagger(random_state=0).fit(X[:1080], Y[:1080, :140])
         before = pickle.dumps(updated)
         with (
-            mock.patch("bitkin.multilabel.tagger._svms.fit_margins", side_effect=KeyboardInterrupt),
+            mock.patch("bitkin.multilabel.tagger._svms.fit_svms", side_effect=KeyboardInterrupt),
             pytest.raises(KeyboardInterrupt),
         ):
             updated.partial_fit(X[1080:], Y[1080:])
@@ -104,7 +104,7 @@ def test_nothing_costs_rows_times_labels():
 
 
 def test_wide_dense_rows_and_rows_of_zeros_go_through_a_vector_index(monkeypatch):
-    monkeypatch.setattr("bitkin.multilabel.tagger._neighbors._FEW", 50)
+    monkeypatch.setattr("bitkin.multilabel.tagger._neighbors._MAX_SCANNED", 50)
     monkeypatch.setattr("bitkin.multilabel.tagger._neighbors._MAX_WIDTH", 64)
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(6, 100))[classes := rng.integers(6, size=300)] + rng.normal(

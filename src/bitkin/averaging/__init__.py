@@ -4,7 +4,7 @@ average                    _table.py, with its _columns.py; or MultiTaskAveragin
 -> number_groups           _groups.py, and their _names.py
 -> Moments.of_rows         _moments.py: one pass over the rows
 -> estimate                _estimates.py
-   -> Noise.of             _noise.py: the variance of each mean
+   -> SamplingNoise.of             _noise.py: the variance of each mean
    -> shrink_families      _families.py: the default, which moves each mean towards its family's
    -> Shrinkage            _shrinkage.py: or by the paper's rules (_constant.py), or a _graph.py
 -> interval                _curve.py

@@ -1,6 +1,6 @@
 """Multi-task averaging where every pair of groups has one similarity, a. It costs O(T).
 
-With spread = 1 / (gamma a), the estimates are those of a model whose true means vary by `spread`.
+With between = 1 / (gamma a), the estimates are those of a model whose true means vary by `between`.
 """
 
 import numpy as np
@@ -10,12 +10,12 @@ import scipy.special
 from .._kernels.arrays import Doubles
 
 
-def constant_spread(means: Doubles) -> float:
+def constant_variance(means: Doubles) -> float:
     """Constant MTA: a = 2 / (the mean squared difference of two means)."""
     return float(means.var(ddof=1))
 
 
-def minimax_spread(means: Doubles) -> float:
+def minimax_variance(means: Doubles) -> float:
     """Minimax MTA: a = 2 / (the range of the means)^2."""
     return float(np.ptp(means) ** 2 / 2)
 
@@ -26,7 +26,7 @@ def _evidence(n_groups: int) -> float:
     return {2: 0.15, 3: 0.5}.get(n_groups, n_groups - 3.0)
 
 
-def estimated_spread(means: Doubles, variances: Doubles, freedom: float) -> float:
+def estimated_variance(means: Doubles, variances: Doubles, freedom: float) -> float:
     """The variance between the true means.
 
     Q(s) = sum of (mean - centre)^2 / (variance + s) falls with s, and Paule and Mandel solve
@@ -38,8 +38,8 @@ def estimated_spread(means: Doubles, variances: Doubles, freedom: float) -> floa
         return np.inf
     variances = np.maximum(variances, 1e-12 * variances.max())
 
-    def scatter(spread: float) -> float:
-        precisions = 1 / (variances + spread)
+    def scatter(between: float) -> float:
+        precisions = 1 / (variances + between)
         return float(precisions @ (means - precisions @ means / precisions.sum()) ** 2)
 
     k, total = _evidence(len(means)), scatter(0)
@@ -56,16 +56,16 @@ def estimated_spread(means: Doubles, variances: Doubles, freedom: float) -> floa
     return float(scipy.optimize.brentq(lambda s: target / scatter(s) - 1, 0, high, **precision))
 
 
-def shrink_together(means: Doubles, variances: Doubles, spread: float) -> tuple[Doubles, Doubles]:
+def shrink_together(means: Doubles, variances: Doubles, between: float) -> tuple[Doubles, Doubles]:
     """The estimates, and their squared standard errors."""
-    if spread == np.inf or not variances.any():
+    if between == np.inf or not variances.any():
         return means, variances
-    spread = max(spread, 1e-100 * variances.max())
-    kept = spread / (spread + variances)
-    pull, centre = variances / (spread + variances), kept @ means / kept.sum()
+    between = max(between, 1e-100 * variances.max())
+    kept = between / (between + variances)
+    pull, centre = variances / (between + variances), kept @ means / kept.sum()
     moves = pull * (centre - means)
-    # What is unknown about the group, about the centre, and (Morris, 1983) about the spread.
+    # What is unknown about the group, about the centre, and (Morris, 1983) about their variance.
     errors = (
-        kept * variances + pull**2 * spread / kept.sum() + moves**2 * 2 / max(2, len(means) - 3)
+        kept * variances + pull**2 * between / kept.sum() + moves**2 * 2 / max(2, len(means) - 3)
     )
     return means + moves, errors

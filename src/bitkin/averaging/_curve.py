@@ -1,4 +1,4 @@
-"""How the variance of the values changes with their mean, and the intervals that follow."""
+"""The variance function: how the values' variance changes with their mean, and intervals."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,7 +12,7 @@ _POWERS = -8, 2  # below zero for ratings near their top; 1 for counts; 2 for am
 
 
 @dataclass(frozen=True)
-class Curve:
+class VarianceFunction:
     """For rates it is mean (1 - mean), and otherwise the size of the mean to a power."""
 
     weights: Doubles  # of the groups, under which the curve's average is 1

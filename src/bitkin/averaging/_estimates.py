@@ -9,9 +9,9 @@ from .._kernels.arrays import Array, Doubles, Places
 from .._util.blas import one_blas_thread
 from .._util.validation import check_real
 from ._curve import interval
-from ._families import Means, shrink_families
+from ._families import NoisyMeans, shrink_families
 from ._moments import Moments
-from ._noise import Noise
+from ._noise import SamplingNoise
 from ._shrinkage import Shrinkage
 
 
@@ -25,7 +25,7 @@ class Estimates(NamedTuple):
     form: tuple[float, float]  # of the curve
     gamma: float
     constant: float
-    wild: Array  # the groups that were left out of the pooled variance
+    outliers: Array  # the groups that were left out of the pooled variance
     is_guess: bool  # whether the rows show nothing of the variance
 
 
@@ -48,7 +48,11 @@ def _estimate(
     present = moments if has_rows.all() else moments.take(has_rows)
     sizes, means, squares = present.sizes, present.means[:, 0], present.plain_squares[:, 0]
     variances, freedom, pooled_freedom = present.variances(moderated=kind != "sample")
-    noise = Noise.of(sizes, means, squares) if kind == "auto" else Noise.given(variances[:, 0])
+    noise = (
+        SamplingNoise.of(sizes, means, squares)
+        if kind == "auto"
+        else SamplingNoise.given(variances[:, 0])
+    )
 
     def padded(array: Doubles, fill: float) -> Doubles:
         everyone = np.full(len(has_rows), fill)
@@ -60,13 +64,13 @@ def _estimate(
         origin = float(np.median(means))  # gaps from it keep their digits
         given = map(
             padded,
-            [means - origin, noise.variances, noise.flukes, noise.trust],
+            [means - origin, noise.variances, noise.excess_variances, noise.reliability],
             [0.0, np.inf, 0.0, 0.0],
         )
-        gaps, errors, spread = shrink_families(
-            Means(*given), [*parents], noise.curve, gamma, origin
+        gaps, errors, between = shrink_families(
+            NoisyMeans(*given), [*parents], noise.curve, gamma, origin
         )
-        estimates, constant = gaps + origin, 1 / spread if spread else np.inf
+        estimates, constant = gaps + origin, 1 / between if between else np.inf
     else:
         estimates, errors, gamma, constant = shrinkage(means, noise.variances, pooled_freedom)
         estimates, errors = padded(estimates, np.nan), padded(errors, np.nan)
@@ -82,13 +86,13 @@ def _estimate(
         noise.curve.form,
         gamma,
         constant,
-        np.flatnonzero(has_rows)[noise.wild],
+        np.flatnonzero(has_rows)[noise.outliers],
         not squares.any() and not noise.curve.margin,
     )
 
 
 def warnings_for(estimates: Estimates, names: Array) -> list[str]:
-    """`names` are those of the wild groups."""
+    """`names` are those of the outliers."""
     messages = []
     if len(names):
         messages.append(

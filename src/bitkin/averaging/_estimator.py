@@ -204,7 +204,7 @@ class MultiTaskAveraging(Learner, name="MultiTaskAveraging"):
         fitted["counts_"] = moments.weight.astype(np.float64 if summary.weighted else np.int64)
         if not (partial and len(names) < shrinkage.n_groups):
             columns = estimate(moments, shrinkage.for_groups(names), kind)
-            for message in {m: 0 for c in columns for m in warnings_for(c, names[c.wild])}:
+            for message in {m: 0 for c in columns for m in warnings_for(c, names[c.outliers])}:
                 warnings.warn(message, stacklevel=3)
             arrays = {"sample_means_": moments.means, "overall_mean_": moments.overall_mean}
             for attribute, field in _ESTIMATED.items():

@@ -11,80 +11,80 @@ import numpy as np
 import scipy.optimize
 
 from .._kernels.arrays import Doubles, Places
-from ._curve import Curve
+from ._curve import VarianceFunction
 
 
-class Means(NamedTuple):
+class NoisyMeans(NamedTuple):
     values: Doubles
     variances: Doubles  # infinite for a group with no rows
-    flukes: Doubles  # how much more variance than that the group's own rows show
-    trust: Doubles  # from 0 to 1: how well its rows can show that
+    excess_variances: Doubles  # these two are as in `SamplingNoise`
+    reliability: Doubles
 
 
 def shrink_families(
-    means: Means, parents: list[Places], curve: Curve, gamma: float, origin: float
+    means: NoisyMeans, parents: list[Places], curve: VarianceFunction, gamma: float, origin: float
 ) -> tuple[Doubles, Doubles, float]:
-    """The estimates, their squared errors, and the spread within a family.
+    """The estimates, their squared errors, and the between-group variance within a family.
 
     `parents[0]` has each group's family, and so on up. The means are given less `origin`.
     """
     values, variances = means.values, means.variances
     family = parents[0] if parents else np.zeros(len(values), np.int64)
-    spread, wide = _spread(means, family, is_rate=bool(curve.margin))
-    precisions = 1 / (variances + spread / gamma)
+    between, wide = _between_variance(means, family, is_rate=bool(curve.margin))
+    precisions = 1 / (variances + between / gamma)
     totals = np.bincount(family, precisions)
     shares = precisions / np.where(totals > 0, totals, 1)[family]
     centres: Any = np.bincount(family, shares * values)
     with np.errstate(divide="ignore"):  # a family with no rows
         centre_errors = 1 / np.bincount(family, 1 / (variances + wide / gamma))
         if parents:
-            flukes: Any = np.bincount(family, shares**2 * means.flukes)
-            trust: Any = 1 - np.bincount(family, shares**2 * (1 - means.trust))
-            above = Means(centres, 1 / totals, flukes, trust)
+            excess_variances: Any = np.bincount(family, shares**2 * means.excess_variances)
+            reliability: Any = 1 - np.bincount(family, shares**2 * (1 - means.reliability))
+            above = NoisyMeans(centres, 1 / totals, excess_variances, reliability)
             centres, centre_errors, _ = shrink_families(above, parents[1:], curve, gamma, origin)
-    pull, least_pull = (1 / (1 + each / gamma / variances) for each in (spread, wide))
+    pull, least_pull = (1 / (1 + each / gamma / variances) for each in (between, wide))
     gaps = centres[family] - values
     estimates = values + pull * gaps
-    if not parents and curve.power > 1 and spread:
-        limits = _held_back(
-            estimates + origin, values + origin, variances, spread / gamma, curve.power
+    if not parents and curve.power > 1 and between:
+        limits = _capped_for_amounts(
+            estimates + origin, values + origin, variances, between / gamma, curve.power
         )
         estimates = limits - origin
-    # What is unknown about the group, about its centre, and about the spread.
+    # What is unknown about the group, about its centre, and about their variance.
     errors = least_pull * wide / gamma + least_pull**2 * centre_errors[family]
-    return estimates, errors + ((pull - least_pull) * gaps) ** 2, spread
+    return estimates, errors + ((pull - least_pull) * gaps) ** 2, between
 
 
-def _spread(means: Means, family: Places, is_rate: bool) -> tuple[float, float]:
-    """The variance of the true means within a family, and a wider one for the error bars.
+def _between_variance(means: NoisyMeans, family: Places, is_rate: bool) -> tuple[float, float]:
+    """The between-group variance within a family, and an upper estimate of it for the intervals.
 
     It solves the equation of restricted likelihood, with one change. A squared gap loses the
     group's own variance, not the pooled one. What is left holds only products of different rows,
     so a lone event or one huge amount cannot pass for a difference between groups.
     """
     known = means.variances < np.inf
-    values, variances, flukes, trust = (each[known] for each in means)
+    values, variances, excess_variances, reliability = (each[known] for each in means)
     family = family[known]
-    trust = trust * (np.bincount(family)[family] > 1)
-    if not trust.any():  # no family has two groups that could be compared
+    reliability = reliability * (np.bincount(family)[family] > 1)
+    if not reliability.any():  # no family has two groups that could be compared
         return 0, 0
-    trust /= trust.max()
-    evidence, is_flat = trust @ (1 - 1 / np.bincount(family)[family]), not family.any()
+    reliability /= reliability.max()
+    evidence, is_flat = reliability @ (1 - 1 / np.bincount(family)[family]), not family.any()
 
     def sums(each: Doubles) -> Any:
         return each.sum() if is_flat else np.bincount(family, each)[family]
 
-    def terms(spread: float) -> tuple[Doubles, float]:
+    def terms(between: float) -> tuple[Doubles, float]:
         """Each group's part of the equation, and the information in them all."""
-        precisions = 1 / (1 + variances / spread)  # in units of the spread
+        precisions = 1 / (1 + variances / between)  # in units of the between-group variance
         shares = precisions / sums(precisions)
-        gaps, left, weights = values - sums(shares * values), 1 - shares, trust * precisions
-        excess = (gaps**2 - left**2 * flukes) / spread * precisions - left
+        gaps, left, weights = values - sums(shares * values), 1 - shares, reliability * precisions
+        excess = (gaps**2 - left**2 * excess_variances) / between * precisions - left
         return weights * excess, float((weights * precisions) @ left)
 
     @cache
-    def slope(log_spread: float) -> float:
-        parts, information = terms(np.exp(log_spread))
+    def slope(log_between: float) -> float:
+        parts, information = terms(np.exp(log_between))
         return float(parts.sum() + _prior_slope(float(evidence), information, is_rate))
 
     # Walk from a rough guess to a change of sign.
@@ -94,26 +94,26 @@ def _spread(means: Means, family: Places, is_rate: bool) -> tuple[float, float]:
         near, step = near + step, 2 * step
     if slope(near + step) * step <= 0:
         near = scipy.optimize.brentq(slope, near, near + step, xtol=1e-10)
-    spread = float(np.exp(near))
-    parts, information = terms(spread)
+    between = float(np.exp(near))
+    parts, information = terms(between)
     # Its own standard error widens it, by the parts' scatter if that is more than a bell curve's.
-    return spread, spread * np.hypot(
+    return between, between * np.hypot(
         1, np.sqrt(max(float(parts @ parts), 2 * information)) / information
     )
 
 
 def _prior_slope(evidence: float, information: float, is_rate: bool) -> float:
-    """Twice the slope of the log prior of the log spread. It keeps the spread above zero, and makes
-    the shrinking cautious where groups are few.
+    """Twice the slope of the log prior of the log between-group variance. It keeps that above
+    zero, and makes the shrinking cautious where groups are few.
 
-    The spread of rates has a bound, so once it is clearly not zero, its prior can be flat.
+    That variance has a bound for rates, so once it is clearly not zero, its prior can be flat.
     """
     flat = 3.2 * information**2 / (information**2 + 36) if is_rate else 0
     return min(0.2 + 4 / (evidence + 4) + flat, 0.85 * evidence)
 
 
-def _held_back(
-    estimates: Doubles, means: Doubles, variances: Doubles, spread: float, power: float
+def _capped_for_amounts(
+    estimates: Doubles, means: Doubles, variances: Doubles, between: float, power: float
 ) -> Doubles:
     """For amounts, whose variance rises with a power of the mean that is above 1.
 
@@ -123,7 +123,7 @@ def _held_back(
     """
     sizes, limits, known = np.abs(means), np.abs(estimates), variances < np.inf
     unit = limits[known].mean()
-    factors = (unit**2 / spread + 2) * variances / unit / np.mean((limits[known] / unit) ** power)
+    factors = (unit**2 / between + 2) * variances / unit / np.mean((limits[known] / unit) ** power)
     held = np.flatnonzero((sizes > 0) & (sizes + factors * (limits / unit) ** (power - 1) < limits))
     for _ in range(20):
         limits[held] = sizes[held] + factors[held] * (limits[held] / unit) ** (power - 1)

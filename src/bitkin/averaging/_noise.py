@@ -11,69 +11,79 @@ from typing import Self
 import numpy as np
 
 from .._kernels.arrays import Doubles, Places
-from ._curve import Curve
+from ._curve import VarianceFunction
 
 PRIOR_ROWS = 10  # a group's own variance is blended with this many rows' worth of the pooled one
 
 
 @dataclass(frozen=True)
-class Noise:
+class SamplingNoise:
     """Of one column of values."""
 
     variances: Doubles  # of the means, as the shrinking should take them
-    surprises: Doubles  # each group's own variance, over what that and the curve lead one to expect
-    flukes: Doubles  # how much more variance than that each mean's own rows show
-    trust: Doubles  # from 0 to 1: how much each group can tell of the spread between the groups
-    curve: Curve
-    wild: Places  # the groups that were left out of the pool
+    # Each group's own variance, over the one that `variances` and the variance function predict.
+    variance_ratios: Doubles
+    # How far the sampling variance that each group's own rows show exceeds `variances`.
+    excess_variances: Doubles
+    # From 0 to 1: each group's weight in estimating the between-group variance.
+    reliability: Doubles
+    curve: VarianceFunction
+    outliers: Places  # the groups that were left out of the pooled variance
 
     @classmethod
     def given(cls, variances: Doubles) -> Self:
         ones = np.ones(len(variances))
-        return cls(variances, ones, 0 * ones, ones, Curve(ones), np.empty(0, np.int64))
+        return cls(variances, ones, 0 * ones, ones, VarianceFunction(ones), np.empty(0, np.int64))
 
     @classmethod
     def of(cls, sizes: Doubles, means: Doubles, squares: Doubles) -> Self:
         freedom, ones = sizes - 1, np.ones(len(sizes))
         own = squares / np.maximum(freedom, 1e-9)
-        # The largest groups count no more than large ones, or their means would set the pool.
+        # Weights are capped, or the means of a few huge groups would set the pooled variance.
         weights = np.minimum(freedom, max(30, np.quantile(freedom, 0.9)))
         is_rate = _is_rate(sizes, means, squares)
-        wild = np.empty(0, np.int64) if is_rate else _wild(sizes, means, squares)
-        weights[wild] = 0
+        outliers = np.empty(0, np.int64) if is_rate else _outliers(sizes, means, squares)
+        weights[outliers] = 0
         pooled = float(weights @ own / max(weights.sum(), 1e-9))
         if is_rate:
             rate = (sizes @ means + 0.5) / (sizes.sum() + 1)
-            curve = Curve(weights + 1e-9, margin=0.5 / (sizes.sum() + 1))
-            trust = freedom / sizes if freedom.any() else ones
+            curve = VarianceFunction(weights + 1e-9, margin=0.5 / (sizes.sum() + 1))
+            reliability = freedom / sizes if freedom.any() else ones
             if not pooled:  # as if one more row had gone the other way
                 pooled = rate * (1 - rate) / (1 + freedom.sum() * (np.ptp(means) > 0))
             return cls(
-                pooled / sizes, ones, (freedom > 0) * (own - pooled) / sizes, trust, curve, wild
+                pooled / sizes,
+                ones,
+                (freedom > 0) * (own - pooled) / sizes,
+                reliability,
+                curve,
+                outliers,
             )
         if not pooled:  # with one row a group, all of the spread may be noise
             pooled = means.var(ddof=1) if len(means) > 1 and not freedom.any() else 0
             return cls.given(pooled / sizes)
 
-        own, curve = own / pooled, Curve.fit(means, own / pooled, weights)
-        implied, explained = _implied(means, own, weights)
-        like_a_bell = max(0, 1 - 3 * explained)
-        ratios = _moderated(own, implied, freedom, PRIOR_ROWS) ** like_a_bell
-        surprises = (
+        own, curve = own / pooled, VarianceFunction.fit(means, own / pooled, weights)
+        implied, explained = _quadratic_variance(means, own, weights)
+        normality = max(0, 1 - 3 * explained)
+        ratios = _moderated(own, implied, freedom, PRIOR_ROWS) ** normality
+        variance_ratios = (
             _moderated(own, curve(means), freedom, PRIOR_ROWS * (1 + 4 * explained)) / ratios
         )
-        trust = np.maximum(freedom / sizes, like_a_bell / 4)
-        ratios[wild], surprises[wild] = own[wild], 1
-        # A bell curve has no flukes to speak of, and its own variance is in the ratio already.
-        flukes = (1 - like_a_bell) * (freedom > 0) * pooled * (own - ratios) / sizes
-        return cls(pooled * ratios / sizes, surprises, flukes, trust, curve, wild)
+        reliability = np.maximum(freedom / sizes, normality / 4)
+        ratios[outliers], variance_ratios[outliers] = own[outliers], 1
+        # Normal values have no excess, as a group's own variance is in `ratios` already.
+        excess_variances = (1 - normality) * (freedom > 0) * pooled * (own - ratios) / sizes
+        return cls(
+            pooled * ratios / sizes, variance_ratios, excess_variances, reliability, curve, outliers
+        )
 
     def error_factors(self, estimates: Doubles, errors: Doubles) -> Doubles:
         """A squared error follows the variance at the estimate. It follows the group's own, too, as
         far as the estimate rests on the group's own rows."""
         own_share = np.minimum(errors / self.variances, 1)
-        factors = self.curve(estimates) * (1 + own_share * (self.surprises - 1))
-        factors[self.wild] = 1
+        factors = self.curve(estimates) * (1 + own_share * (self.variance_ratios - 1))
+        factors[self.outliers] = 1
         return factors
 
 
@@ -84,8 +94,9 @@ def _is_rate(sizes: Doubles, means: Doubles, squares: Doubles) -> bool:
     return bool(in_range and np.abs(squares - expected).sum() <= 0.01 * expected.sum())
 
 
-def _wild(sizes: Doubles, means: Doubles, squares: Doubles) -> Places:
-    """A few groups, each with more squares than all the others together, and far more a row."""
+def _outliers(sizes: Doubles, means: Doubles, squares: Doubles) -> Places:
+    """The few groups whose sum of squares exceeds that of all the others together, and whose
+    variance is far above theirs. One wrong value is the usual cause."""
     freedom, top = sizes - 1, np.argsort(-squares)[: 1 + len(squares) // 20]
     is_other = np.ones(len(squares), bool)
     is_other[top] = False
@@ -102,7 +113,7 @@ def _wild(sizes: Doubles, means: Doubles, squares: Doubles) -> Places:
     stands_out &= squares[top] > 10 * following
     if not stands_out.any():
         return top[:0]
-    # One wild value moves its mean by one standard error. A group that is simply large is farther.
+    # One wrong value moves its mean by one standard error. A group that is simply large is farther.
     gaps, top = np.abs(means - np.median(means)), top[: np.flatnonzero(stands_out)[-1] + 1]
     return top[
         gaps[top]
@@ -110,7 +121,7 @@ def _wild(sizes: Doubles, means: Doubles, squares: Doubles) -> Places:
     ]
 
 
-def _implied(means: Doubles, own: Doubles, weights: Doubles) -> tuple[Doubles, float]:
+def _quadratic_variance(means: Doubles, own: Doubles, weights: Doubles) -> tuple[Doubles, float]:
     """The variance that each mean implies, and the share of the variances' scatter that this
     explains. A parabola fits counts, rates and gamma amounts exactly (Morris, 1982)."""
     n, shares = np.count_nonzero(weights), weights / weights.sum()
@@ -126,6 +137,7 @@ def _implied(means: Doubles, own: Doubles, weights: Doubles) -> tuple[Doubles, f
 
 
 def _moderated(own: Doubles, expected: Doubles, freedom: Doubles, prior_rows: float) -> Doubles:
-    """own / expected, drawn towards 1. Where both are near zero, it is 1."""
+    """The ratio own / expected, shrunk towards 1 as if each group had `prior_rows` more rows with
+    the expected variance. Where both are near zero, it is 1."""
     floor = np.maximum(0.1 - expected, 0)
     return (freedom * (own + floor) / (expected + floor) + prior_rows) / (freedom + prior_rows)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._kernels.arrays import Array, Doubles
 from .._util.validation import check_choice, check_real, is_auto
-from ._constant import constant_spread, estimated_spread, minimax_spread, shrink_together
+from ._constant import constant_variance, estimated_variance, minimax_variance, shrink_together
 from ._graph import Graph, as_similarity
 from ._labelled import index_of, labels_of, places_of
 from ._moments import as_values, check_not_negative
@@ -68,13 +68,15 @@ class Shrinkage:
             return Shrunk(graph.estimates(strength) + origin, squared, strength * n, np.nan)
         gamma, means = 1.0 if self.gamma is None else self.gamma, means - origin
         if len(means) < 2:
-            spread = np.inf
+            between = np.inf
         elif self.rule == "auto":
-            spread = estimated_spread(means, variances, freedom)
+            between = estimated_variance(means, variances, freedom)
         else:
-            spread = constant_spread(means) if self.rule == "constant" else minimax_spread(means)
-        estimates, squared = shrink_together(means, variances, spread / gamma if gamma else np.inf)
-        return Shrunk(estimates + origin, squared, gamma, 1 / spread if spread else np.inf)
+            between = (
+                constant_variance(means) if self.rule == "constant" else minimax_variance(means)
+            )
+        estimates, squared = shrink_together(means, variances, between / gamma if gamma else np.inf)
+        return Shrunk(estimates + origin, squared, gamma, 1 / between if between else np.inf)
 
 
 def multi_task_average(

@@ -126,8 +126,10 @@ def averaged(
     parents = _parents(ranks[:, kept]) if nested else []
     (found,) = estimate(moments, Shrinkage(similarity, 1.0), parents=parents)
     names = [each.names[each.numbers[examples]] for each in numbered]
-    wild = [map(str, each[found.wild]) for each in names]
-    for message in warnings_for(found, np.array(list(map(" / ".join, zip(*wild, strict=True))))):
+    outliers = [map(str, each[found.outliers]) for each in names]
+    for message in warnings_for(
+        found, np.array(list(map(" / ".join, zip(*outliers, strict=True))))
+    ):
         warnings.warn(message, stacklevel=3)
     counts, means = moments.weight, np.where(moments.weight > 0, moments.means[:, 0], np.nan)
     counts = counts.astype(np.int64) if values.counts_are_whole else counts

@@ -5,7 +5,7 @@ Every hasher (`_base`) computes real outputs f(x), whose signs are the code.
     HDMLHasher.fit         _hdml.py, with each "auto" worked out in _settings.py
     -> fit_reduction       _reduction.py: centres, scales and projects X, onto _subspace.py's axes
     -> Trainer.run         _training.py. Each step is
-       -> Source.draw      _sources.py: a _batch.py of rows, from classes, triplets or neighbours
+       -> BatchSource.draw      _sources.py: a _batch.py, from classes, triplets or neighbours
        -> Map.forward      _maps.py: the trainable f
        -> an objective     _objectives.py: from the outputs to their gradient, and so back
 """

@@ -30,7 +30,7 @@ from ._baselines import ITQ_ROWS, itq_rotation
 from ._maps import Map, Perceptron, Standardised
 from ._reduction import Reduction, fit_reduction
 from ._settings import Supervision, resolve_settings
-from ._sources import ClassSource, LabelSetSource, NeighborSource, Source, TripletSource
+from ._sources import BatchSource, ClassSource, LabelSetSource, NeighborSource, TripletSource
 from ._subspace import WIDE
 from ._training import Trainer, diverged
 
@@ -297,7 +297,7 @@ class HDMLHasher(Hasher, name="HDMLHasher"):
 
 def _given_source(
     n_rows: int, y: Any, triplets: ArrayLike | None, linear: bool
-) -> tuple[Supervision, Source | None]:
+) -> tuple[Supervision, BatchSource | None]:
     if y is not None and triplets is not None:
         raise ValueError("Give either y or triplets, not both.")
     if triplets is not None:

@@ -17,7 +17,7 @@ from ._batch import Batch, RelatedBatch, TripletBatch
 _GROUP = 4  # rows drawn from one label at a time
 
 
-class Source(ABC):
+class BatchSource(ABC):
     """Draws batches. It has `n_items` rows, or triplets, of which some may be held out."""
 
     n_items: int
@@ -36,7 +36,7 @@ class Source(ABC):
         """About `size` rows. Held-out items appear only in a batch for scoring."""
 
 
-class RelatedSource(Source):
+class RelatedSource(BatchSource):
     """A source that can relate any two rows."""
 
     n_candidates = 1
@@ -186,7 +186,7 @@ def _nearest_rows(
     return neighbors, squared
 
 
-class TripletSource(Source):
+class TripletSource(BatchSource):
     """The user's triplets."""
 
     def __init__(self, triplets: ArrayLike, n_rows: int) -> None:

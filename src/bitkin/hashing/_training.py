@@ -12,7 +12,7 @@ from ._batch import Batch
 from ._maps import Standardised
 from ._objectives import OBJECTIVES, triplet_bound, triplet_loss
 from ._settings import Settings
-from ._sources import Source
+from ._sources import BatchSource
 
 _HISTORY_STEPS = 20  # steps between entries of the history
 _N_VALIDATIONS = 25  # in a run of full length
@@ -27,7 +27,7 @@ class Trainer:
         network: Standardised,
         weights: list[Array],
         features: Callable[[Places], Floats],
-        source: Source,
+        source: BatchSource,
         settings: Settings,
         rng: np.random.Generator,
     ) -> None:

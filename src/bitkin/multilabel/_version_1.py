@@ -21,7 +21,7 @@ from .._util.validation import check_int
 from ..io.format import Csr, Dense, Field, Saved
 from ..search import FlatIndex, rescore
 from ..search.codes import Codes, pack_bits, unpack_bits
-from .core import Landmarks, Ridge, Rows
+from .core import Landmarks, Ridge, TrainingRows
 from .tagger import Items, Reranker, is_empty
 
 N_BITS = 512
@@ -116,7 +116,7 @@ class Sources(Saved, name="Sources"):
 
     ridge: Annotated[Ridge, Field("ridge")]
     landmarks: Annotated[Landmarks | None, Field("landmarks")]
-    rows: Annotated[Rows, Field("rows")]
+    rows: Annotated[TrainingRows, Field("rows")]
     labels: Annotated[Sparse, Field("labels", Csr(np.float32, "rows", "labels"))]
     projection: Annotated[Projection, Field("projection")]
     space: Annotated[Space, Field("space")]

@@ -1,6 +1,6 @@
 from ..arrays import Floats, Ints, Longs, Parts
 
-def fit_margins(
+def fit_svms(
     features: Parts,
     squares: Floats,
     examples: Parts,

@@ -31,7 +31,7 @@ cdef inline void take_largest(
         dense[column] = 0
 
 
-def fit_margins(
+def fit_svms(
     features, const float[::1] squares, examples, start, float penalty, float least,
     const int64_t[::1] room, float[::1] weights, int64_t[::1] columns,
     float[::1] dense, float[::1] duals, int32_t[::1] order,

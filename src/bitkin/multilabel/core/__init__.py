@@ -1,7 +1,7 @@
 """What the taggers share. Every one of them solves (X'X + shift) W = B.
 
 BaseTagger.fit           _base.py: checks the input, and later turns scores into labels
--> choose_weighting      _choice.py: tries each way of _weighting.py, with _rows.py
+-> choose_weighting      _choice.py: tries each way of _weighting.py, with _similarities.py
 -> Problem               _ridge.py: X and Y, as the products of _design.py
 -> choose_alpha          _tuning.py: the "auto" penalty, and thresholds
 -> Solver.solve          _solvers.py, or with an L1 term _admm.py
@@ -16,7 +16,7 @@ from ._design import Design, Labels, check_range, largest_magnitude, layout_of, 
 from ._landmarks import LandmarkFit, Landmarks, n_landmarks
 from ._ridge import RIDGE_TOL, Problem, left_out_scores, warn_unconverged
 from ._ridge_model import Ridge
-from ._similarities import Rows
+from ._similarities import TrainingRows
 from ._solvers import SOLVERS, InverseSolver, Solver
 from ._tuning import BUDGET, Weights, best_cut, choose_threshold
 from ._weighting import Weighting, idf_weights

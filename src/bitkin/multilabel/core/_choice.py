@@ -8,7 +8,7 @@ from ..._linalg.products import add_and_select
 from ..._util.estimators import sample_rows
 from ..._util.threads import checkpoint, chunks
 from ._design import Design, Labels
-from ._similarities import Rows
+from ._similarities import TrainingRows
 from ._tuning import BUDGET, choose_alpha
 from ._weighting import Weighting, ways_for
 
@@ -45,7 +45,7 @@ def choose_weighting(X: Matrix, Y: Sparse, n_threads: int, rng: np.random.Genera
 def _vote_gain(X: Matrix, unit: bool, Y: Sparse, queries: Places) -> float:
     """The share of the queries' labels that the votes of their nearest other rows explain, at the
     best scale. Unscaled, votes for rare labels are worse than none, so scattered ones win."""
-    rows, found = Rows.of(X, unit), []
+    rows, found = TrainingRows.of(X, unit), []
     k = int(np.clip(X.shape[0] ** 0.5 / 2, 1, 20))
     for part in chunks(len(queries), 2**21 // X.shape[0]):
         checkpoint()

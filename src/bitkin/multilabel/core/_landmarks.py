@@ -11,7 +11,7 @@ from ..._linalg.products import Operator
 from ..._util.estimators import sample_rows
 from ..._util.threads import checkpoint, chunks
 from ...io.format import Dense, Field, Saved
-from ._similarities import Rows
+from ._similarities import TrainingRows
 
 _MAX_LANDMARKS = 3072
 _MAX_WEIGHTS = 2**23
@@ -46,7 +46,7 @@ class LandmarkFit:
 
     def __init__(self, X: Matrix, unit: bool, Y: Sparse, n: int, rng: np.random.Generator) -> None:
         self._X, self._Y, chosen = X, Y, sample_rows(X.shape[0], n, rng)
-        self.landmarks, mean = Rows.of(X[chosen], unit), Y.mean(axis=0).astype(np.float32)
+        self.landmarks, mean = TrainingRows.of(X[chosen], unit), Y.mean(axis=0).astype(np.float32)
         gram, moments, totals = np.zeros((n, n), order="F"), np.zeros((Y.shape[1], n)), np.zeros(n)
         for rows in chunks(X.shape[0], 768):
             checkpoint()

@@ -14,7 +14,7 @@ from ...io.format import Dense, Field, Saved, dense_or_csr
 
 
 @dataclass(frozen=True)
-class Rows(Saved, name="Rows"):
+class TrainingRows(Saved, name="Rows"):
     """Weighted rows. A similarity is 1 - distance^2 / 2, which for unit rows is the cosine."""
 
     columns: Annotated[Matrix, Field("columns", *dense_or_csr("features", "rows"))]  # X'

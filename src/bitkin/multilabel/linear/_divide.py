@@ -16,7 +16,7 @@ from ..._util.validation import Auto, check_choice, check_int, is_auto
 from ..core import Problem, Solver, Weights
 from ._lowrank import Target, inner, ridge_directions
 from ._reml import REMLClassifier, Solution, solve_reml
-from ._tail import Settings
+from ._tail import TailSettings
 
 
 class DivideAndConquerREML(REMLClassifier, name="DivideAndConquerREML"):
@@ -110,7 +110,7 @@ class DivideAndConquerREML(REMLClassifier, name="DivideAndConquerREML"):
         self,
         problem: Problem,
         solver: Solver,
-        settings: Settings,
+        settings: TailSettings,
         blocks: list[Longs],
         U: Floats | None = None,
     ) -> list[Solution]:
@@ -130,7 +130,7 @@ class DivideAndConquerREML(REMLClassifier, name="DivideAndConquerREML"):
 
 
 def _solve_block(
-    problem: Problem, solver: Solver, settings: Settings, U: Floats | None
+    problem: Problem, solver: Solver, settings: TailSettings, U: Floats | None
 ) -> tuple[Solution, bool]:
     """With a given U, only V and H are solved for."""
     solver = copy.copy(solver)

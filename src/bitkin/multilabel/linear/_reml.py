@@ -19,7 +19,7 @@ from ._lowrank import (
     ridge_directions,
     strengths,
 )
-from ._tail import Settings, Tail
+from ._tail import Tail, TailSettings
 from ._trials import choose_penalties
 
 
@@ -127,7 +127,7 @@ class REMLClassifier(LinearTagger, name="REMLClassifier"):
         solution = solve_reml(problem, solver, settings, U, self.verbose)
         return self._finish(settings, solution), solver
 
-    def _start(self, problem: Problem, solver: Solver) -> tuple[Settings, Floats]:
+    def _start(self, problem: Problem, solver: Solver) -> tuple[TailSettings, Floats]:
         """Resolve the settings. The leading directions of ridge regression also give a first U."""
         is_free = is_auto(self.alpha) and is_auto(self.beta)
         few = problem.rank(self.rank, min(32, -(-problem.n_labels // 10)))
@@ -146,9 +146,9 @@ class REMLClassifier(LinearTagger, name="REMLClassifier"):
         gamma = float(0 if is_auto(self.gamma) else self.gamma)
         affordable = np.clip(2e-11 * problem.X.n_values * problem.n_labels, 1e-6, 5e-3)
         tol = float(affordable if is_auto(self.tol) else self.tol)
-        return Settings(rank, alpha, beta, gamma, self.prune, tol, self.max_iter), U
+        return TailSettings(rank, alpha, beta, gamma, self.prune, tol, self.max_iter), U
 
-    def _finish(self, settings: Settings, solution: Solution) -> Weights:
+    def _finish(self, settings: TailSettings, solution: Solution) -> Weights:
         self.alpha_, self.beta_, self.gamma_ = settings.alpha, settings.beta, settings.gamma
         self.objective_history_ = np.array(solution.history)
         self.n_iter_ = len(solution.history) - 1
@@ -163,7 +163,7 @@ class REMLClassifier(LinearTagger, name="REMLClassifier"):
 def solve_reml(
     problem: Problem,
     solver: Solver,
-    settings: Settings,
+    settings: TailSettings,
     U: Floats,
     verbose: bool,
     fixed_encoder: bool = False,

@@ -14,7 +14,7 @@ from ..core import Labels, Solver, admm, summed
 
 
 @dataclass(frozen=True)
-class Settings:
+class TailSettings:
     """REMLClassifier's parameters, with no "auto" left."""
 
     rank: int
@@ -39,7 +39,7 @@ class _Block:
 class Tail:
     """Minimises |Y - XUV - XH|^2 + alpha |H|^2 + gamma |XH|_1 over H, which separates by label."""
 
-    def __init__(self, solver: Solver, Y: Labels, settings: Settings, budget: int) -> None:
+    def __init__(self, solver: Solver, Y: Labels, settings: TailSettings, budget: int) -> None:
         self.solver, self.X, self.Y = solver, solver.X, Y
         self.alpha, self.gamma, self.tol = settings.alpha, settings.gamma, settings.tol
         (n_rows, n_features), n_labels = self.X.shape, Y.shape[1]

@@ -1,17 +1,19 @@
 """The Tagger: several sources pick a row's candidate labels, and a small model reranks them.
 
     Tagger.fit, partial_fit   _tagger.py
-    -> learn                  _learning.py: adds the rows to any that there are
-    -> Training               _training.py fits the sources, and tries them on rows left out:
-                                _sources.py      neighbours, centroids, and features' labels
-                                _margins.py      a linear model for each label
-                                _names.py        labels' names in the text
-                                _regression.py   ridge regression, where the problem is small
-    -> Model.evidence         _model.py: candidates, and the "features", or numbers, about each
-    -> fit_reranker           _reranker.py: from features to probabilities
+    -> learn                  _fitting.py: adds the rows to any that there are
+    -> Training               _training.py fits the sources, and makes out-of-fold predictions:
+                                _votes.py         the labels of the nearest training rows
+                                _svms.py          one-vs-rest linear SVMs
+                                _centroids.py     each label's centroid
+                                _associations.py  each sparse feature's commonest labels
+                                _names.py         labels' names in the text
+                                _regression.py    ridge regression, where the problem is small
+    -> Model.evidence         _model.py: the candidates, and named features of each (_proposals.py)
+    -> fit_reranker           _reranker.py: from those features to probabilities
 
 Prediction takes the last two steps, and `_explanation.py` reads the sources back. They all search
-through `_nearest.py` and `_lists.py`.
+through `_neighbors.py` and `_sparse.py`.
 """
 
 from ._explanation import Explanation

@@ -15,10 +15,10 @@ from ._model import Items, Model
 from ._names import Names
 from ._proposals import is_empty
 from ._regression import is_affordable
-from ._svms import Margins
-from ._training import MAX_TRIALS, Training, Trials
+from ._svms import OneVsRestSVMs
+from ._training import MAX_SAMPLE, OutOfFold, Training
 
-_MAX_KEPT = 3000  # characters of a sample's text
+_MAX_TEXT = 3000  # characters of a sample's text
 
 
 class Naming(NamedTuple):
@@ -30,34 +30,34 @@ class Naming(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Sample(Saved, name="Sample"):
+class RerankerSample(Saved, name="Sample"):
     """Random training rows, from which the reranker can learn again as the model grows."""
 
     rows: Annotated[Places, Field("rows", Dense(np.int64, "sample"))]
     texts: Annotated[Array | None, Field("texts", Dense(np.object_, "sample"), None)]
-    n_taught: Annotated[int, Field("n_taught")]  # the training rows when it last did
+    n_at_last_fit: Annotated[int, Field("n_taught")]  # how many training rows there were then
 
-    def extended(self, new: Items, n_old: int, rng: np.random.Generator) -> "Sample":
+    def extended(self, new: Items, n_old: int, rng: np.random.Generator) -> "RerankerSample":
         filled = np.flatnonzero(~is_empty(new.X))
-        share = min(1, MAX_TRIALS / (n_old + new.shape[0]))
+        share = min(1, MAX_SAMPLE / (n_old + new.shape[0]))
         old = sample_rows(len(self.rows), int(np.ceil(share * n_old)), rng)
         rows = filled[sample_rows(len(filled), int(np.ceil(share * new.shape[0])), rng)]
         texts = None
         if new.texts is not None and self.texts is not None:
             texts = np.array(
-                [*self.texts[old], *(new.texts[row][:_MAX_KEPT] for row in rows)], object
+                [*self.texts[old], *(new.texts[row][:_MAX_TEXT] for row in rows)], object
             )
-        return Sample(np.append(self.rows[old], n_old + rows), texts, self.n_taught)
+        return RerankerSample(np.append(self.rows[old], n_old + rows), texts, self.n_at_last_fit)
 
 
-NO_SAMPLE = Sample(np.empty(0, np.int64), np.empty(0, object), 0)
+NO_SAMPLE = RerankerSample(np.empty(0, np.int64), np.empty(0, object), 0)
 
 
 class Past(NamedTuple):
     """A model so far, and the place of each of its labels among those that there are now."""
 
     model: Model
-    sample: Sample
+    sample: RerankerSample
     places: Places
 
     def by_label(self, array: Matrix, n_labels: int) -> Matrix:
@@ -73,13 +73,14 @@ def learn(
     naming: Naming | None,
     past: Past | None,
     training: Training,
-) -> tuple[Model, Sample, Trials | None, float | None]:
-    """The model, its sample, any trials for a new reranker, and any penalty that was validated.
+) -> tuple[Model, RerankerSample, OutOfFold | None, float | None]:
+    """The model, its sample, any out-of-fold predictions for a new reranker, and any penalty
+    that was validated.
 
     `new` is weighted. `training` gives the settings, and its rows are replaced.
     """
     X, vectors, n_old, n_labels = new.X, new.vectors, 0, len(classes)
-    start, all_labels = Margins.untaught(n_labels, X.shape[1]), Y
+    start, all_labels = OneVsRestSVMs.zeros(n_labels, X.shape[1]), Y
     if past:
         old, n_old = past.model, past.model.voters.labels.shape[0]
         X = _stacked(old.voters.rows.rows, X)
@@ -91,24 +92,24 @@ def learn(
     has_regression = is_affordable(X, all_labels)
     is_afresh = (
         not past
-        or X.shape[0] >= 1.25 * sample.n_taught
+        or X.shape[0] >= 1.25 * sample.n_at_last_fit
         or bool(names) != bool(old.names)
         or (bool(old.regression) and not has_regression)
     )
     if past and not is_afresh:
         has_regression = bool(old.regression)
-        start = Margins(_widened(past.by_label(old.margins.weights, n_labels), X.shape[1]))
+        start = OneVsRestSVMs(_widened(past.by_label(old.svms.weights, n_labels), X.shape[1]))
     regression = training.regression(len(sample.rows) * is_afresh) if has_regression else None
     model = training.model(start, 0 if is_afresh else n_old, regression, names, name_vectors)
-    trials = None
+    held_out = None
     if is_afresh and len(rows := sample.rows):
         texts = None if sample.texts is None else sample.texts.tolist()
         items = Items(X[rows], texts, None if vectors is None else vectors[rows])
-        trials, sample = (
-            training.trials(model, regression, rows, items),
-            replace(sample, n_taught=X.shape[0]),
+        held_out, sample = (
+            training.out_of_fold(model, regression, rows, items),
+            replace(sample, n_at_last_fit=X.shape[0]),
         )
-    return model, sample, trials, regression.alpha if regression else None
+    return model, sample, held_out, regression.alpha if regression else None
 
 
 def _names(
@@ -117,18 +118,18 @@ def _names(
     classes: Array,
     naming: Naming | None,
     past: Past | None,
-    sample: Sample,
+    sample: RerankerSample,
     n_threads: int,
 ) -> tuple[Names | None, Floats | None]:
     if not naming or not any(naming.plain.values()):
         return None, None
     places = {label: place for place, label in enumerate(classes.tolist())}
-    record = np.zeros((len(classes), 4), np.float32)
+    match_counts = np.zeros((len(classes), 4), np.float32)
     if past and past.model.names:
-        record[past.places] = past.model.names.record
+        match_counts[past.places] = past.model.names.match_counts
     pairs = [(places[label], name) for label, names in naming.plain.items() for name in names]
-    names = Names.of(pairs, [] if sample.texts is None else sample.texts.tolist(), record)
-    names = names.with_record(names.recorded(new.texts or [], Y, n_threads))
+    names = Names.of(pairs, [] if sample.texts is None else sample.texts.tolist(), match_counts)
+    names = names.with_counts(names.counted_in(new.texts or [], Y, n_threads))
     if not naming.embed or new.vectors is None:
         return names, None
     vectors = np.zeros((len(classes), new.vectors.shape[1]), np.float32)

@@ -11,22 +11,16 @@ from ..._linalg.products import as_parts
 from ..._util.locks import cached_property
 from ..._util.validation import check_int
 from ...io.format import Dense, Field, Saved
+from ._associations import Associations
+from ._centroids import LabelCentroids
 from ._names import Names
-from ._neighbors import Nearest
-from ._proposals import (
-    N_PROPOSED,
-    Associations,
-    Centroids,
-    Features,
-    Proposal,
-    Voters,
-    is_empty,
-    lead,
-)
+from ._neighbors import NeighborIndex
+from ._proposals import N_PROPOSED, Features, Proposal, is_empty, lead
 from ._regression import Regression
 from ._reranker import Reranker, log_odds, stacked
-from ._sparse import Found, Lists
-from ._svms import Margins
+from ._sparse import Found, SparseRows
+from ._svms import OneVsRestSVMs
+from ._votes import NeighborVotes
 
 
 @dataclass(frozen=True)
@@ -54,10 +48,10 @@ class Items:
 class Meanings(Saved, name="Meanings"):
     """The sources that rest on a sentence encoder's vectors."""
 
-    voters: Annotated[Voters, Field("voters", apart=True)]
-    centroids: Annotated[Centroids, Field("centroids")]
+    voters: Annotated[NeighborVotes, Field("voters", apart=True)]
+    centroids: Annotated[LabelCentroids, Field("centroids")]
     # For each label, the mean vector of its names.
-    names: Annotated[Nearest | None, Field("names", apart=True)]
+    names: Annotated[NeighborIndex | None, Field("names", apart=True)]
 
     def propose(self, vectors: Floats, own: Places | None) -> dict[str, Proposal]:
         proposals = {
@@ -77,9 +71,9 @@ class Meanings(Saved, name="Meanings"):
 
 @dataclass(frozen=True, eq=False)
 class Model(Saved, name="TaggerModel"):
-    voters: Annotated[Voters, Field("voters")]
-    centroids: Annotated[Centroids, Field("centroids")]
-    margins: Annotated[Margins, Field("margins")]
+    voters: Annotated[NeighborVotes, Field("voters")]
+    centroids: Annotated[LabelCentroids, Field("centroids")]
+    svms: Annotated[OneVsRestSVMs, Field("margins")]
     associations: Annotated[Associations | None, Field("associations")]
     regression: Annotated[Regression | None, Field("regression")]
     names: Annotated[Names | None, Field("names")]
@@ -94,14 +88,14 @@ class Model(Saved, name="TaggerModel"):
             self.centroids.centres.rows.shape,
             (len(self.counts), self.voters.rows.rows.shape[1]),
         )
-        if set(shapes) != {self.margins.weights.shape}:
+        if set(shapes) != {self.svms.weights.shape}:
             raise ValueError("The sources do not fit each other.")
 
     @cached_property
-    def _fillers(self) -> tuple[Lists, Places]:
+    def _fillers(self) -> tuple[SparseRows, Places]:
         """A list that holds just itself for each label, and the commonest labels."""
         identity = scipy.sparse.eye_array(len(self.counts), dtype=np.float32, format="csr")
-        return Lists(identity), np.argsort(-self.counts, kind="stable")[: self.n_candidates]
+        return SparseRows(identity), np.argsort(-self.counts, kind="stable")[: self.n_candidates]
 
     @property
     def width(self) -> int:
@@ -124,7 +118,7 @@ class Model(Saved, name="TaggerModel"):
     def reasons(self, x: Matrix, labels: Places) -> tuple[Matrix, Found, Sparse]:
         """For one row: the linear weights of these labels, its neighbours, and all rows' labels."""
         near, rows = self.voters.neighbors(x)
-        return self.margins.weights[labels], (near[0], rows[0]), self.voters.labels
+        return self.svms.weights[labels], (near[0], rows[0]), self.voters.labels
 
     def updatable(self) -> "Model":
         """Itself. A model that only predicts refuses here."""
@@ -139,7 +133,7 @@ class Model(Saved, name="TaggerModel"):
         without them.
         """
         X = items.X
-        proposals = {"vote": self.voters.propose(X, own), "svm": self.margins.propose(X)}
+        proposals = {"vote": self.voters.propose(X, own), "svm": self.svms.propose(X)}
         if self.regression:
             proposals |= self.regression.propose(left_out or self.regression.scores(X), own)
         if self.meanings and items.vectors is not None:

@@ -13,12 +13,12 @@ from ..._util.locks import cached_property
 from ..._util.threads import chunks, run_tasks
 from ...io.format import Csr, Dense, Field, Saved
 from ._proposals import N_PROPOSED, Features, Proposal
-from ._sparse import Lists, csr_of, zeros
+from ._sparse import SparseRows, csr_of, zeros
 from ._svms import has_labels
 
 _N_MATCHED = 128  # names for each text
 _HEAD = 100  # bytes, which usually hold the title
-_WHOLE = 0.7  # of a name's weight, from which it counts as being in the text
+_MATCHED_SHARE = 0.7  # of a name's weight, from which it counts as being in the text
 _SHIFT = 12  # of a 32-bit hash, to leave a bucket's number
 
 
@@ -87,13 +87,13 @@ class Names(Saved, name="Names"):
     shares: Annotated[Sparse, Field("shares", Csr(np.float32, "spellings", "name words"))]
     owners: Annotated[Sparse, Field("owners", Csr(np.float32, "spellings", "labels"))]
     # The rarity of the name, its number of words, and whether it was taken apart.
-    traits: Annotated[Floats, Field("traits", Dense(np.float32, "spellings", 3))]
+    properties: Annotated[Floats, Field("traits", Dense(np.float32, "spellings", 3))]
     # The training texts that held a label's name, and those of them that had the label; and then
     # the same for their heads.
-    record: Annotated[Floats, Field("record", Dense(np.float32, "labels", 4))]
+    match_counts: Annotated[Floats, Field("record", Dense(np.float32, "labels", 4))]
 
     @classmethod
-    def of(cls, names: list[tuple[int, str]], texts: list[str], record: Floats) -> Self:
+    def of(cls, names: list[tuple[int, str]], texts: list[str], match_counts: Floats) -> Self:
         """From pairs of a label and a name, and a sample of texts."""
         known = {word for _, name in names for word in name.split()}
         numbers = {word: number for number, word in enumerate(sorted(known))}
@@ -116,53 +116,56 @@ class Names(Saved, name="Names"):
         totals = shares.sum(axis=1)
         shares.data /= np.maximum(totals, 1e-6).repeat(lengths)
         ones = np.ones(len(labels), np.float32)
-        owners = csr_of(ones, np.array(labels), np.ones(len(labels), int), len(record))
-        traits = np.column_stack([np.log1p(totals), np.log1p(lengths), 1 + np.array(apart)])
-        return cls(stems, shares, owners, traits.astype(np.float32), record)
+        owners = csr_of(ones, np.array(labels), np.ones(len(labels), int), len(match_counts))
+        properties = np.column_stack([np.log1p(totals), np.log1p(lengths), 1 + np.array(apart)])
+        return cls(stems, shares, owners, properties.astype(np.float32), match_counts)
 
     @cached_property
-    def _lists(self) -> tuple[Lists, Lists, Lists]:
-        return Lists.by_column(self.shares), Lists(self.shares), Lists(self.owners)
+    def _sparse(self) -> tuple[SparseRows, SparseRows, SparseRows]:
+        return SparseRows.by_column(self.shares), SparseRows(self.shares), SparseRows(self.owners)
 
     def _matches(self, texts: list[str]) -> tuple[Places, list[Floats]]:
         """Each text's best spellings, and their shares in it, in its head, early and often."""
         (starts, words, scores), places, counts = self.stems.found_in(texts)
-        spellings = self._lists[0].top((starts, words, scores), _N_MATCHED, 6000)[1]
+        spellings = self._sparse[0].top((starts, words, scores), _N_MATCHED, 6000)[1]
         views = scores, scores * (places < _HEAD), scores / (1 + places / 200), np.log1p(counts)
         return spellings, [
-            self._lists[1].products((starts, words, each.astype("f4")), spellings) for each in views
+            self._sparse[1].products((starts, words, each.astype("f4")), spellings)
+            for each in views
         ]
 
-    def recorded(self, texts: list[str], Y: Sparse, n_threads: int) -> Floats:
-        """What these training texts add to `record`."""
+    def counted_in(self, texts: list[str], Y: Sparse, n_threads: int) -> Floats:
+        """What these training texts add to `match_counts`."""
         parts = [np.empty(0, np.int64)]
 
         def note(rows: slice) -> None:
             spellings, (whole, head, *_) = self._matches(texts[rows])
             labels = self.owners.indices[spellings].astype(np.int64)
             right = has_labels(Y[rows], labels) > 0
-            cells = np.arange(len(labels))[:, None] * len(self.record) + labels
+            cells = np.arange(len(labels))[:, None] * len(self.match_counts) + labels
             for place, seen in enumerate([whole, whole * right, head, head * right]):
-                parts.append(np.unique(cells[seen >= _WHOLE]) % len(self.record) * 4 + place)
+                parts.append(
+                    np.unique(cells[seen >= _MATCHED_SHARE]) % len(self.match_counts) * 4 + place
+                )
 
         run_tasks(note, [*chunks(len(texts), 512)], n_threads)
-        counts = np.bincount(np.concatenate(parts), minlength=self.record.size)
+        counts = np.bincount(np.concatenate(parts), minlength=self.match_counts.size)
         return counts.reshape(-1, 4).astype(np.float32)
 
-    def with_record(self, more: Floats) -> Self:
-        return replace(self, record=np.maximum(self.record + more, 0))
+    def with_counts(self, more: Floats) -> Self:
+        return replace(self, match_counts=np.maximum(self.match_counts + more, 0))
 
     @cached_property
     def precision(self) -> float:
         """How often a name in a text's head is right."""
-        return float((self.record[:, 3].sum() + 2) / (self.record[:, 2].sum() + 3))
+        return float((self.match_counts[:, 3].sum() + 2) / (self.match_counts[:, 2].sum() + 3))
 
     def propose(self, texts: list[str]) -> Proposal:
         spellings, (share, head, early, log_count) = self._matches(texts)
-        matches, hits, _, _ = self.record[self.owners.indices[spellings]].transpose(2, 0, 1)
-        rarity, log_length, is_split = self.traits[spellings].transpose(2, 0, 1)
+        matches, hits, _, _ = self.match_counts[self.owners.indices[spellings]].transpose(2, 0, 1)
+        rarity, log_length, is_split = self.properties[spellings].transpose(2, 0, 1)
         prior = share**5 * (hits + 0.3) / (matches + 3) * (1 + 3 * head) * log_count
-        owners = self._lists[2]
+        owners = self._sparse[2]
 
         def features(candidates: Places) -> Features:
             of_spellings = {
@@ -180,7 +183,9 @@ class Names(Saved, name="Names"):
                 name: owners.tally(as_parts(values, spellings), candidates)[..., 1]
                 for name, values in of_spellings.items()
             }
-            matches, hits, head_matches, head_hits = self.record[candidates].transpose(2, 0, 1)
+            matches, hits, head_matches, head_hits = self.match_counts[candidates].transpose(
+                2, 0, 1
+            )
             log_precision = np.log((hits + 0.1) / (matches + 2))
             return best | {
                 "head_score": best["head_share"] ** 4,

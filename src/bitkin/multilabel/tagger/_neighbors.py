@@ -14,14 +14,14 @@ from ..._util.locks import cached_property
 from ..._util.simd import wide_vectors
 from ...io.format import Field, Saved, dense_or_csr
 from ...vectors import VectorIndex, search_quietly
-from ._sparse import Found, Lists
+from ._sparse import Found, SparseRows
 
-_FEW = 8192  # dense rows, which are all compared
+_MAX_SCANNED = 8192  # dense rows, which are all compared
 _MAX_WIDTH = 1024  # wider ones are searched through a random projection
 
 
 @dataclass(frozen=True, eq=False)
-class Nearest(Saved, name="Nearest"):
+class NeighborIndex(Saved, name="Nearest"):
     """The similarity of sparse rows is their product. That of dense ones is 1 less half their
     squared distance. For rows of length 1, both are the cosine."""
 
@@ -30,7 +30,7 @@ class Nearest(Saved, name="Nearest"):
 
     @classmethod
     def of(cls, rows: Matrix, n_threads: int) -> Self:
-        if scipy.sparse.issparse(rows) or len(rows) <= _FEW:
+        if scipy.sparse.issparse(rows) or len(rows) <= _MAX_SCANNED:
             return cls(rows)
         index = VectorIndex(min(rows.shape[1], _MAX_WIDTH), "euclidean")
         index.add(cls(rows)._narrowed(rows), n_threads=n_threads)
@@ -50,23 +50,23 @@ class Nearest(Saved, name="Nearest"):
 
     def _narrowed(self, rows: Floats) -> Floats:
         rows = rows if rows.shape[1] <= _MAX_WIDTH else rows @ self._projection
-        return rows * (np.abs(rows) > 1e-12)  # the index takes zeros, but nothing just above
+        return rows * (np.abs(rows) > 1e-12)  # the index refuses tiny rows, but not zeros
 
     @cached_property
     def _half_squares(self) -> Floats:
         return np.divide(squared_lengths(self.rows), 2, dtype=np.float32)
 
     @cached_property
-    def _lists(self) -> Lists:
-        return Lists(self.rows)
+    def _sparse(self) -> SparseRows:
+        return SparseRows(self.rows)
 
     @cached_property
-    def postings(self) -> Lists:
-        return Lists.by_column(self.rows)
+    def postings(self) -> SparseRows:
+        return SparseRows.by_column(self.rows)
 
     def find(self, X: Matrix, k: int, budget: float, n_checked: int = 0) -> Found:
-        """Of sparse rows, `n_checked` are compared again in full, as the budget leaves out some of
-        each product."""
+        """The k most similar rows. A sparse query reads about `budget` postings, which leaves out
+        part of each product, so its best `n_checked` rows are then reranked exactly."""
         if scipy.sparse.issparse(X):
             scores, places = self.postings.top(csr_parts(X), max(k, n_checked), budget)
             if not n_checked:
@@ -83,7 +83,7 @@ class Nearest(Saved, name="Nearest"):
 
     def similarities(self, X: Matrix, chosen: Places) -> Floats:
         if scipy.sparse.issparse(X):
-            return self._lists.products(csr_parts(X), chosen)
+            return self._sparse.products(csr_parts(X), chosen)
         sums = np.zeros((*chosen.shape, 2), np.float32)  # the second is the squared distance
         rows = np.ascontiguousarray(self.rows).view(np.uint8)
         compare(wide_vectors(), np.ascontiguousarray(X), rows, 0, True, chosen, sums)

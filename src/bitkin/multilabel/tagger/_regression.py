@@ -19,16 +19,17 @@ from ..core import (
     Landmarks,
     Problem,
     Ridge,
-    Rows,
     Solver,
+    TrainingRows,
     idf_weights,
     left_out_scores,
     n_landmarks,
     warn_unconverged,
 )
-from ._neighbors import Nearest
-from ._proposals import N_PROPOSED, Features, Proposal, Voters, lead
+from ._neighbors import NeighborIndex
+from ._proposals import N_PROPOSED, Features, Proposal, lead
 from ._sparse import as_sparse
+from ._votes import NeighborVotes
 
 _WIDTH = 256
 _MAX_WORK = 2e10  # the values of X times the labels
@@ -48,11 +49,11 @@ class Regression(Saved, name="Regression"):
 
     ridge: Annotated[Ridge, Field("ridge")]
     kernel: Annotated[Landmarks | None, Field("kernel")]
-    landmarks: Annotated[Rows | None, Field("landmarks", apart=True)]
+    landmarks: Annotated[TrainingRows | None, Field("landmarks", apart=True)]
     frequencies: Annotated[Floats, Field("frequencies", Dense(np.float32, "labels"))]
     # A direction for each label, the longer the rarer it is.
     directions: Annotated[Floats, Field("directions", Dense(np.float32, "labels", "directions"))]
-    voters: Annotated[Voters | None, Field("voters", apart=True)] = None
+    voters: Annotated[NeighborVotes | None, Field("voters", apart=True)] = None
 
     def scores(self, X: Matrix) -> list[Floats]:
         scores = [self.ridge.scores(X)]
@@ -97,7 +98,7 @@ class RegressionFit:
         X: Matrix,
         Y: Sparse,
         alpha: float | None,
-        n_trials: int,
+        n_sampled: int,
         n_threads: int,
         rng: np.random.Generator,
         verbose: bool,
@@ -109,7 +110,7 @@ class RegressionFit:
         if len(used) < min(X.shape[0], 3000) and self.alpha >= 0.01:
             self._solver: Solver = InverseSolver(problem.X, n_threads, self.alpha)
         else:
-            self._solver = problem.solver(Y.shape[1] + n_trials)
+            self._solver = problem.solver(Y.shape[1] + n_sampled)
         ridge = Ridge.fit(self._solver, problem.Y, self.alpha, sparse, verbose)
         if not self._solver.converged:
             warn_unconverged("The linear model did not converge. Raise alpha.")
@@ -140,7 +141,7 @@ class RegressionFit:
         points = np.vstack(
             map_chunks(place, chunks(X.shape[0], 256), n_threads, "placing", verbose, "rows")
         )
-        self.model = replace(model, voters=Voters(Nearest.of(points, n_threads), Y))
+        self.model = replace(model, voters=NeighborVotes(NeighborIndex.of(points, n_threads), Y))
 
     def scores_without(self, rows: Places) -> list[Floats]:
         """Of these training rows, each as if the fit had left it out."""

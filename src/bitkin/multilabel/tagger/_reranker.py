@@ -18,7 +18,7 @@ _RATE = 0.01
 _DECAY = 0.05
 _MIN_HITS = 100  # the rows, and right and wrong candidates, that it takes to weigh the features
 _MAX_LINEAR = 100_000  # candidates, from which the linear part learns
-_PLENTY = 4000  # rows, with which a hidden layer is sure to pay
+_ROWS_FOR_A_LAYER = 4000  # rows, with which a hidden layer is sure to pay
 _PRIOR = 20.0  # the penalty that holds the weights near those that ignore all but the blend
 
 
@@ -103,7 +103,7 @@ def fit_reranker(
     shares = np.clip(chances / 0.03 + hits, 0.03, 1)
     kept = np.flatnonzero(rng.random(len(shares)) < shares)
     x, hits, counts = _inputs(flat[kept], mean, scale), hits[kept], np.reciprocal(shares[kept])
-    if len(features) < _PLENTY:
+    if len(features) < _ROWS_FOR_A_LAYER:
         held = (rng.permutation(len(features)) < len(features) / 5)[kept // features.shape[1]]
         trial = _train(x[~held], hits[~held], counts[~held], plain.linear, rng)
         with_layer, without = (

@@ -1,4 +1,4 @@
-"""Sparse matrices as lists, in the form that the kernels read."""
+"""Sparse matrices as the kernels read them, and products that touch few of their entries."""
 
 import threading
 from typing import Any, Self
@@ -18,13 +18,14 @@ _scratch = threading.local()
 
 
 def zeros(size: int, dtype: Any, use: str = "zeros") -> Array:
-    """Scratch, which is kept, so that one row does not cost time for every label."""
+    """This thread's scratch array. Kernels leave it as zeros, so it is kept between calls, and
+    scoring one row takes no time for each label."""
     if len(vars(_scratch).get(use, ())) < size + 1:
         vars(_scratch)[use] = np.zeros(size + 1, np.int32)
     return vars(_scratch)[use][: size + 1].view(dtype)
 
 
-class Lists:
+class SparseRows:
     """The rows of a sparse matrix."""
 
     def __init__(self, matrix: Matrix) -> None:
@@ -32,7 +33,7 @@ class Lists:
 
     @classmethod
     def by_column(cls, matrix: Sparse) -> Self:
-        """A list for each column, with its largest entries first."""
+        """An inverted index: a row for each column, with its largest entries first."""
         self = cls(matrix.T)
         columns, values = np.empty_like(self.parts[1]), np.empty_like(self.parts[2])
         sparse.sort_lists(self.parts, columns, values)
@@ -54,7 +55,7 @@ class Lists:
         return out
 
     def products(self, rows: Parts, chosen: Places) -> Floats:
-        """Of each row with some of these lists."""
+        """The product of each of `rows` with the chosen rows of this matrix."""
         out = np.empty(chosen.shape, np.float32)
         sparse.pair_products(rows, self.parts, chosen, zeros(self.shape[1], np.float32), out)
         return out

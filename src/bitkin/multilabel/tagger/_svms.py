@@ -1,4 +1,4 @@
-"""A linear model for each label, learned from its rows and from those that are mistaken for it."""
+"""One-vs-rest linear SVMs, each trained on its label's rows and on hard negatives."""
 
 from dataclasses import dataclass
 from typing import Annotated, Self
@@ -7,34 +7,36 @@ import numpy as np
 import scipy.sparse
 
 from ..._kernels.arrays import Floats, Matrix, Places, Sparse
-from ..._kernels.tagging.svms import fit_margins
+from ..._kernels.tagging.svms import fit_svms
 from ..._linalg.products import csr_parts
 from ..._linalg.rows import squared_lengths
 from ..._util.locks import cached_property
 from ...io.format import Csr, Field, Saved
-from ._proposals import N_PROPOSED, Associations, Centroids, Features, Proposal, lead
-from ._sparse import Lists, as_sparse, csr_of, in_blocks, sliced, zeros
+from ._associations import Associations
+from ._centroids import LabelCentroids
+from ._proposals import N_PROPOSED, Features, Proposal, lead
+from ._sparse import SparseRows, as_sparse, csr_of, in_blocks, sliced, zeros
 
-_N_RIVALS = 16  # wrong labels for each row, from each of two sources
-_LEAST = 0.02  # smaller weights are dropped
+_N_NEGATIVES = 16  # wrong labels for each row, from each of two sources
+_MIN_WEIGHT = 0.02  # smaller weights are dropped
 
 
-def rivals_of(
-    X: Matrix, Y: Sparse, centroids: Centroids, pairs: Associations | None, n_threads: int
+def hard_negatives(
+    X: Matrix, Y: Sparse, centroids: LabelCentroids, pairs: Associations | None, n_threads: int
 ) -> Sparse:
     """For each row, the labels that it looks like but lacks, and how much it does. Centroids
     propose mostly rare labels, and associations common ones."""
 
-    def rivals(rows: slice) -> Sparse:
-        found = [centroids.centres.find(block := X[rows], _N_RIVALS * (1 if pairs else 2), 3000)]
-        found += [pairs.likeliest(block, _N_RIVALS)] if pairs else []
+    def negatives(rows: slice) -> Sparse:
+        found = [centroids.centres.find(block := X[rows], _N_NEGATIVES * (1 if pairs else 2), 3000)]
+        found += [pairs.likeliest(block, _N_NEGATIVES)] if pairs else []
         wrong = (
             (np.where(has_labels(Y[rows], labels), 0, near.clip(1e-3)), labels)
             for near, labels in found
         )
         return sum(as_sparse(each, Y.shape[1]) for each in wrong)
 
-    return in_blocks(X.shape[0], rivals, n_threads)
+    return in_blocks(X.shape[0], negatives, n_threads)
 
 
 def has_labels(Y: Sparse, labels: Places) -> Floats:
@@ -46,23 +48,25 @@ def has_labels(Y: Sparse, labels: Places) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Margins(Saved, name="Margins"):
+class OneVsRestSVMs(Saved, name="Margins"):
     weights: Annotated[Sparse, Field("weights", Csr(np.float32, "labels", "features"))]
 
     @classmethod
-    def untaught(cls, n_labels: int, n_features: int) -> Self:
+    def zeros(cls, n_labels: int, n_features: int) -> Self:
         return cls(scipy.sparse.csr_array((n_labels, n_features), dtype=np.float32))
 
-    def taught(
-        self, X: Matrix, Y: Sparse, rivals: Sparse, alpha: float, n_threads: int
-    ) -> "Margins":
-        """By these rows, while staying near the weights so far."""
+    def trained(
+        self, X: Matrix, Y: Sparse, negatives: Sparse, alpha: float, n_threads: int
+    ) -> "OneVsRestSVMs":
+        """Trained on these rows, with a penalty on the distance from the weights so far."""
         features, squares = csr_parts(X), squared_lengths(X).astype(np.float32)
-        members, wrong, start = Y.T.tocsr(), Lists.by_column(rivals).parts, csr_parts(self.weights)
+        members = Y.T.tocsr()
+        wrong = SparseRows.by_column(negatives).parts
+        start = csr_parts(self.weights)
         counts = np.diff(members.indptr)
 
-        def teach(labels: slice) -> Sparse:
-            # Only the likeliest mistakes, or a rare label would cost as much as a common one.
+        def train(labels: slice) -> Sparse:
+            # A rare label gets fewer negatives, or it would cost as much as a common one.
             firsts, limits = wrong[0][labels], 100 + 15 * counts[labels]
             lengths = np.minimum(np.diff(sliced(wrong, labels)[0]), limits)
             places = np.arange(lengths.sum()) + np.repeat(
@@ -77,8 +81,8 @@ class Margins(Saved, name="Margins"):
             weights, columns = np.empty(room[-1], np.float32), np.empty(room[-1], np.int64)
             most = np.diff(examples[0]).max() + 1
             scratch = zeros(X.shape[1], np.float32), np.empty(most, "f4"), np.empty(most, "i4")
-            settings = alpha, _LEAST, room
-            fit_margins(
+            settings = alpha, _MIN_WEIGHT, room
+            fit_svms(
                 features,
                 squares,
                 examples,
@@ -92,23 +96,23 @@ class Margins(Saved, name="Margins"):
             return block.copy()  # without the room that was left over
 
         size = 256 * int(np.clip(Y.shape[1] // (Y.nnz + 1), 1, 16))  # unused labels take no time
-        return Margins(in_blocks(Y.shape[1], teach, n_threads, size))
+        return OneVsRestSVMs(in_blocks(Y.shape[1], train, n_threads, size))
 
     @cached_property
-    def _lists(self) -> Lists:
-        return Lists(self.weights)
+    def _sparse(self) -> SparseRows:
+        return SparseRows(self.weights)
 
     @cached_property
-    def _postings(self) -> Lists:
+    def _postings(self) -> SparseRows:
         (positive := self.weights.copy()).data.clip(0, out=positive.data)
         positive.eliminate_zeros()
-        return Lists.by_column(positive)
+        return SparseRows.by_column(positive)
 
     def propose(self, X: Matrix) -> Proposal:
         rows = csr_parts(X)
 
         def features(candidates: Places) -> Features:
-            margins = (self._lists.products(rows, candidates) - 1).clip(-2, 2)
+            margins = (self._sparse.products(rows, candidates) - 1).clip(-2, 2)
             return {
                 "score": (margins / 2 + 0.5).clip(0, 1),
                 "margin": margins,

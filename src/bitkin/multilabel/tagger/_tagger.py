@@ -22,12 +22,12 @@ from ...io.format import Dense, Field, Saved
 from ...metrics import propensities_of_counts
 from ..core import Scorer, WeighingTagger, best_cut, check_any_label, choose_weighting
 from ._explanation import Explanation, as_one_row, reasons
-from ._fitting import Naming, Past, Sample, learn
+from ._fitting import Naming, Past, RerankerSample, learn
 from ._model import Items, Model
 from ._proposals import is_empty
 from ._reranker import Reranker, fit_reranker, log_odds, sigmoid
 from ._sparse import as_sparse
-from ._training import PENALTY, Training, Trials
+from ._training import PENALTY, OutOfFold, Training
 
 
 class Tagger(WeighingTagger, name="Tagger"):
@@ -74,10 +74,10 @@ class Tagger(WeighingTagger, name="Tagger"):
     """
 
     _model_: Annotated[Model, Field("model", Saved)]
-    _sample_: Annotated[Sample, Field("sample", optional=True)]
-    # For the trials' best candidates: their log-odds, their rarity, and whether each is right.
+    _sample_: Annotated[RerankerSample, Field("sample", optional=True)]
+    # The best out-of-fold candidates: their log-odds, their rarity, and whether each is right.
     _outcomes_: Annotated[
-        Floats, Field("outcomes", Dense(np.float32, 3, "trials", "best"), optional=True)
+        Floats, Field("outcomes", Dense(np.float32, 3, "sampled", "best"), optional=True)
     ]
     _reranker_: Annotated[Reranker | None, Field("reranker")]  # None if no row had a feature
     # How many of a row's labels are not among its candidates, on average.
@@ -164,7 +164,7 @@ class Tagger(WeighingTagger, name="Tagger"):
         items = replace(items, X=self._weighting_(items.X))
         alpha = None if is_auto(self.alpha) else float(self.alpha)
         training = Training(items.X, Y, None, alpha, n_threads, rng, self.verbose)
-        self._model_, self._sample_, trials, chosen = learn(
+        self._model_, self._sample_, held_out, chosen = learn(
             items, Y, self.classes_, naming, past, training
         )
         self.alpha_ = chosen or alpha or PENALTY
@@ -177,30 +177,34 @@ class Tagger(WeighingTagger, name="Tagger"):
             ((empty.sum(axis=0) + 2 * overall) / (empty.shape[0] + 2)).astype("f")
         )
         rarity = -np.log(propensities_of_counts(counts, n_rows)).astype(np.float32)
-        if trials is not None:
-            self._calibrate(trials, rarity, rng)
+        if held_out is not None:
+            self._calibrate(held_out, rarity, rng)
         elif past:
             self._rarity_ = rarity - np.mean(rarity[past.places] - self._rarity_)
         else:
             self._rarity_ = rarity
 
-    def _calibrate(self, trials: Trials, rarity: Floats, rng: np.random.Generator) -> None:
-        self._reranker_ = reranker = fit_reranker(trials.names, trials.features, trials.truth, rng)
-        self._missed_ = float(trials.n_true - trials.truth.sum() + 1) / len(trials.truth)
+    def _calibrate(self, held_out: OutOfFold, rarity: Floats, rng: np.random.Generator) -> None:
+        self._reranker_ = reranker = fit_reranker(
+            held_out.names, held_out.features, held_out.truth, rng
+        )
+        self._missed_ = float(held_out.n_true - held_out.truth.sum() + 1) / len(held_out.truth)
         logits = np.vstack(
-            [*map(reranker, np.array_split(trials.features, len(trials.features) // 512 + 1))]
+            [*map(reranker, np.array_split(held_out.features, len(held_out.features) // 512 + 1))]
         )
         best = (
             np.arange(len(logits))[:, None],
-            np.argsort(-logits)[:, : 10 + 2 * trials.n_true // len(logits)],
+            np.argsort(-logits)[:, : 10 + 2 * held_out.n_true // len(logits)],
         )
-        labels = trials.candidates[best]
+        labels = held_out.candidates[best]
         # Rarity counts from that of a typical suggestion, so scores stay calibrated overall.
         self._rarity_ = rarity - rarity[labels[:, :5]].mean()
-        self._outcomes_ = np.stack([logits[best], self._rarity_[labels], trials.truth[best]])
-        self.threshold_ = float(np.clip(best_cut(*self._tried(), trials.n_true), 0.02, 0.5))
+        self._outcomes_ = np.stack([logits[best], self._rarity_[labels], held_out.truth[best]])
+        self.threshold_ = float(
+            np.clip(best_cut(*self._out_of_fold_scores(), held_out.n_true), 0.02, 0.5)
+        )
 
-    def _tried(self) -> tuple[Floats, Floats]:
+    def _out_of_fold_scores(self) -> tuple[Floats, Floats]:
         logits, rarity, truth = self._outcomes_
         return self._chances(logits + self.tail_weight * rarity).ravel(), truth.ravel()
 
@@ -226,9 +230,9 @@ class Tagger(WeighingTagger, name="Tagger"):
         check_real(precision, "precision", 0, 1, above=True)
         if not hasattr(self, "_outcomes_"):
             raise ValueError(
-                "This model has no record of its trials. Fit it again, on rows with features."
+                "This model has no out-of-fold predictions. Fit it again, on rows with features."
             )
-        scores, truth = self._tried()
+        scores, truth = self._out_of_fold_scores()
         order = np.argsort(-scores, kind="stable")
         scores = np.append(scores[order], 0)
         # One miss is added, so that a few lucky suggestions promise nothing.

@@ -9,7 +9,7 @@ import numpy as np
 from ..._kernels.arrays import Array
 from ._words import plain
 
-Names = Mapping[Any, str | Iterable[str] | None]
+LabelNames = Mapping[Any, str | Iterable[str] | None]
 
 
 def grouped(pairs: Array) -> dict[Any, list[str]]:

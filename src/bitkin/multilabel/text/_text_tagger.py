@@ -26,7 +26,7 @@ from ...io.format import Dense, Field, Saved, State
 from ..core import WeighingTagger, idf_weights
 from ..tagger import Explanation, Items, Naming, Tagger
 from ._embedding import Embed, checked
-from ._naming import Names, as_names, grouped, plain_names
+from ._naming import LabelNames, as_names, grouped, plain_names
 from ._pipeline import TaggerHolder, with_idf
 from ._vocabulary import Vocabulary
 from ._words import plain
@@ -90,7 +90,7 @@ class TextTagger(TaggerHolder, name="TextTagger"):
     ):
         self._keep_parameters(locals())
 
-    def fit(self, texts: Iterable[str], y: Any, label_names: Names | None = None) -> Self:
+    def fit(self, texts: Iterable[str], y: Any, label_names: LabelNames | None = None) -> Self:
         """Learn from texts and their labels.
 
         Parameters
@@ -121,7 +121,9 @@ class TextTagger(TaggerHolder, name="TextTagger"):
         )
 
     @available_if(_of_a_tagger)
-    def partial_fit(self, texts: Iterable[str], y: Any, label_names: Names | None = None) -> Self:
+    def partial_fit(
+        self, texts: Iterable[str], y: Any, label_names: LabelNames | None = None
+    ) -> Self:
         """Learn from more texts, which may bring new words and labels. See `Tagger.partial_fit`.
 
         Parameters
@@ -148,7 +150,7 @@ class TextTagger(TaggerHolder, name="TextTagger"):
         known: Vocabulary,
         texts: Any,
         y: Any,
-        given: Names | None,
+        given: LabelNames | None,
         names: dict[Any, list[str]],
     ) -> Self:
         texts, fresh, afresh = _as_texts(texts), as_names(given), not len(known.terms)
