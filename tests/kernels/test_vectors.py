@@ -7,10 +7,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from bitkin import VectorIndex
 from bitkin._kernels.linalg.sums import add_by_group
-from bitkin._kernels.vectors.stored import rotate
+from bitkin._kernels.vectors.rows import rotate
 from bitkin._util.simd import wide_vectors
 from bitkin.storage import store_of
-from bitkin.vectors._centres import Centres
+from bitkin.vectors._centroids import Centres
 from bitkin.vectors._finder import Setting
 
 METRICS = "cosine", "inner_product", "euclidean"

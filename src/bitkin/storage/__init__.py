@@ -10,6 +10,7 @@ A search reads one store. `selection_of` (`_filter.py`) gives the `Selection` of
 be returned, and a scan takes those as a `View`.
 """
 
+from ._bitmaps import NO_MARKS, Marks, are_marked, bitmap
 from ._buffer import aligned
 from ._filter import Allowed, Filter, selection_of
 from ._ids import (
@@ -25,8 +26,7 @@ from ._ids import (
     new_ids,
 )
 from ._index import MAX_K, Index, store_of, twin_of, with_store
-from ._marks import NO_MARKS, Marks, are_marked, bitmap
 from ._selection import Selection
-from ._store import Store
+from ._snapshot import Store
 from ._texts import pack_texts
 from ._view import View, take

@@ -6,11 +6,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..io.format import Field, Saved, State
+from ._bitmaps import NO_MARKS, Marks, joined
 from ._buffer import Buffer
 from ._ids import AnyIds, Ids, IdsLike, as_ids, check_type
-from ._marks import NO_MARKS, Marks, joined
 from ._selection import Selection
-from ._store import Store
+from ._snapshot import Store
 
 
 class _Resolved(NamedTuple):

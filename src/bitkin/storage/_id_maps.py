@@ -8,9 +8,9 @@ from .._kernels.search.ids import find_counted, find_rows, insert_rows
 from .._util.locks import new_lock
 from .._util.memory import allocate
 from .._util.threads import chunks
+from ._bitmaps import Marks, are_marked, bitmap
 from ._buffer import Buffer
 from ._ids import AnyIds, Ids
-from ._marks import Marks, are_marked, bitmap
 
 _STEP = 2**18  # ids between looks for Ctrl-C
 

@@ -8,10 +8,10 @@ from .._kernels.arrays import Words
 from .._util.locks import new_lock
 from .._util.validation import check_int
 from ..io.format import Dense, Field, Saved, State
+from ._bitmaps import Marks
 from ._filter import Filter, selection_of
 from ._ids import AnyIds, Ids, IdsLike, as_ids, as_sought
-from ._marks import Marks
-from ._store import Store
+from ._snapshot import Store
 from ._texts import pack_texts, unpack_texts
 
 MAX_K = 2**31 - 1

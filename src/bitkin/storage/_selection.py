@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from .._kernels.search.rows import list_marked
+from ._bitmaps import Marks, bitmap, count_marks
 from ._ids import Ids
-from ._marks import Marks, bitmap, count_marks
 
 
 class Selection:

@@ -9,8 +9,8 @@ from .._kernels.arrays import Words
 from .._kernels.search.rows import gather
 from .._util.memory import allocate
 from .._util.threads import STEP_SECONDS, chunks
+from ._bitmaps import NO_MARKS, Marks
 from ._ids import Ids
-from ._marks import NO_MARKS, Marks
 from ._selection import Selection
 
 _GATHERED_WORDS = 2**15  # a copy of this many is still in the cache when it is scanned

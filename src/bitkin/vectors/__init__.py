@@ -1,9 +1,9 @@
 """Approximate search of float vectors. The index needs only NumPy.
 
 VectorIndex.add            _index.py
--> Encoder.encode          _encoder.py: each vector becomes a row, in a form of _form.py
+-> Encoder.encode          _encoder.py: each vector becomes a row, in a form of _codecs.py
 -> Plan.caught_up          _plan.py: decides what must be made again
-   -> Lists.of             _lists.py: k-means gives _centres.py, and each row joins some lists
+   -> Lists.of             _lists.py: k-means gives _centroids.py, and each row joins some lists
    -> Efforts.measure      _calibration.py: what effort each recall needs
 
 VectorIndex.search         _index.py: looks up the effort
@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 from ._checks import as_vectors, check_vectors
 from ._code_map import CodeMap, Layer
-from ._form import METRICS
+from ._codecs import METRICS
 from ._index import STORES, VectorIndex, joined, search_quietly
 
 __all__ = ["NeighborsTransformer", "VectorIndex"]

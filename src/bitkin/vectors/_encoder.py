@@ -11,10 +11,10 @@ from .._linalg.rows import squared_lengths
 from .._util.locks import cached_property
 from .._util.threads import chunks, run_tasks
 from ..io.format import Field, Saved
-from ._centres import Centres, Reach, learn_centres
+from ._centroids import Centres, Reach, learn_centres
 from ._checks import checked_rows
 from ._code_map import CodeMap
-from ._form import MAX_DIM, Form
+from ._codecs import MAX_DIM, Form
 from ._work import Work
 
 _MAX_ANCHORS, _SAMPLE = 2048, 8192

@@ -30,8 +30,8 @@ from ..storage import (
 )
 from ._calibration import N_PROBES
 from ._checks import as_vectors, check_vectors
+from ._codecs import MAX_DIM
 from ._encoder import Encoder, NewRows
-from ._form import MAX_DIM
 from ._plan import MAX_ROWS, Plan
 from ._work import Work
 

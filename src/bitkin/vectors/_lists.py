@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._kernels.arrays import Bytes, Floats, Longs, Unsigned, Words
-from .._kernels.vectors.centres import sort_entries, write_entries
+from .._kernels.vectors.centroids import sort_entries, write_entries
 from .._util.memory import allocate
 from .._util.simd import tier_number
 from .._util.threads import chunks
 from ..io.format import Dense, Field, Saved
-from ._centres import ENTRIES, Centres, learn_centres, new_blocks
-from ._form import Form
+from ._centroids import ENTRIES, Centres, learn_centres, new_blocks
+from ._codecs import Form
 from ._work import Work
 
 _LISTS_A_ROOT = 7  # for n rows, there are at most this many times the root of n

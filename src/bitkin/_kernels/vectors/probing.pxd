@@ -13,9 +13,9 @@ from ..search.rows cimport Marks, marked
 from ..search.scratch cimport carve
 from ..simd.dispatch cimport ENTRIES, Blocks, Terms, block_size, fetch
 from ..simd.points cimport LANES, bk_low_value
-from .centres cimport Span, Walk, error_of, next_centre, start_walk, terms_for
+from .centroids cimport Span, Walk, error_of, next_centre, start_walk, terms_for
 from .ranking cimport Ranking, offer_all
-from .stored cimport CODE, header_of
+from .rows cimport CODE, header_of
 
 
 cdef enum:

@@ -8,7 +8,7 @@ from ..linalg.heap cimport replace_worst, sort_heap, worse
 from ..search.scratch cimport carve
 from ..simd.dispatch cimport Tier
 from ..simd.points cimport bk_length, bk_rotate
-from .stored cimport (
+from .rows cimport (
     BITS, CODE, INT8, Rounded, Rows, anchor_of, ask_for, float_cost, round_query, rounded_cost,
 )
 

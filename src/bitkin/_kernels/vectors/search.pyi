@@ -3,8 +3,8 @@ from collections.abc import Sequence
 from typing_extensions import disjoint_base
 
 from ..arrays import Bytes, Floats, Longs, Unsigned
-from .centres import CentreSet
-from .stored import Stored
+from .centroids import CentreSet
+from .rows import Stored
 
 @disjoint_base
 class Searcher:

@@ -7,12 +7,12 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uintptr_t
 from ..search.rows cimport Marks, as_marks, marked
 from ..search.scratch cimport LINE, address_of, zeros
 from ..simd.dispatch cimport get_tier
-from .centres cimport CentreSet, lay_out_walk
+from .centroids cimport CentreSet, lay_out_walk
 from .probing cimport EARLY, Effort, Probe, Run, finish_probe, lay_out_probe, start_probe
 from .ranking cimport (
     Ranking, cost_of, finish_ranking, lay_out_ranking, offer, offer_all, start_ranking,
 )
-from .stored cimport Stored, ask_for
+from .rows cimport Stored, ask_for
 
 import numpy as np
 

@@ -5,7 +5,7 @@ from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint32_t
 from ..search.scratch cimport zeros
 from ..simd.dispatch cimport ENTRIES, Tier, get_tier
 from ..simd.points cimport MAX_WIDTH, bk_write_entry
-from .stored cimport (
+from .rows cimport (
     Rounded, Rows, Stored, ask_for, excess_of, read_point, round_query, rounded_cost,
 )
 

@@ -8,10 +8,10 @@ import numpy as np
 from .._kernels.arrays import Words
 from .._util.locks import cached_property
 from .._util.threads import chunks
+from ._bitmaps import NO_MARKS, Marks, joined
 from ._buffer import Buffer
 from ._id_maps import CountedIds, ListedIds
 from ._ids import AnyIds, Ids, IdType, check_distinct, check_type, new_ids
-from ._marks import NO_MARKS, Marks, joined
 from ._selection import Selection
 from ._view import take
 

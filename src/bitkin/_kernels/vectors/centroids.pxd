@@ -11,7 +11,7 @@ from ..linalg.heap cimport add_entry, replace_worst
 from ..search.scratch cimport carve
 from ..simd.dispatch cimport ENTRIES, Blocks, Terms, Tier, block_size
 from ..simd.points cimport LANES, bk_fill_tables, bk_low_value
-from .stored cimport Rounded, Rows, ask_for, header_of, round_query, rounded_cost
+from .rows cimport Rounded, Rows, ask_for, header_of, round_query, rounded_cost
 
 
 cdef enum:

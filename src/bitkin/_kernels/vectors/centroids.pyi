@@ -1,7 +1,7 @@
 from typing_extensions import disjoint_base
 
 from ..arrays import Bytes, Floats, Ints, Longs, Unsigned
-from .stored import Stored
+from .rows import Stored
 
 @disjoint_base
 class CentreSet:

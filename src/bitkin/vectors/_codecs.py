@@ -1,4 +1,4 @@
-"""The forms in which vectors are stored. `_kernels/vectors/stored.pxd` reads them."""
+"""The forms in which vectors are stored. `_kernels/vectors/rows.pxd` reads them."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated, Self
@@ -6,7 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 
 from .._kernels.arrays import Array, Doubles, Floats, Ints, Longs, Words
-from .._kernels.vectors.stored import Stored, rotate
+from .._kernels.vectors.rows import Stored, rotate
 from .._util.locks import cached_property
 from .._util.memory import allocate
 from .._util.simd import tier_number, wide_vectors

@@ -1,4 +1,4 @@
-# Stored rows, and what one costs for a query. vectors/_form.py writes them.
+# Stored rows, and what one costs for a query. vectors/_codecs.py writes them.
 #
 # A row stands for a "point": its vector, of length 1 under cosine, padded with zeros to `width`
 # and rotated. Its cost is half the squared distance between the points, or minus their product.

@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 
 from .._kernels.arrays import Bytes, Floats, Ints, Longs, Words
-from .._kernels.vectors.centres import CentreSet, write_entries
+from .._kernels.vectors.centroids import CentreSet, write_entries
 from .._linalg.kmeans import moved_centres
 from .._linalg.rows import squared_lengths
 from .._util.locks import cached_property
@@ -17,7 +17,7 @@ from .._util.progress import track
 from .._util.simd import tier_number
 from .._util.threads import chunks, for_each_chunk
 from ..io.format import Dense, Field, Saved
-from ._form import Form
+from ._codecs import Form
 from ._work import Work
 
 ENTRIES = 16  # in a block; see simd/tier.h
