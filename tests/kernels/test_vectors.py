@@ -9,7 +9,6 @@ from bitkin import VectorIndex
 from bitkin._kernels.linalg.sums import add_by_group
 from bitkin._kernels.vectors.rows import rotate
 from bitkin._util.simd import wide_vectors
-from bitkin.storage import store_of
 from bitkin.vectors._centroids import Centres
 from bitkin.vectors._finder import Setting
 
@@ -50,7 +49,7 @@ def test_distances_are_those_of_the_given_floats(tier, dim, store, error):
 def test_codes_alone_rank_rows_by_the_product_with_what_their_signs_stand_for(tier):
     rows, queries = np.split(np.random.default_rng(0).standard_normal((45, 100), "f4"), [40])
     (index := VectorIndex(100, "inner_product", store=None)).add(rows)
-    form, words = store_of(index).tables[0].encoder.forms[0], store_of(index).data
+    form, words = index.snapshot().plan.encoder.forms[0], index.snapshot().data
     points = form.to_points(rows, np.ones(40))
     kept = np.sign(points) * ((points**2).sum(1) / np.abs(points).sum(1))[:, None]
     expected = -form.to_points(queries, np.ones(5)) @ kept.T
@@ -77,7 +76,7 @@ def test_every_list_together_finds_what_a_scan_does(tier, tiny_lists, metric, st
     for part in np.split(rows, [300, 370, 390]):  # three runs, and some rows in none
         index.add(part)
     index.remove(np.arange(0, 400, 9))
-    finder = store_of(index).tables[0].finder(store_of(index), store_of(index).selection)
+    finder = index.snapshot().plan.finder(index.snapshot(), index.snapshot().selection)
     assert len(finder.lists.runs) == 3
     by_lists, by_scan = (
         finder.find(queries, 7, each, 1) for each in [Setting(np.inf, 6), Setting()]

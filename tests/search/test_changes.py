@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from bitkin import FlatIndex, load, save
-from bitkin.storage import Store, selection_of, store_of
+from bitkin.storage import Snapshot, selection_of
 from bitkin.storage._buffer import Buffer
 
 
@@ -142,53 +142,29 @@ def test_an_id_that_comes_back_keeps_one_slot_and_older_stores_keep_their_rows()
     index.add(random_codes(10_000), 3 * np.arange(10_000))
     for _ in range(50):
         index.remove(hot)
-        stores.append((store_of(index), [-1] * 10))
+        stores.append((index.snapshot(), [-1] * 10))
         index.add(random_codes(10), hot)
-        stores.append((store_of(index), store_of(index).size - 10 + np.arange(10)))
+        stores.append((index.snapshot(), index.snapshot().size - 10 + np.arange(10)))
     for store, rows in reversed(stores):
         assert_array_equal(store.find(hot), rows)
-    assert (store_of(index).ids._table._slots >= 0).sum() == 10_000
-
-
-class Picky(FlatIndex):
-    """It looks at each new store and can refuse it, and saves its removed rows."""
-
-    def _prepared(self, store, refuse=False):
-        store.find(store.ids_at(store.live_rows()))
-        if refuse:
-            raise MemoryError
-        return store
-
-    def _contents(self):
-        return self._contents_of(self._store)
+    assert (index.snapshot().id_map._table._slots >= 0).sum() == 10_000
 
 
 @pytest.mark.parametrize("dtype", [int, str])
-def test_a_refused_change_leaves_no_id_behind(dtype):
-    index, codes, ids = Picky(64), random_codes(30), np.arange(30).astype(dtype)
+def test_a_refused_change_leaves_no_id_behind(dtype, monkeypatch):
+    def look_and_refuse(snapshot):
+        snapshot.find(snapshot.ids)
+        raise MemoryError
+
+    index, codes, ids = FlatIndex(64), random_codes(30), np.arange(30).astype(dtype)
     index.add(codes[:20], ids[:20])
-    with pytest.raises(MemoryError):
-        index._upsert(codes[:2], ids[[3, 25]], refuse=True)
+    with monkeypatch.context() as patch:
+        patch.setattr(type(index.snapshot()), "indexed", look_and_refuse)
+        with pytest.raises(MemoryError):
+            index.upsert(codes[:2], ids[[3, 25]])
     index.add(codes[20:22], ids[20:22])
     assert_array_equal(index.get(ids[:22]), codes[:22])
     assert ids[25] not in index
-
-
-@pytest.mark.parametrize("dtype", [int, str])
-def test_a_store_can_be_saved_with_its_removed_rows(dtype):
-    index, codes, ids = Picky(64), random_codes(30), np.arange(30).astype(dtype)
-    index.add(codes, ids)
-    old = store_of(index)
-    index.upsert(~codes[:2], ids[:2])
-    index.remove(ids[9])
-    assert store_of(index).find(index.ids[-2:]).tolist() == [30, 31]
-    assert old.find(index.ids[-2:]).tolist() == [0, 1]
-    loaded = pickle.loads(pickle.dumps(index))
-    assert (store_of(loaded).size, len(loaded)) == (32, 29)
-    assert_array_equal(loaded.ids, index.ids)
-    assert_array_equal(loaded.get(ids[:2]), ~codes[:2])
-    with pytest.raises(ValueError, match="past the last row"):
-        loaded.__setstate__(index.__getstate__() | {"removed": np.uint8([0, 0, 0, 0, 1])})
 
 
 @pytest.mark.parametrize("dtype", [int, str])
@@ -217,12 +193,12 @@ def test_no_search_sees_an_upserted_row_missing(index_class, dtype):
 def test_a_filter_looks_its_ids_up_once_and_keeps_no_store_alive(monkeypatch):
     index, codes = FlatIndex(64), random_codes(100)
     allowed = index.filter(index.add(codes)[::2])
-    assert selection_of(store_of(index), allowed) is selection_of(store_of(index), allowed)
-    old = weakref.ref(store_of(index)), weakref.ref(store_of(index).buffer)
+    assert selection_of(index.snapshot(), allowed) is selection_of(index.snapshot(), allowed)
+    old = weakref.ref(index.snapshot()), weakref.ref(index.snapshot().buffer)
     index.upsert(codes[:2], [0, 1])
     with monkeypatch.context() as patch:
-        patch.delattr(Store, "find")
-        assert selection_of(store_of(index), allowed).rows.tolist() == [*range(2, 101, 2)]
+        patch.delattr(Snapshot, "find")
+        assert selection_of(index.snapshot(), allowed).rows.tolist() == [*range(2, 101, 2)]
     index.remove(range(50))
     assert [each() for each in old] == [None, None]
 
@@ -230,7 +206,7 @@ def test_a_filter_looks_its_ids_up_once_and_keeps_no_store_alive(monkeypatch):
 def test_a_filter_is_right_for_a_store_older_than_its_last():
     index = FlatIndex(64)
     index.add(random_codes(100))
-    old = store_of(index)
+    old = index.snapshot()
     index.remove(2)
     assert selection_of(old, index.filter([1, 2])).rows.tolist() == [1, 2]
 

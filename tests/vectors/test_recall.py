@@ -8,7 +8,6 @@ import reference
 from numpy.testing import assert_array_equal
 
 from bitkin import ITQHasher, VectorIndex
-from bitkin.storage import store_of
 
 N, DIM = 24_000, 48
 ROWS, TOPICS = reference.embeddings(N, DIM)
@@ -75,7 +74,7 @@ def test_rows_that_arrive_sorted_by_topic():
     rows, index = ROWS[np.argsort(TOPICS)][::2], VectorIndex(DIM)
     for part in np.split(rows, 60):
         index.add(part)
-    assert len(store_of(index).tables[0].lists.runs) > 1
+    assert len(index.snapshot().plan.lists.runs) > 1
     assert_recall(index, rows)
 
 

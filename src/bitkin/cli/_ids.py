@@ -5,7 +5,6 @@ from typing import Any
 
 from ..io.files import Source
 from ..io.tables import read_ids
-from ..storage import store_of
 
 IDS_HELP = "a .npy array, or text with one id a line"
 
@@ -19,7 +18,7 @@ def ids_for(index: Any, path: Source | None, text_ids: bool = False) -> Any:
 
     Without a file, it gives None.
     """
-    held = store_of(index).id_type
+    held = index.snapshot().id_type
     if text_ids and held is int:
         raise ValueError("This index's ids are whole numbers. Leave out --text-ids.")
     if path is None:

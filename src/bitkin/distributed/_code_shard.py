@@ -7,13 +7,15 @@ import numpy as np
 
 from ..io.files import FileFormatError
 from ..io.format import load, save
-from ..search import FlatIndex
+from ..search import FlatIndex, HammingSnapshot
 from ..search.codes import Codes, as_codes
-from ..storage import AnyIds, Store, as_ids, new_ids, store_of, with_store
+from ..storage import AnyIds, as_ids, new_ids
 from ._shard import Facts, Shard
 
 
 class CodeShard(Shard):
+    index_type = FlatIndex
+
     @classmethod
     def checked(cls, rows: Any, empty: Any) -> Codes:
         return as_codes(rows, empty.n_bits, "codes")
@@ -24,22 +26,22 @@ class CodeShard(Shard):
         if ids is not None:
             ids, first_id = np.ascontiguousarray(new_ids(as_ids(ids, "ids"), len(words), 0)), 0
         facts = Facts.of(words, ids, first_id)
-        store = Store.of(words, ids, facts.high + 1 - first_id)
-        return cls(with_store(FlatIndex(empty.n_bits), store), first_id, facts)
+        next_id = facts.high + 1 - first_id
+        return cls(HammingSnapshot.of(words, ids, next_id, n_bits=empty.n_bits), first_id, facts)
 
     @classmethod
     def read(cls, path: str) -> Self:
-        store = store_of(index := load(path, mmap=True))
-        return cls.of(store.data, store.saved_ids(), 0, index)
+        snapshot = load(path, mmap=True).snapshot()
+        return cls.of(snapshot.data, snapshot.saved_ids(), 0, snapshot)
 
     def write(self, path: str) -> Facts:
-        whole = self.of(*self.contents(), 0, self.index)
-        save(whole.index, path)
+        whole = self.of(*self.contents(), 0, self.snapshot)
+        save(whole.as_index(), path)
         return whole.facts
 
     def joined_with(self, later: Self) -> Self:
         codes, ids = map(np.concatenate, zip(self.contents(), later.contents(), strict=True))
-        return self.of(codes, ids, 0, self.index)
+        return self.of(codes, ids, 0, self.snapshot)
 
     @classmethod
     def describe(cls, empty: Any, spare: Path) -> dict[str, Any]:
@@ -52,15 +54,15 @@ class CodeShard(Shard):
         return FlatIndex(kind["n_bits"])
 
     def contents(self) -> tuple[Codes, AnyIds]:
-        return store_of(self.index).compacted().data, self.ids()
+        return self.snapshot.compacted().data, self.ids()
 
     def pairs(self, earlier: Self | None, radius: int, n_threads: int) -> tuple[Any, ...]:
         """Near-duplicates within this shard, or between an earlier one and this: the row of the
         first of each pair, its id, its partner's id, and their distance."""
         if earlier is None:
-            a, b, distances = self.index.near_duplicates(radius, n_threads=n_threads)
-            return store_of(self.index).find(a), self._outer(a), self._outer(b), distances
+            a, b, distances = self.snapshot.near_duplicates(radius, n_threads=n_threads)
+            return self.snapshot.find(a), self._outer(a), self._outer(b), distances
         codes, ids = earlier.contents()
         offsets, distances, b = self.find("range_search", codes, radius, None, n_threads)
-        rows = store_of(earlier.index).live_rows()
+        rows = earlier.snapshot.live_rows()
         return rows.repeat(np.diff(offsets)), ids.repeat(np.diff(offsets)), b, distances

@@ -10,7 +10,7 @@ from distributed import Client, Future
 
 from .._util.threads import even_parts
 from .._util.validation import counting_from
-from ..storage import AnyIds, IdType, as_ids, check_countable, new_ids, store_of
+from ..storage import AnyIds, IdType, as_ids, check_countable, new_ids
 from ._chunks import is_chunked, lined_up
 from ._shard import Maker, Shard
 from ._shards import Calls, Held, hold, least_loaded
@@ -124,7 +124,7 @@ def replaced_ids(client: Client, old: tuple[Held, ...], new: list[Held]) -> dict
 def with_few_shards(client: Client, shards: list[Held], maker: Maker) -> tuple[Held, ...]:
     """Join the smallest neighbours, so that many small additions do not slow every search."""
     most = _SHARDS_A_THREAD * max(1, sum(client.nthreads().values()))
-    row_bytes = 8 * store_of(maker.empty).data.shape[1]
+    row_bytes = 8 * maker.empty.snapshot().data.shape[1]
     while len(shards) > most:
         sizes = [a.facts.size + b.facts.size for a, b in pairwise(shards)]
         if row_bytes * sizes[first := int(np.argmin(sizes))] > _SHARD_BYTES:

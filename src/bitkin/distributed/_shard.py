@@ -4,7 +4,7 @@ import zlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +14,6 @@ from ..storage import (
     AnyIds,
     Filter,
     pack_texts,
-    store_of,
-    twin_of,
 )
 
 
@@ -44,9 +42,21 @@ class Facts:
 
 @dataclass(frozen=True)
 class Shard(ABC):
-    index: Any
-    offset: int  # added to the index's ids, so that ids which count up take no memory
+    snapshot: Any
+    offset: int  # added to the snapshot's ids, so that ids which count up take no memory
     facts: Facts
+
+    index_type: ClassVar[Any]
+
+    def as_index(self) -> Any:
+        return self.index_type.from_snapshot(self.snapshot)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A shard travels between workers as an index, which knows how to be pickled."""
+        return vars(self) | {"snapshot": self.as_index()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, snapshot=state["snapshot"].snapshot())
 
     @classmethod
     @abstractmethod
@@ -81,20 +91,20 @@ class Shard(ABC):
 
     def __sizeof__(self) -> int:
         """Dask weighs this against moving a task."""
-        return store_of(self.index).data.nbytes
+        return self.snapshot.data.nbytes
 
     def _inner(self, ids: AnyIds) -> AnyIds:
-        """These ids as the shard's own index has them."""
+        """These ids as the shard's own snapshot has them."""
         return ids - self.offset if self.offset else ids
 
     def _outer(self, ids: AnyIds) -> AnyIds:
         return np.where(ids < 0, -1, ids + self.offset) if self.offset else ids
 
     def ids(self) -> AnyIds:
-        return self._outer(self.index.ids)
+        return self._outer(self.snapshot.ids)
 
     def has(self, ids: AnyIds) -> NDArray[np.bool_]:
-        return store_of(self.index).find(self._inner(ids)) >= 0
+        return self.snapshot.find(self._inner(ids)) >= 0
 
     def shared_with(self, other: "Shard", most: int | None) -> AnyIds:
         """The ids that both have, or the first so many."""
@@ -102,21 +112,21 @@ class Shard(ABC):
         return ids[self.has(ids)][:most]
 
     def get(self, ids: AnyIds) -> Array:
-        return self.index.get(self._inner(ids))
+        return self.snapshot.get(self._inner(ids))
 
     def without(self, ids: AnyIds) -> "Shard":
-        (index := twin_of(self.index)).remove(self._inner(ids))
-        return replace(self, index=index, facts=replace(self.facts, size=len(index)))
+        rest = self.snapshot.without(self._inner(ids))
+        return replace(self, snapshot=rest, facts=replace(self.facts, size=len(rest)))
 
     def filter(self, ids: AnyIds) -> Filter:
-        return self.index.filter(self._inner(ids))
+        return Filter(self._inner(ids))
 
     def find(
         self, method: str, queries: Any, reach: Any, allowed: AnyIds | Filter | None, n_threads: int
     ) -> tuple[Any, ...]:
         """One of the index's searches. A filter is one that this shard made."""
         local = self._inner(allowed) if isinstance(allowed, np.ndarray) else allowed
-        *values, ids = getattr(self.index, method)(
+        *values, ids = getattr(self.snapshot, method)(
             queries, reach, allowed=local, n_threads=n_threads
         )
         return *values, self._outer(ids)

@@ -1,6 +1,5 @@
 """An index whose vectors are on the workers of a cluster."""
 
-import copy
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -14,19 +13,21 @@ from .._kernels.arrays import Array, Floats
 from ..io.files import FileFormatError
 from ..io.format import load, save
 from ..search import as_batch
-from ..storage import Allowed, AnyIds, store_of, twin_of
-from ..vectors import VectorIndex, as_vectors, joined, search_quietly
+from ..storage import Allowed, AnyIds
+from ..vectors import VectorIndex, VectorSnapshot, as_vectors
 from ._shard import Facts, Shard
 from ._sharded import Sharded
 from ._shards import Calls, hold
 
 
 class VectorShard(Shard):
-    """Its index has the true ids, as they cost little beside a vector."""
+    """Its snapshot has the true ids, as they cost little beside a vector."""
+
+    index_type = VectorIndex
 
     @classmethod
-    def around(cls, index: VectorIndex) -> Self:
-        return cls(index, 0, Facts.of(store_of(index).data, index.ids))
+    def around(cls, snapshot: VectorSnapshot) -> Self:
+        return cls(snapshot, 0, Facts.of(snapshot.data, snapshot.ids))
 
     @classmethod
     def checked(cls, rows: Any, empty: Any) -> Array:
@@ -34,20 +35,21 @@ class VectorShard(Shard):
 
     @classmethod
     def of(cls, rows: Any, ids: Any, first_id: int, empty: Any, n_threads: int = 1) -> Self:
-        index, ids = copy.deepcopy(empty), first_id + np.arange(len(rows)) if ids is None else ids
+        index = VectorIndex.from_snapshot(empty.snapshot())
+        ids = first_id + np.arange(len(rows)) if ids is None else ids
         index.add(rows, ids, n_threads=n_threads)
-        return cls.around(index)
+        return cls.around(index.snapshot())
 
     @classmethod
     def read(cls, path: str) -> Self:
-        return cls.around(load(path, mmap=True))
+        return cls.around(load(path, mmap=True).snapshot())
 
     def write(self, path: str) -> Facts:
-        save(self.index, path)
-        return self.around(self.index).facts
+        save(self.as_index(), path)
+        return self.around(self.snapshot).facts
 
     def joined_with(self, later: Self) -> Self:
-        return self.around(joined(self.index, later.index, 1))
+        return self.around(self.snapshot.merged(later.snapshot, 1))
 
     @classmethod
     def describe(cls, empty: Any, spare: Path) -> dict[str, Any]:
@@ -64,11 +66,13 @@ class VectorShard(Shard):
         self, method: str, queries: Any, reach: Any, allowed: Any, n_threads: int
     ) -> tuple[Floats, AnyIds, str]:
         k, recall = reach
-        return search_quietly(self.index, queries, k, recall, allowed, n_threads)
+        found = self.snapshot.search(
+            queries, k, recall=recall, allowed=allowed, n_threads=n_threads
+        )
+        return *found, self.snapshot.warning(k, recall)
 
     def calibrated(self, queries: Array) -> Self:
-        (index := twin_of(self.index)).calibrate(queries, n_threads=1)
-        return replace(self, index=index)
+        return replace(self, snapshot=self.snapshot.calibrated(queries, self.snapshot.work(1)))
 
 
 class ShardedVectorIndex(Sharded):
@@ -178,7 +182,7 @@ class ShardedVectorIndex(Sharded):
         queries : array-like of shape (n, dim)
         """
         with self._writing:
-            (empty := twin_of(self._maker.empty)).calibrate(queries)
+            (empty := VectorIndex.from_snapshot(self._maker.empty.snapshot())).calibrate(queries)
             calls = Calls(self._client, self._shards)
             futures = [calls.submit(n, "calibrated", queries) for n in range(len(self._shards))]
             self._shards = tuple(hold(self._client, futures))

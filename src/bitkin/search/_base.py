@@ -1,13 +1,14 @@
 """What the indexes of packed codes share, however they compare them."""
 
-from typing import Annotated, Any
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._util.arrays import as_numbers
 from ..io.format import Field, State
-from ..storage import AnyIds, IdsLike, Index, Store, take
+from ..storage import AnyIds, IdsLike, Index, Snapshot, take
 from .codes import Codes, as_codes, check_n_bits, n_words
 
 
@@ -19,19 +20,42 @@ def as_batch(queries: Any) -> tuple[Any, int | slice]:
     return (array[np.newaxis], 0) if array.ndim == 1 else (array, slice(None))
 
 
-class CodeIndex(Index):
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CodeSnapshot(Snapshot):
+    n_bits: int
+    runs: tuple[Any, ...] = ()  # what a subclass builds over each run of consecutive rows
+
+    def indexed(self) -> Self:
+        """With runs that cover all but the last few rows."""
+        return self
+
+    def get(self, ids: IdsLike) -> Codes:
+        return take(self.data, self.rows_of(ids))
+
+    def without(self, given: IdsLike) -> Self:
+        return super().without(given).indexed()
+
+    def compacted(self) -> Self:
+        return replace(super().compacted(), runs=()) if self.n_removed else self
+
+
+AnyCodes = TypeVar("AnyCodes", bound=CodeSnapshot)
+
+
+class CodeIndex(Index[AnyCodes]):
     """Packed codes of one length, under ids."""
 
     _n_bits: Annotated[int, Field("n_bits")]
 
     def __init__(self, n_bits: int) -> None:
-        self._n_bits = check_n_bits(n_bits)
-        super().__init__(Store.of(np.empty((0, n_words(self._n_bits)), np.uint64), None, 0))
+        n_bits = check_n_bits(n_bits)
+        no_codes = np.empty((0, n_words(n_bits)), np.uint64)
+        super().__init__(self._snapshot_type.of(no_codes, None, 0, n_bits=n_bits))
 
     @property
     def n_bits(self) -> int:
         """The length of a code."""
-        return self._n_bits
+        return self._snapshot.n_bits
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {len(self):,} codes of {self.n_bits} bits>"
@@ -51,7 +75,11 @@ class CodeIndex(Index):
         -------
         ids : int64 array, or object array of str
         """
-        return self._add(as_codes(codes, self.n_bits, "codes"), ids)
+        words = as_codes(codes, self.n_bits, "codes")
+        with self._writing:
+            longer, added = self._snapshot.extended(words, ids)
+            self._snapshot = longer.indexed()
+        return added
 
     def upsert(self, codes: ArrayLike, ids: IdsLike) -> None:
         """Add codes, in place of any that have these ids. No search sees one of them missing.
@@ -72,7 +100,9 @@ class CodeIndex(Index):
         >>> index.ids
         array(['b', 'a', 'c'], dtype=object)
         """
-        self._upsert(as_codes(codes, self.n_bits, "codes"), ids)
+        words = as_codes(codes, self.n_bits, "codes")
+        with self._writing:
+            self._snapshot = self._snapshot.upserted(words, ids).indexed()
 
     def get(self, ids: IdsLike) -> Codes:
         """The codes with these ids, as uint64 words. An unknown id is an error.
@@ -85,12 +115,17 @@ class CodeIndex(Index):
         -------
         uint64 array of shape (n, ceil(n_bits / 64))
         """
-        store = self._store
-        return take(store.data, self._rows_of(store, ids))
+        return self._snapshot.get(ids)
 
-    def _contents_of(self, store: Store) -> State:
-        return super()._contents_of(store) | {"_n_bits": self.n_bits}
+    def _contents(self) -> State:
+        snapshot = self._snapshot.compacted()
+        return self._contents_of(snapshot) | {"_n_bits": snapshot.n_bits}
 
     def _adopt(self, contents: State) -> None:
-        self._n_bits = check_n_bits(contents["_n_bits"])
-        super()._adopt(contents | {"_data": as_codes(contents["_data"], self.n_bits, "codes")})
+        n_bits = check_n_bits(contents["_n_bits"])
+        codes = as_codes(contents["_data"], n_bits, "codes")
+        snapshot = self._snapshot_of(contents | {"_data": codes}, n_bits=n_bits)
+        Index.__init__(self, self._with_runs(snapshot, contents))
+
+    def _with_runs(self, snapshot: AnyCodes, contents: State) -> AnyCodes:
+        return snapshot.indexed()

@@ -1,74 +1,21 @@
 """`FlatIndex`, and the searches of codes that `MultiIndex` shares with it."""
 
-from typing import Any
-
-import numpy as np
 from numpy.typing import ArrayLike
 
-from .._kernels.arrays import Array, Floats, Ints
-from .._util.arrays import as_numbers
-from .._util.validation import as_real_matrix, check_int, check_magnitude, check_real, not_finite
+from .._kernels.arrays import Floats
 from ..storage import (
-    MAX_K,
-    NO_MARKS,
     Allowed,
     AnyIds,
     Ids,
-    Selection,
-    Store,
-    View,
-    selection_of,
-    take,
 )
-from ._base import CodeIndex, as_batch
-from ._groups import keepers_of
-from .codes import Codes, as_queries, n_words
-from .scan import (
-    Finder,
-    asymmetric_method,
-    hamming_method,
-    nearest,
-    scan_within,
-    top_k,
-    view_for,
-    within,
-)
-
-Distances = Ints
+from ._base import CodeIndex
+from ._hamming import Distances, HammingSnapshot
 
 
-def as_weights(weights: ArrayLike, n_bits: int) -> Array:
-    weights = as_real_matrix(weights, "weights")
-    if weights.shape[1] != n_bits or weights.dtype.kind in "bu":
-        raise ValueError(
-            f"weights must have a signed number for each of the {n_bits} bits, but has "
-            f"{weights.shape[1]} {weights.dtype} columns. Use hasher.query_weights(X)."
-        )
-    check_magnitude(weights, "weights")
-    return weights
+class HammingIndex(CodeIndex[HammingSnapshot]):
+    """The searches of packed codes by Hamming distance."""
 
-
-def check_radius(radius: Any, n_bits: int) -> int:
-    return min(check_int(radius, "radius", 0), n_bits)
-
-
-def _best_first(prefer: ArrayLike, n_rows: int) -> Ids:
-    values = as_numbers(prefer, "prefer")
-    if values.dtype.kind not in "biufmM":
-        raise TypeError(f"prefer must hold numbers or dates, but has dtype {values.dtype}.")
-    if values.shape != (n_rows,):
-        raise ValueError(
-            f"prefer must have one number for each of the {n_rows:,} ids, "
-            f"but has shape {values.shape}."
-        )
-    if (missing := values != values).any():
-        raise not_finite("prefer", np.nan, int(missing.argmax()))
-    # Sorting backwards keeps equals in order, where negating would wrap unsigned numbers round.
-    return n_rows - 1 - np.argsort(values[::-1], kind="stable")[::-1]
-
-
-class HammingIndex(CodeIndex):
-    """Searches of packed codes, by the scan. A subclass may find the same answers more quickly."""
+    _snapshot_type = HammingSnapshot
 
     def search(
         self, queries: ArrayLike, k: int, *, allowed: Allowed = None, n_threads: int | None = None
@@ -93,12 +40,7 @@ class HammingIndex(CodeIndex):
             than k codes, the remaining places hold id -1 and distance 2**31 - 1. Text ids come
             in an object array, with None in those places.
         """
-        words, shown = as_queries(queries, self._n_bits)
-        k, store = check_int(k, "k", 1, MAX_K), self._store
-        distances, rows = self._nearest(store, selection_of(store, allowed), words, k, n_threads)
-        if shown == 0:
-            distances, rows = distances[0], rows[0]
-        return distances, store.ids_at(rows)
+        return self._snapshot.search(queries, k, allowed=allowed, n_threads=n_threads)
 
     def range_search(
         self,
@@ -139,11 +81,7 @@ class HammingIndex(CodeIndex):
         >>> index.range_search(pack_bits([[0, 0, 0], [1, 1, 1]]), radius=1)
         (array([0, 2, 3]), array([0, 1, 0], dtype=int32), array([2, 1, 0]))
         """
-        words = as_queries(queries, self.n_bits)[0]
-        radius, store = check_radius(radius, self.n_bits), self._store
-        find, view = self._finder(store, selection_of(store, allowed), len(words))
-        offsets, distances, rows = within(find, view, words, radius, None, n_threads)
-        return offsets, distances, store.ids_at(rows)
+        return self._snapshot.range_search(queries, radius, allowed=allowed, n_threads=n_threads)
 
     def near_duplicates(
         self, radius: int, *, n_threads: int | None = None
@@ -171,12 +109,7 @@ class HammingIndex(CodeIndex):
         >>> index.near_duplicates(radius=1)
         (array([1]), array([2]), array([1], dtype=int32))
         """
-        radius, store = check_radius(radius, self.n_bits), self._store
-        find, view = self._finder(store, store.selection, len(store))
-        own = store.live_rows()
-        queries = take(view.codes, own) if store.n_removed else view.codes
-        offsets, distances, rows = within(find, view, queries, radius, own, n_threads)
-        return store.ids_at(own.repeat(np.diff(offsets))), store.ids_at(rows), distances
+        return self._snapshot.near_duplicates(radius, n_threads=n_threads)
 
     def duplicate_groups(
         self, radius: int, *, prefer: ArrayLike | None = None, n_threads: int | None = None
@@ -212,12 +145,7 @@ class HammingIndex(CodeIndex):
         >>> index.duplicate_groups(radius=2, prefer=[640, 4000, 800])[1]
         array(['large.jpg', 'large.jpg', 'other.jpg'], dtype=object)
         """
-        radius, store = check_radius(radius, self.n_bits), self._store
-        rows = store.live_rows()
-        order = np.arange(len(rows)) if prefer is None else _best_first(prefer, len(rows))
-        ranked, keepers = rows[order], np.empty_like(rows)
-        keepers[order] = ranked[keepers_of(store.data, ranked, self.n_bits, radius, n_threads)]
-        return store.ids_at(rows), store.ids_at(keepers)
+        return self._snapshot.duplicate_groups(radius, prefer=prefer, n_threads=n_threads)
 
     def match(
         self,
@@ -257,17 +185,9 @@ class HammingIndex(CodeIndex):
         >>> index.match(from_hex(["ff", "0e"]))
         (array([1]), array([11]), array([1], dtype=int32))
         """
-        words, store = as_queries(queries, self.n_bits)[0], self._store
-        if ratio is not None:
-            ratio = check_real(ratio, "ratio", 0, 1, above=True)
-        distances, rows = self._nearest(store, selection_of(store, allowed), words, 2, n_threads)
-        is_clear = True if ratio is None else distances[:, 0] < ratio * distances[:, 1]
-        kept = np.flatnonzero((rows[:, 0] >= 0) & is_clear)
-        if mutual:
-            every = Selection(len(words), len(words), skipped=NO_MARKS)
-            back = nearest(words, every, take(store.data, rows[kept, 0]), 1, n_threads)[1]
-            kept = kept[back[:, 0] == kept]
-        return kept, store.ids_at(rows[kept, 0]), distances[kept, 0]
+        return self._snapshot.match(
+            queries, ratio=ratio, mutual=mutual, allowed=allowed, n_threads=n_threads
+        )
 
     def search_asymmetric(
         self, weights: ArrayLike, k: int, *, allowed: Allowed = None, n_threads: int | None = None
@@ -301,23 +221,7 @@ class HammingIndex(CodeIndex):
         >>> index.search_asymmetric([[0.25, 1.0]], k=2)
         (array([[ 0.75, -0.75]], dtype=float32), array([[1, 0]]))
         """
-        weights, shown = as_batch(weights)
-        weights = as_weights(weights, self.n_bits)
-        k, store = check_int(k, "k", 1, MAX_K), self._store
-        method = asymmetric_method(n_words(self.n_bits))
-        view = view_for(method, store.data, selection_of(store, allowed), len(weights))
-        costs, rows = top_k(method, view, weights, k, n_threads)
-        return np.subtract(0, costs, out=costs)[shown], store.ids_at(rows[shown])
-
-    def _nearest(
-        self, store: Store, selection: Selection, queries: Codes, k: int, n_threads: int | None
-    ) -> tuple[Distances, Ids]:
-        return nearest(store.data, selection, queries, k, n_threads)
-
-    def _finder(self, store: Store, selection: Selection, n_queries: int) -> tuple[Finder, View]:
-        """How to search these rows by radius, and the form in which that takes them."""
-        method = hamming_method(n_words(self.n_bits))
-        return scan_within, view_for(method, store.data, selection, n_queries)
+        return self._snapshot.search_asymmetric(weights, k, allowed=allowed, n_threads=n_threads)
 
 
 class FlatIndex(HammingIndex, name="FlatIndex"):

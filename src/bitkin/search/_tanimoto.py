@@ -1,7 +1,7 @@
 """`TanimotoIndex`."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,9 +12,8 @@ from .._util.memory import require_memory
 from .._util.simd import tier_number
 from .._util.threads import checkpoint, for_each_chunk
 from .._util.validation import check_int, check_real
-from ..io.format import State
-from ..storage import MAX_K, Allowed, AnyIds, Ids, Selection, Store, View, selection_of
-from ._base import CodeIndex
+from ..storage import MAX_K, Allowed, AnyIds, Ids, Selection, View, selection_of
+from ._base import CodeIndex, CodeSnapshot
 from ._columns import covering
 from .codes import Codes, as_queries
 
@@ -22,7 +21,41 @@ _SECONDS_A_WORD = 1e-9  # of rows as they are; by column, a search reads a tenth
 _BYTES_A_MATCH = 48  # as found, as sorted and as returned
 
 
-class TanimotoIndex(CodeIndex, name="TanimotoIndex"):
+class TanimotoSnapshot(CodeSnapshot):
+    """Each of its runs holds some of the rows again, by column."""
+
+    def indexed(self) -> Self:
+        runs = covering(self.runs, self.data)
+        return self if runs is self.runs else replace(self, runs=runs)
+
+    def search(
+        self, queries: ArrayLike, k: int, *, allowed: Allowed = None, n_threads: int | None = None
+    ) -> tuple[Doubles, AnyIds]:
+        words, shown = as_queries(queries, self.n_bits)
+        k = check_int(k, "k", 1, MAX_K)
+        require_memory(_BYTES_A_MATCH * len(words) * k, f"The result for k={k}")
+        similarities, rows = np.full((len(words), k), -np.inf), np.full((len(words), k), -1)
+        for query, (values, found) in enumerate(_search(self, words, k, 0, allowed, n_threads)):
+            similarities[query, : len(found)], rows[query, : len(found)] = values, found
+        return similarities[shown], self.ids_at(rows[shown])
+
+    def range_search(
+        self,
+        queries: ArrayLike,
+        threshold: float,
+        *,
+        allowed: Allowed = None,
+        n_threads: int | None = None,
+    ) -> tuple[Ids, Doubles, AnyIds]:
+        words = as_queries(queries, self.n_bits)[0]
+        threshold = check_real(threshold, "threshold", 0, 1)
+        found = _search(self, words, 0, threshold, allowed, n_threads)
+        similarities, rows = zip((np.empty(0), np.empty(0, np.int64)), *found, strict=True)
+        offsets = np.cumsum([*map(len, rows)])
+        return offsets, np.concatenate(similarities), self.ids_at(np.concatenate(rows))
+
+
+class TanimotoIndex(CodeIndex[TanimotoSnapshot], name="TanimotoIndex"):
     """Exact search of fingerprints by Tanimoto similarity, with the values that RDKit gives.
 
     The similarity is the bits that two fingerprints share, over those that either has. It is 0
@@ -42,6 +75,8 @@ class TanimotoIndex(CodeIndex, name="TanimotoIndex"):
     >>> index.search(pack_bits([[1, 1, 1, 0]])[0], k=1)
     (array([0.75]), array(['aspirin'], dtype=object))
     """
+
+    _snapshot_type = TanimotoSnapshot
 
     def search(
         self, queries: ArrayLike, k: int, *, allowed: Allowed = None, n_threads: int | None = None
@@ -63,13 +98,7 @@ class TanimotoIndex(CodeIndex, name="TanimotoIndex"):
             Most similar first, with ties going to the one added first. Where there are fewer than
             k, the remaining places hold id -1, or None, and similarity -inf.
         """
-        words, shown = as_queries(queries, self.n_bits)
-        k, store = check_int(k, "k", 1, MAX_K), self._store
-        require_memory(_BYTES_A_MATCH * len(words) * k, f"The result for k={k}")
-        similarities, rows = np.full((len(words), k), -np.inf), np.full((len(words), k), -1)
-        for query, (values, found) in enumerate(_search(store, words, k, 0, allowed, n_threads)):
-            similarities[query, : len(found)], rows[query, : len(found)] = values, found
-        return similarities[shown], store.ids_at(rows[shown])
+        return self._snapshot.search(queries, k, allowed=allowed, n_threads=n_threads)
 
     def range_search(
         self,
@@ -97,53 +126,42 @@ class TanimotoIndex(CodeIndex, name="TanimotoIndex"):
             Query i has the places `offsets[i]:offsets[i + 1]` of these two, in the order of
             `search`.
         """
-        words, store = as_queries(queries, self.n_bits)[0], self._store
-        threshold = check_real(threshold, "threshold", 0, 1)
-        found = _search(store, words, 0, threshold, allowed, n_threads)
-        similarities, rows = zip((np.empty(0), np.empty(0, np.int64)), *found, strict=True)
-        offsets = np.cumsum([*map(len, rows)])
-        return offsets, np.concatenate(similarities), store.ids_at(np.concatenate(rows))
-
-    def _prepared(self, store: Store, **options: Any) -> Store:
-        runs = covering(store.tables, store.data)
-        return store if runs is store.tables else replace(store, tables=runs)
-
-    def _contents(self) -> State:
-        return self._contents_of(self._store.compacted())
-
-    def _adopt(self, contents: State) -> None:
-        super()._adopt(contents)
-        self._store = self._prepared(self._store)
+        return self._snapshot.range_search(queries, threshold, allowed=allowed, n_threads=n_threads)
 
 
 def _search(
-    store: Store, queries: Codes, k: int, threshold: float, allowed: Allowed, n_threads: int | None
+    snapshot: CodeSnapshot,
+    queries: Codes,
+    k: int,
+    threshold: float,
+    allowed: Allowed,
+    n_threads: int | None,
 ) -> list[tuple[Doubles, Ids]]:
     """Each query's similarities and rows, in order. A k of 0 sets no limit on their number."""
-    selection, n_found = selection_of(store, allowed), 0
+    selection, n_found = selection_of(snapshot, allowed), 0
     results: list[Any] = [None] * len(queries)
 
     def search(part: slice) -> None:
         nonlocal n_found
         for number in range(part.start, part.stop):
-            similarities, rows = _similar(store, selection, queries[number], k, threshold)
+            similarities, rows = _similar(snapshot, selection, queries[number], k, threshold)
             order = np.lexsort((rows, -similarities))
             results[number] = similarities[order], rows[order]
             n_found += len(rows)
             require_memory(_BYTES_A_MATCH * n_found, "Holding the matches so far")
 
-    for_each_chunk(len(queries), search, store.data.size * _SECONDS_A_WORD / 10, n_threads)
+    for_each_chunk(len(queries), search, snapshot.data.size * _SECONDS_A_WORD / 10, n_threads)
     return results
 
 
 def _similar(
-    store: Store, selection: Selection, query: Codes, k: int, threshold: float
+    snapshot: CodeSnapshot, selection: Selection, query: Codes, k: int, threshold: float
 ) -> tuple[Doubles, Ids]:
     # By column, a search reads at most the query's bits of every row.
     n_set = int.from_bytes(query.tobytes()).bit_count()
-    is_narrow = selection.n_rows * 64 * len(query) < store.size * n_set / 2
-    view = (View.gathering if is_narrow else View.skipping)(store.data, selection)
-    runs = () if is_narrow else store.tables
+    is_narrow = selection.n_rows * 64 * len(query) < snapshot.size * n_set / 2
+    view = (View.gathering if is_narrow else View.skipping)(snapshot.data, selection)
+    runs = () if is_narrow else snapshot.runs
     similar = Similar(tier_number(), query, view.skipped, k, threshold)
     for run in runs:
         checkpoint()

@@ -1,16 +1,16 @@
 """Rows under ids, for every kind of index.
 
-    Index._add            _index.py: takes the lock, and swaps in the next store
-    -> as_ids             _ids.py: whole numbers or texts, checked
-    -> Store.extended     _store.py: a new state, which shares memory with the old
-    -> the ids            _id_maps.py: counted, or listed under a hash table
-    -> Buffer.append      _buffer.py: writes past the rows that any search can see
+    Index                   _index.py: takes the lock, and swaps in the next snapshot
+    -> Snapshot.extended    _snapshot.py: a new state, which shares memory with the old
+       -> as_ids            _ids.py: whole numbers or texts, checked
+       -> the id map        _id_maps.py: ids that are counted, or listed under a hash table
+       -> Buffer.append     _buffer.py: writes past the rows that any search can see
 
-A search reads one store. `selection_of` (`_filter.py`) gives the `Selection` of its rows that may
-be returned, and a scan takes those as a `View`.
+A search reads one snapshot. `selection_of` (`_filter.py`) gives the `Selection` of its rows that
+may be returned, and a scan takes those as a `View`. docs/internals.md has the invariants.
 """
 
-from ._bitmaps import NO_MARKS, Marks, are_marked, bitmap
+from ._bitmaps import NO_ROWS, Bitmap, are_set, bitmap
 from ._buffer import aligned
 from ._filter import Allowed, Filter, selection_of
 from ._ids import (
@@ -25,8 +25,8 @@ from ._ids import (
     check_type,
     new_ids,
 )
-from ._index import MAX_K, Index, store_of, twin_of, with_store
+from ._index import MAX_K, Index
 from ._selection import Selection
-from ._snapshot import Store
+from ._snapshot import Snapshot
 from ._texts import pack_texts
 from ._view import View, take

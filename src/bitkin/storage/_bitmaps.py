@@ -7,14 +7,14 @@ from .._kernels.search.rows import mark
 from .._util.threads import chunks
 from ._ids import Ids
 
-Marks = NDArray[np.uint8]  # a bit for each row, lowest first; rows past the end are not marked
+Bitmap = NDArray[np.uint8]  # a bit for each row, lowest first; rows past the end are not set
 
-NO_MARKS: Marks = np.empty(0, np.uint8)
+NO_ROWS: Bitmap = np.empty(0, np.uint8)
 
 
-def are_marked(marks: Marks, rows: Ids) -> NDArray[np.bool_]:
-    found = (rows >= 0) & (rows >> 3 < len(marks))
-    found[found] = marks[rows[found] >> 3] >> (rows[found] & 7) & 1
+def are_set(bits: Bitmap, rows: Ids) -> NDArray[np.bool_]:
+    found = (rows >= 0) & (rows >> 3 < len(bits))
+    found[found] = bits[rows[found] >> 3] >> (rows[found] & 7) & 1
     return found
 
 
@@ -26,13 +26,13 @@ def bitmap(places: Ids, size: int) -> NDArray[np.uint64]:
     return words
 
 
-def joined(marks: Marks, rows: Ids, size: int) -> Marks:
-    """A new bitmap of whole words, with these marks and also these rows."""
+def with_bits(bits: Bitmap, rows: Ids, size: int) -> Bitmap:
+    """A new bitmap of whole words, with these bits set and also those of these rows."""
     both = bitmap(rows, size).view(np.uint8)
-    both[: len(marks)] |= marks
+    both[: len(bits)] |= bits
     return both
 
 
-def count_marks(marks: Marks) -> int:
+def count_set(bits: Bitmap) -> int:
     """For a bitmap of whole words."""
-    return int(np.bitwise_count(marks.view(np.uint64)).sum())
+    return int(np.bitwise_count(bits.view(np.uint64)).sum())

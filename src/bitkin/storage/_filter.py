@@ -6,19 +6,19 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..io.format import Field, Saved, State
-from ._bitmaps import NO_MARKS, Marks, joined
+from ._bitmaps import NO_ROWS, Bitmap, with_bits
 from ._buffer import Buffer
 from ._ids import AnyIds, Ids, IdsLike, as_ids, check_type
 from ._selection import Selection
-from ._snapshot import Store
+from ._snapshot import Snapshot
 
 
 class _Resolved(NamedTuple):
-    """A filter's rows in one store."""
+    """A filter's rows in one snapshot."""
 
     size: int
     n_removed: int
-    kept: Marks
+    kept: Bitmap
 
 
 class Filter(Saved, name="Filter"):
@@ -31,8 +31,8 @@ class Filter(Saved, name="Filter"):
         self._ids.flags.writeable = False
         self._members: frozenset[str] | Ids | None = None  # made when first needed
         # Threads that race to fill these only repeat some work, as any entry is true.
-        self._selections: WeakKeyDictionary[Store, Selection] = WeakKeyDictionary()
-        # The stores between two compactions share a buffer, and number their rows alike.
+        self._selections: WeakKeyDictionary[Snapshot, Selection] = WeakKeyDictionary()
+        # The snapshots between two compactions share a buffer, and number their rows alike.
         self._latest: WeakKeyDictionary[Buffer, _Resolved] = WeakKeyDictionary()
 
     @property
@@ -46,25 +46,25 @@ class Filter(Saved, name="Filter"):
     def _adopt(self, contents: State) -> None:
         Filter.__init__(self, contents["_ids"])
 
-    def _resolve(self, store: Store) -> Selection:
-        check_type(self._ids, store.id_type, "allowed")
-        last = self._latest.get(store.buffer)
-        is_later = not last or (store.size >= last.size and store.n_removed >= last.n_removed)
-        if last and is_later and store.size - last.size < len(self._ids):
-            kept = self._caught_up(last, store)
+    def _resolve(self, snapshot: Snapshot) -> Selection:
+        check_type(self._ids, snapshot.id_type, "allowed")
+        last = self._latest.get(snapshot.buffer)
+        is_later = not last or (snapshot.size >= last.size and snapshot.n_removed >= last.n_removed)
+        if last and is_later and snapshot.size - last.size < len(self._ids):
+            kept = self._caught_up(last, snapshot)
         else:
-            kept = joined(NO_MARKS, store.find(self._ids), store.size)
+            kept = with_bits(NO_ROWS, snapshot.find(self._ids), snapshot.size)
         if is_later:
-            self._latest[store.buffer] = _Resolved(store.size, store.n_removed, kept)
-        return self._selections.setdefault(store, Selection.of_marks(kept, store.size))
+            self._latest[snapshot.buffer] = _Resolved(snapshot.size, snapshot.n_removed, kept)
+        return self._selections.setdefault(snapshot, Selection.of_bitmap(kept, snapshot.size))
 
-    def _caught_up(self, last: _Resolved, store: Store) -> Marks:
+    def _caught_up(self, last: _Resolved, snapshot: Snapshot) -> Bitmap:
         """Look up only the rows that have been added since."""
-        rows = np.arange(last.size, store.size)
+        rows = np.arange(last.size, snapshot.size)
         if len(rows):
-            rows = rows[self._allows(store.ids_at(rows))]
-        kept = joined(last.kept, rows, store.size)
-        kept[: len(store.removed)] &= ~store.removed
+            rows = rows[self._allows(snapshot.ids_at(rows))]
+        kept = with_bits(last.kept, rows, snapshot.size)
+        kept[: len(snapshot.tombstones)] &= ~snapshot.tombstones
         return kept
 
     def _allows(self, ids: AnyIds) -> Any:
@@ -79,11 +79,11 @@ class Filter(Saved, name="Filter"):
 Allowed = IdsLike | Filter | None
 
 
-def selection_of(store: Store, allowed: Allowed) -> Selection:
-    """The rows that a search may return. None or a filter gives one object for each store."""
+def selection_of(snapshot: Snapshot, allowed: Allowed) -> Selection:
+    """The rows that a search may return. None or a filter gives one object for each snapshot."""
     if allowed is None:
-        return store.selection
+        return snapshot.selection
     if isinstance(allowed, Filter):
-        return allowed._selections.get(store) or allowed._resolve(store)
+        return allowed._selections.get(snapshot) or allowed._resolve(snapshot)
     ids = as_ids(allowed, "allowed", missing=True)
-    return Selection.of_rows(store.find(ids, "allowed"), store.size)
+    return Selection.of_rows(snapshot.find(ids, "allowed"), snapshot.size)

@@ -8,7 +8,7 @@ from .._kernels.search.ids import find_counted, find_rows, insert_rows
 from .._util.locks import new_lock
 from .._util.memory import allocate
 from .._util.threads import chunks
-from ._bitmaps import Marks, are_marked, bitmap
+from ._bitmaps import Bitmap, are_set, bitmap
 from ._buffer import Buffer
 from ._ids import AnyIds, Ids
 
@@ -40,7 +40,7 @@ class CountedIds:
         find_counted(self._counts, self._n_kept, self._span - self._n_kept, ids.ravel())
         return ids
 
-    def rows_of(self, ids: Ids, size: int, removed: Marks) -> Ids:
+    def rows_of(self, ids: Ids, size: int, tombstones: Bitmap) -> Ids:
         """The row of each id, or -1."""
         rows = ids - (self._span - self._n_kept)
         if not self.are_rows:
@@ -51,8 +51,8 @@ class CountedIds:
             marks_before = self._before[words] + np.bitwise_count(up_to_own) - 1
             rows[early] = np.where(up_to_own >> 63, marks_before, -1)
         rows[(ids < 0) | (rows >= size)] = -1
-        if len(removed):
-            rows[are_marked(removed, rows)] = -1
+        if len(tombstones):
+            rows[are_set(tombstones, rows)] = -1
         return rows
 
 
@@ -66,11 +66,11 @@ class NumberTable:
         self._slots.fill(-1)
         self._earlier = np.zeros(self.capacity, np.int64)  # untouched until an id comes back
 
-    def enter(self, known: Ids, removed: Marks, first: int) -> None:
-        insert_rows(self._slots, self._earlier, known, removed, first)
+    def enter(self, known: Ids, tombstones: Bitmap, first: int) -> None:
+        insert_rows(self._slots, self._earlier, known, tombstones, first)
 
-    def find(self, known: Ids, removed: Marks, ids: Ids, out: Ids) -> None:
-        find_rows(self._slots, self._earlier, known, removed, ids, out)
+    def find(self, known: Ids, tombstones: Bitmap, ids: Ids, out: Ids) -> None:
+        find_rows(self._slots, self._earlier, known, tombstones, ids, out)
 
 
 class TextTable:
@@ -82,26 +82,26 @@ class TextTable:
         self._latest: dict[str, int] = {}
         self._earlier: dict[int, int] = {}
 
-    def enter(self, known: AnyIds, removed: Marks, first: int) -> None:
+    def enter(self, known: AnyIds, tombstones: Bitmap, first: int) -> None:
         for row, text in enumerate(known[first:].tolist(), first):
             if (held := self._latest.setdefault(text, row)) != row:
                 self._earlier[row] = held  # first, as a reader may follow at any moment
                 self._latest[text] = row
 
-    def find(self, known: AnyIds, removed: Marks, ids: AnyIds, out: Ids) -> None:
+    def find(self, known: AnyIds, tombstones: Bitmap, ids: AnyIds, out: Ids) -> None:
         out[:] = list(map(self._latest.get, ids.tolist(), repeat(-1)))
         for place in np.flatnonzero(out >= len(known)):
             while out[place] >= len(known):
                 out[place] = self._earlier.get(int(out[place]), -1)
-        if len(removed):
-            out[are_marked(removed, out)] = -1
+        if len(tombstones):
+            out[are_set(tombstones, out)] = -1
 
 
 class ListedIds:
     """Any ids, one for each row. A hash table of them is made when one is first looked for.
 
-    Stores of several sizes share it. So the table has each id's latest row, and for each row the
-    one that had its id before, which is how an older store finds its own.
+    Snapshots of several sizes share it. So the table has each id's latest row, and for each row the
+    one that had its id before, which is how an older snapshot finds its own.
     """
 
     are_rows = False
@@ -128,21 +128,21 @@ class ListedIds:
             ids[rows < 0] = None if self.are_text else -1
         return ids
 
-    def rows_of(self, ids: AnyIds, size: int, removed: Marks) -> Ids:
+    def rows_of(self, ids: AnyIds, size: int, tombstones: Bitmap) -> Ids:
         known, rows = self.first(size), np.empty(len(ids), np.int64)
-        table = self._table_for(known, removed)
+        table = self._table_for(known, tombstones)
         for part in chunks(len(ids), _STEP):
-            table.find(known, removed, ids[part], rows[part])
+            table.find(known, tombstones, ids[part], rows[part])
         return rows
 
-    def _table_for(self, known: AnyIds, removed: Marks) -> NumberTable | TextTable:
+    def _table_for(self, known: AnyIds, tombstones: Bitmap) -> NumberTable | TextTable:
         with self._entering:
             table, self._table = self._table, None  # Ctrl-C must not leave one half filled
             if table is None or len(known) > table.capacity:
                 table = (TextTable if self.are_text else NumberTable)(len(known))
                 self._n_entered = 0
             for first in range(self._n_entered, len(known), _STEP):
-                table.enter(known[: first + _STEP], removed, first)
+                table.enter(known[: first + _STEP], tombstones, first)
             self._n_entered = max(self._n_entered, len(known))
             self._table = table
             return table

@@ -1,48 +1,48 @@
-"""The rows of one store that a search may return."""
+"""The rows of one snapshot that a search may return."""
 
 from typing import Any
 
 import numpy as np
 
 from .._kernels.search.rows import list_marked
-from ._bitmaps import Marks, bitmap, count_marks
+from ._bitmaps import Bitmap, bitmap, count_set
 from ._ids import Ids
 
 
 class Selection:
-    """Some of a store's rows, in two forms. Each is made when first asked for, and never changed.
+    """Some of a snapshot's rows, as a bitmap and as a list. Each is made when first asked for.
 
     Attributes
     ----------
     n_rows : int
         How many rows may be returned.
     notes : dict
-        For an index to cache things in. They must not refer to the store itself, or a filter
+        For an index to cache things in. They must not refer to the snapshot itself, or a filter
         would keep it alive.
     """
 
     def __init__(
-        self, size: int, n_rows: int, *, skipped: Marks | None = None, rows: Ids | None = None
+        self, size: int, n_rows: int, *, skipped: Bitmap | None = None, rows: Ids | None = None
     ) -> None:
         """Give either form. `skipped` is of whole words."""
         self._size, self.n_rows, self._skipped, self._rows = size, n_rows, skipped, rows
         self.notes: dict[Any, Any] = {}
 
     @classmethod
-    def of_marks(cls, kept: Marks, size: int) -> "Selection":
-        return cls(size, count_marks(kept), skipped=~kept)
+    def of_bitmap(cls, kept: Bitmap, size: int) -> "Selection":
+        return cls(size, count_set(kept), skipped=~kept)
 
     @classmethod
     def of_rows(cls, rows: Ids, size: int) -> "Selection":
         """From rows in any order. Repeats and -1 are passed over."""
         if len(rows) >= size / 512:  # a very few are quickest sorted, and more are quickest marked
-            return cls.of_marks(bitmap(rows, size).view(np.uint8), size)
+            return cls.of_bitmap(bitmap(rows, size).view(np.uint8), size)
         rows = np.sort(rows)
         rows = rows[np.diff(rows, prepend=-1) > 0]
         return cls(size, len(rows), rows=rows)
 
     @property
-    def skipped(self) -> Marks:
+    def skipped(self) -> Bitmap:
         """A bit for each row that may not be returned. Rows past its end are not marked."""
         if self._skipped is None:
             self._skipped = ~bitmap(self.rows, self._size).view(np.uint8)

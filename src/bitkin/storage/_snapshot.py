@@ -1,45 +1,45 @@
-"""The rows of an index and their ids."""
+"""One state of an index: its rows, their ids, and which of them have been removed."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from .._kernels.arrays import Words
 from .._util.locks import cached_property
 from .._util.threads import chunks
-from ._bitmaps import NO_MARKS, Marks, joined
+from ._bitmaps import NO_ROWS, Bitmap, with_bits
 from ._buffer import Buffer
 from ._id_maps import CountedIds, ListedIds
-from ._ids import AnyIds, Ids, IdType, check_distinct, check_type, new_ids
+from ._ids import AnyIds, Ids, IdsLike, IdType, as_ids, check_distinct, check_type, new_ids
 from ._selection import Selection
 from ._view import take
 
 _STEP = 2**20  # rows between looks for Ctrl-C
 
 
-@dataclass(frozen=True, eq=False)
-class Store:
-    """One state of an index.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Snapshot:
+    """Each kind of index has a subclass, which adds its searches and what it builds for them.
 
-    A change makes a new store, and writes only to spare rows past this one's size. So a search
-    that holds a store needs no lock, and a change that fails leaves nothing behind. A removed row
-    is only marked, until a fifth of the rows are.
+    A change makes a new snapshot, and writes only to spare rows past this one's size. So a search
+    that holds a snapshot needs no lock, and a change that fails leaves nothing behind. A removed
+    row only gets a tombstone. Once a fifth of the rows have one, the rest are compacted.
     """
 
     buffer: Buffer
-    ids: CountedIds | ListedIds
+    id_map: CountedIds | ListedIds
     size: int  # with the removed rows
     next_id: int  # above every whole-number id so far
-    removed: Marks
+    tombstones: Bitmap
     n_removed: int = 0
-    tables: tuple[Any, ...] = ()  # what an index has built over these rows, in this order
 
     @classmethod
-    def of(cls, data: Words, ids: AnyIds | None, next_id: int) -> "Store":
-        """A store that uses these arrays in place. With no ids, each is its row's number."""
+    def of(cls, data: Words, ids: AnyIds | None, next_id: int, **fields: Any) -> Self:
+        """It uses these arrays in place. With no ids, each is its row's number."""
         id_map = CountedIds(np.empty(0, np.int64), 0) if ids is None else ListedIds(ids)
-        return cls(Buffer(data), id_map, len(data), next_id, NO_MARKS)
+        rows: dict[str, Any] = {"buffer": Buffer(data), "size": len(data), "tombstones": NO_ROWS}
+        return cls(id_map=id_map, next_id=next_id, **rows | fields)
 
     def __len__(self) -> int:
         return self.size - self.n_removed
@@ -49,22 +49,27 @@ class Store:
         return self.buffer.first(self.size)
 
     @property
+    def ids(self) -> AnyIds:
+        """In the order of adding."""
+        return self.ids_at(self.live_rows())
+
+    @property
     def id_type(self) -> IdType:
         """The first rows settle it for good."""
-        return str if self.ids.are_text else int if self.next_id or self.size else None
+        return str if self.id_map.are_text else int if self.next_id or self.size else None
 
     @cached_property
     def selection(self) -> Selection:
         """Every row that is not removed."""
-        return Selection(self.size, len(self), skipped=self.removed)
+        return Selection(self.size, len(self), skipped=self.tombstones)
 
     def ids_at(self, rows: Ids) -> AnyIds:
         """The id of each row. -1 stays -1, or becomes None among texts. It may return `rows`."""
-        if rows.size <= _STEP or self.ids.are_rows:
-            return self.ids.at(rows, self.size)
-        ids = np.empty(rows.shape, object if self.ids.are_text else np.int64)
+        if rows.size <= _STEP or self.id_map.are_rows:
+            return self.id_map.at(rows, self.size)
+        ids = np.empty(rows.shape, object if self.id_map.are_text else np.int64)
         for part in chunks(rows.size, _STEP):
-            ids.reshape(-1)[part] = self.ids.at(rows.flat[part], self.size)
+            ids.reshape(-1)[part] = self.id_map.at(rows.flat[part], self.size)
         return ids
 
     def find(self, ids: AnyIds, name: str = "ids") -> Ids:
@@ -72,48 +77,60 @@ class Store:
         check_type(ids, self.id_type, name)
         if not self.size:
             return np.full(len(ids), -1, np.int64)
-        return self.ids.rows_of(ids, self.size, self.removed)
+        return self.id_map.rows_of(ids, self.size, self.tombstones)
 
-    def rows_of(self, ids: AnyIds) -> Ids:
-        rows = self.find(ids)
+    def rows_of(self, given: IdsLike) -> Ids:
+        """The row of each of a user's ids. An unknown id is an error."""
+        rows = self.find(ids := as_ids(given, "ids"))
         if len(unknown := ids[rows < 0]):
             raise ValueError(f"The id {unknown.item(0)!r} is not in the index.")
         return rows
 
     def live_rows(self) -> Ids:
-        marks = np.unpackbits(self.removed, count=self.size, bitorder="little")
-        return np.flatnonzero(marks == 0) if self.n_removed else np.arange(self.size)
+        if not self.n_removed:
+            return np.arange(self.size)
+        is_removed = np.unpackbits(self.tombstones, count=self.size, bitorder="little")
+        return np.flatnonzero(is_removed == 0)
 
-    def extended(self, data: Words, ids: AnyIds | None) -> tuple["Store", AnyIds]:
-        """With more rows, and the ids of those. Without `ids`, they count on."""
-        counted, ids = ids is None, new_ids(ids, len(data), self.next_id, self.id_type)
-        may_be_known = (
-            not counted and len(ids) and (ids.dtype == object or ids.min() < self.next_id)
-        )
+    def saved_ids(self) -> AnyIds | None:
+        """Each row's id, or None if that is its number."""
+        if isinstance(self.id_map, ListedIds):
+            return self.id_map.first(self.size)
+        return None if self.id_map.are_rows else self.ids_at(np.arange(self.size))
+
+    def extended(self, data: Words, given: IdsLike | None) -> tuple[Self, AnyIds]:
+        """With more rows, and the ids of those, in a new array. By default, ids count on."""
+        own = None if given is None else as_ids(given, "ids").copy()
+        ids = new_ids(own, len(data), self.next_id, self.id_type)
+        may_be_known = own is not None and len(ids)
+        may_be_known = may_be_known and (ids.dtype == object or ids.min() < self.next_id)
         if may_be_known and len(known := ids[self.find(ids) >= 0]):
             raise ValueError(f"The id {known.item(0)!r} is already in the index.")
-        return self._appended(data, ids, counted), ids
+        longer = self._appended(data, ids, counted=own is None)
+        return longer, ids.astype(object, copy=False) if longer.id_map.are_text else ids
 
-    def upserted(self, data: Words, ids: AnyIds) -> "Store":
+    def upserted(self, data: Words, given: IdsLike) -> Self:
         """With these rows at the end, in place of any that have their ids."""
-        rows = self.find(new_ids(ids, len(data), self.next_id, self.id_type))
-        return self.with_removed(rows[rows >= 0])._appended(data, ids, False)._tidied()
+        ids = new_ids(as_ids(given, "ids"), len(data), self.next_id, self.id_type)
+        rows = self.find(ids)
+        replaced = self.with_tombstones(rows[rows >= 0])._appended(data, ids, counted=False)
+        return replaced._compacted_if_due()
 
-    def without(self, ids: AnyIds) -> "Store":
-        check_distinct(ids)
-        return self.with_removed(self.rows_of(ids))._tidied()
+    def without(self, given: IdsLike) -> Self:
+        check_distinct(ids := as_ids(given, "ids"))
+        return self.with_tombstones(self.rows_of(ids))._compacted_if_due()
 
-    def with_removed(self, rows: Ids) -> "Store":
-        """With these rows marked, and never compacted. They are distinct, and not yet removed."""
+    def with_tombstones(self, rows: Ids) -> Self:
+        """For rows that are distinct, and not yet removed. Nothing is compacted."""
         if not len(rows):
             return self
-        removed = joined(self.removed, rows, self.size)
-        return replace(self, removed=removed, n_removed=self.n_removed + len(rows))
+        tombstones = with_bits(self.tombstones, rows, self.size)
+        return replace(self, tombstones=tombstones, n_removed=self.n_removed + len(rows))
 
-    def _appended(self, data: Words, ids: AnyIds, counted: bool) -> "Store":
+    def _appended(self, data: Words, ids: AnyIds, counted: bool) -> Self:
         if not len(ids):
             return self
-        id_map, next_id = self.ids, self.next_id
+        id_map, next_id = self.id_map, self.next_id
         if isinstance(id_map, CountedIds) and not counted:
             id_map = ListedIds(self.ids_at(np.arange(self.size)).astype(ids.dtype, copy=False))
         if isinstance(id_map, ListedIds):
@@ -121,24 +138,32 @@ class Store:
         if not id_map.are_text:
             next_id = max(next_id, int(ids[-1] if counted else ids.max()) + 1)
         self.buffer.append(self.size, data)
-        return replace(self, ids=id_map, size=self.size + len(data), next_id=next_id)
+        return replace(self, id_map=id_map, size=self.size + len(data), next_id=next_id)
 
-    def _tidied(self) -> "Store":
+    def _compacted_if_due(self) -> Self:
         return self.compacted() if 5 * self.n_removed >= self.size else self
 
-    def compacted(self) -> "Store":
-        """The same rows and ids, with no removed row among them."""
+    def compacted(self) -> Self:
+        """The same rows and ids, numbered afresh with no removed row among them."""
         if not self.n_removed:
             return self
         rows = self.live_rows()
-        data, ids = take(self.data, rows), self.ids_at(rows)
+        ids = self.ids_at(rows)
         # Counted ids cost 2 bits for each id ever given, and listed ones 64 for each that is left.
-        if isinstance(self.ids, CountedIds) and self.next_id < 32 * len(ids):
-            return replace(Store.of(data, None, self.next_id), ids=CountedIds(ids, self.next_id))
-        return Store.of(data, ids, self.next_id)
+        is_counted = isinstance(self.id_map, CountedIds) and self.next_id < 32 * len(ids)
+        return replace(
+            self,
+            buffer=Buffer(take(self.data, rows)),
+            id_map=CountedIds(ids, self.next_id) if is_counted else ListedIds(ids),
+            size=len(rows),
+            tombstones=NO_ROWS,
+            n_removed=0,
+        )
 
-    def saved_ids(self) -> AnyIds | None:
-        """Each row's id, or None if that is its number."""
-        if isinstance(self.ids, ListedIds):
-            return self.ids.first(self.size)
-        return None if self.ids.are_rows else self.ids_at(np.arange(self.size))
+    def detached(self) -> Self:
+        """The same, but it copies its rows before it adds to them. Two snapshots that both added
+        rows to one buffer would overwrite each other's."""
+        id_map = self.id_map
+        if isinstance(id_map, ListedIds):
+            id_map = ListedIds(id_map.first(self.size))
+        return replace(self, buffer=Buffer(self.data), id_map=id_map)

@@ -9,7 +9,7 @@ from .._kernels.arrays import Words
 from .._kernels.search.rows import gather
 from .._util.memory import allocate
 from .._util.threads import STEP_SECONDS, chunks
-from ._bitmaps import NO_MARKS, Marks
+from ._bitmaps import NO_ROWS, Bitmap
 from ._ids import Ids
 from ._selection import Selection
 
@@ -34,7 +34,7 @@ class View:
     codes: Words
     start: int
     stop: int
-    skipped: Marks
+    skipped: Bitmap
     chosen: Ids | None = None  # in rising order
 
     @classmethod
@@ -45,7 +45,7 @@ class View:
     @classmethod
     def gathering(cls, codes: Words, selection: Selection) -> "View":
         """The selected rows, which a scan copies together first."""
-        return cls(codes, 0, selection.n_rows, NO_MARKS, selection.rows)
+        return cls(codes, 0, selection.n_rows, NO_ROWS, selection.rows)
 
     def __len__(self) -> int:
         return self.stop - self.start

@@ -11,7 +11,7 @@ from .._kernels.arrays import Doubles, Floats, Longs
 from .._util.progress import counter
 from .._util.threads import for_each_chunk
 from ..io.format import Dense, Field, Saved
-from ..storage import Selection, are_marked
+from ..storage import Selection, are_set
 from ._finder import ENTRIES_A_ROW, ENTRIES_AN_EFFORT, Finder, Setting
 from ._lists import held_out
 from ._work import Work
@@ -35,7 +35,7 @@ class Probes(NamedTuple):
         encoder, own = finder.encoder, None
         if (vectors := examples) is None:
             rows = rng.permutation(np.flatnonzero(held_out(0, len(finder.words))))
-            own = rows[~are_marked(finder.selection.skipped, rows)][:N_PROBES]
+            own = rows[~are_set(finder.selection.skipped, rows)][:N_PROBES]
             vectors = encoder.forms[-1].stand_ins(encoder.last_part(finder.words), own, rng)
             if encoder.forms[-1].kind == "code":
                 return cls(vectors, vectors, own)
@@ -136,12 +136,10 @@ def _afar(finder: Finder, probes: Probes, rng: np.random.Generator) -> tuple[Fin
     if not finder.lists:
         return finder, Probes(probes.vectors[:0], None, None)
     rows = finder.lists.topics(rng)
-    selection = Selection.of_rows(
-        rows[~are_marked(finder.selection.skipped, rows)], len(finder.words)
-    )
+    selection = Selection.of_rows(rows[~are_set(finder.selection.skipped, rows)], len(finder.words))
     chosen = np.arange(len(probes.vectors))
     if probes.own is not None:
-        chosen = chosen[are_marked(selection.skipped, probes.own)]
+        chosen = chosen[are_set(selection.skipped, probes.own)]
     chosen = chosen[: N_PROBES // 4]
     weights = None if probes.weights is None else probes.weights[chosen]
     far = Probes(probes.vectors[chosen], weights, None)

@@ -3,42 +3,33 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._kernels.arrays import Floats
-from .._util.memory import allocate
 from .._util.progress import counter
-from .._util.simd import tier_number
-from .._util.threads import chunks, resolve_threads
-from .._util.validation import check_choice, check_int, check_real
+from .._util.validation import check_choice, check_int
 from ..io.format import Field, State
 from ..search import as_batch, check_metric
 from ..storage import (
-    MAX_K,
     Allowed,
     AnyIds,
     IdsLike,
     Index,
-    Store,
-    as_ids,
-    selection_of,
-    twin_of,
 )
-from ._calibration import N_PROBES
-from ._checks import as_vectors, check_vectors
+from ._checks import as_vectors
 from ._codecs import MAX_DIM
 from ._encoder import Encoder, NewRows
 from ._plan import MAX_ROWS, Plan
+from ._snapshot import VectorSnapshot, check_recall
 from ._work import Work
 
 STORES = "int8", "float16", "float32"
 
 
-class VectorIndex(Index, name="VectorIndex"):
+class VectorIndex(Index[VectorSnapshot], name="VectorIndex"):
     """Approximate search of float vectors, at the recall that you ask for.
 
     There is nothing to train or tune. Any number of threads may search it while another changes
@@ -76,9 +67,10 @@ class VectorIndex(Index, name="VectorIndex"):
     """
 
     _recall: Annotated[float, Field("recall")]
-    _stored_as: Annotated[str | None, Field("store")]
+    _store: Annotated[str | None, Field("store")]
     _seed: Annotated[int, Field("seed")]
-    _plan: Annotated[Plan, Field("plan", apart=True)]  # only in files; a store holds its own
+    _plan: Annotated[Plan, Field("plan", apart=True)]
+    _snapshot_type = VectorSnapshot
     verbose = False
 
     def __init__(
@@ -93,36 +85,36 @@ class VectorIndex(Index, name="VectorIndex"):
         verbose: bool = False,
     ) -> None:
         dim, metric = check_int(dim, "dim", 1, MAX_DIM), check_metric(metric)
-        self._recall, self.verbose = check_recall(recall), verbose
-        self._stored_as = None if store is None else check_choice(store, "store", STORES)
+        recall, self.verbose = check_recall(recall), verbose
+        store = None if store is None else check_choice(store, "store", STORES)
         if hasher is not None and not hasattr(hasher, "_code_map"):
             raise TypeError(f"hasher must be a fitted hasher of bitkin's, not {hasher!r:.60}.")
-        self._seed = int(np.random.default_rng(random_state).integers(2**63))
+        seed = int(np.random.default_rng(random_state).integers(2**63))
         code_map = None if hasher is None else hasher._code_map()
-        encoder = Encoder.new(dim, metric, store, code_map, self._seed)
-        empty = Store.of(np.empty((0, encoder.n_words), np.uint64), None, 0)
-        super().__init__(replace(empty, tables=(Plan(encoder),)))
-        self._dim = dim
+        encoder = Encoder.new(dim, metric, store, code_map, seed)
+        no_rows = np.empty((0, encoder.n_words), np.uint64)
+        settings = {"plan": Plan(encoder), "recall": recall, "store": store, "seed": seed}
+        super().__init__(VectorSnapshot.of(no_rows, None, 0, **settings))
 
     @property
     def dim(self) -> int:
         """The length of a vector."""
-        return self._dim
+        return self._snapshot.plan.encoder.dim
 
     @property
     def metric(self) -> str:
         """One of "cosine", "inner_product" and "euclidean"."""
-        return _plan_of(self._store).encoder.metric
+        return self._snapshot.plan.encoder.metric
 
     @property
     def recall(self) -> float:
         """The recall of a search that names none."""
-        return self._recall
+        return self._snapshot.recall
 
     @property
     def store(self) -> str | None:
         """The form of the stored vectors."""
-        return self._stored_as
+        return self._snapshot.store
 
     def __repr__(self) -> str:
         return f"<VectorIndex of {len(self):,} vectors of {self.dim} dimensions, by {self.metric}>"
@@ -148,8 +140,10 @@ class VectorIndex(Index, name="VectorIndex"):
         -------
         ids : int64 array, or object array of str
         """
-        with self._taking(vectors, n_threads) as (rows, options):
-            return self._add(rows, ids, **options)
+        with self._taking(vectors, n_threads) as (rows, work):
+            longer, added = self._snapshot.extended(rows, ids)
+            self._snapshot = longer.caught_up(work, rows.encoder)
+        return added
 
     def upsert(self, vectors: ArrayLike, ids: IdsLike, *, n_threads: int | None = None) -> None:
         """Add vectors, in place of any that have these ids. No search sees one of them missing.
@@ -161,8 +155,8 @@ class VectorIndex(Index, name="VectorIndex"):
         n_threads : int, optional
             As for `add`. A replaced vector counts as added last.
         """
-        with self._taking(vectors, n_threads) as (rows, options):
-            self._upsert(rows, ids, **options)
+        with self._taking(vectors, n_threads) as (rows, work):
+            self._snapshot = self._snapshot.upserted(rows, ids).caught_up(work, rows.encoder)
 
     def remove(self, ids: IdsLike, *, n_threads: int | None = None) -> None:
         """Remove the vectors with these ids. After an error the index is as it was.
@@ -175,9 +169,8 @@ class VectorIndex(Index, name="VectorIndex"):
             An unknown or repeated id is an error.
         n_threads : int, optional
         """
-        unwanted = as_ids(ids, "ids")
         with self._writing:
-            self._store = self._prepared(self._store.without(unwanted), self._work(n_threads))
+            self._snapshot = self._snapshot.without(ids, self._work(n_threads))
 
     def get(self, ids: IdsLike) -> Floats:
         """The vectors with these ids, as nearly as `store` has kept them.
@@ -191,14 +184,7 @@ class VectorIndex(Index, name="VectorIndex"):
         -------
         vectors : float32 array of shape (len(ids), dim)
         """
-        if self._stored_as is None:
-            raise ValueError("This index keeps only codes. To get vectors, use store='int8'.")
-        store = self._store
-        encoder, rows = _plan_of(store).encoder, self._rows_of(store, ids)
-        vectors = allocate((len(rows), self.dim), np.float32)
-        for part in chunks(len(rows), 2**20 // encoder.forms[-1].width):
-            vectors[part] = encoder.forms[-1].vectors(encoder.last_part(store.data), rows[part])
-        return vectors
+        return self._snapshot.get(ids)
 
     def search(
         self,
@@ -236,10 +222,11 @@ class VectorIndex(Index, name="VectorIndex"):
         UserWarning
             If the stored vectors are too coarse for this recall.
         """
-        distances, ids, warning = search_quietly(self, queries, k, recall, allowed, n_threads)
-        if warning:
+        snapshot = self._snapshot
+        found = snapshot.search(queries, k, recall=recall, allowed=allowed, n_threads=n_threads)
+        if warning := snapshot.warning(k, recall):
             warnings.warn(warning, stacklevel=2)
-        return distances, ids
+        return found
 
     def calibrate(self, queries: ArrayLike, *, n_threads: int | None = None) -> None:
         """Measure the effort that each recall needs on these queries, instead of on the rows.
@@ -253,99 +240,36 @@ class VectorIndex(Index, name="VectorIndex"):
             A few hundred typical ones. With fewer, searches try harder to be safe.
         n_threads : int, optional
         """
-        queries = check_vectors(as_batch(queries)[0], self._dim, self.metric, "queries")
-        if not len(queries):
-            raise ValueError("queries is empty. Pass a few hundred typical ones.")
         with self._writing:
-            store, work = self._store, self._work(n_threads)
-            kept = work.rng.choice(len(queries), min(len(queries), N_PROBES), replace=False)
-            plan = replace(_plan_of(store), examples=queries[np.sort(kept)].astype("f4", order="C"))
-            self._store = replace(store, tables=(plan.measured(store, work),))
+            self._snapshot = self._snapshot.calibrated(queries, self._work(n_threads))
 
     def _work(self, n_threads: int | None) -> Work:
-        rng = np.random.default_rng([self._seed, self._store.size])
-        return Work(resolve_threads(n_threads), rng, self.verbose)
+        return self._snapshot.work(n_threads, self.verbose)
 
     @contextmanager
-    def _taking(self, vectors: ArrayLike, n_threads: int | None) -> Iterator[tuple[Any, State]]:
-        """Holds the lock, and yields the rows to store and the options for `_prepared`."""
-        vectors = as_vectors(as_batch(vectors)[0], self._dim, "vectors")
+    def _taking(self, vectors: ArrayLike, n_threads: int | None) -> Iterator[tuple[Any, Work]]:
+        """Holds the lock, and yields the rows to store."""
+        vectors = as_vectors(as_batch(vectors)[0], self.dim, "vectors")
         with self._writing, counter(len(vectors), "adding", self.verbose, "rows") as advance:
-            store, work = self._store, self._work(n_threads)
-            if store.size + len(vectors) > MAX_ROWS:
+            snapshot, work = self._snapshot, self._work(n_threads)
+            if snapshot.size + len(vectors) > MAX_ROWS:
                 raise ValueError(f"An index holds at most {MAX_ROWS:,} rows. Shard it.")
-            encoder = _plan_of(store).encoder.ready_for(vectors, store.data, work)
-            yield (
-                NewRows(encoder, vectors, work.n_threads, advance),
-                {"work": work, "encoder": encoder},
-            )
-
-    def _prepared(
-        self, store: Store, work: Work | None = None, encoder: Encoder | None = None, **_: Any
-    ) -> Store:
-        plan = _plan_of(self._store)
-        if store.buffer is not self._store.buffer:
-            plan = plan.renumbered()
-        plan = replace(plan, encoder=encoder or plan.encoder)
-        return replace(store, tables=(plan.caught_up(store, work or self._work(None)),))
+            encoder = snapshot.plan.encoder.ready_for(vectors, snapshot.data, work)
+            yield NewRows(encoder, vectors, work.n_threads, advance), work
 
     def _contents(self) -> State:
-        """Removed rows stay, as marks. Dropping them would change the lists, and so the answers."""
-        store, own = self._store, ("_recall", "_stored_as", "_seed")
-        return (
-            self._contents_of(store) | {n: vars(self)[n] for n in own} | {"_plan": _plan_of(store)}
-        )
+        """Removed rows stay. Dropping them would change the lists, and so the answers."""
+        snapshot = self._snapshot
+        own = {f"_{name}": getattr(snapshot, name) for name in ("recall", "store", "seed", "plan")}
+        return self._contents_of(snapshot) | own
 
     def _adopt(self, contents: State) -> None:
-        super()._adopt(contents)
-        plan, self._stored_as = contents["_plan"], contents["_stored_as"]
-        plan.check_fit(self._store)
-        self._store, self._dim = replace(self._store, tables=(plan,)), plan.encoder.dim
-        self._recall = check_recall(contents["_recall"])
-        self._seed = check_int(contents["_seed"], "seed", 0)
-
-
-def check_recall(recall: Any) -> float:
-    return check_real(recall, "recall", 0, 1, above=True)
-
-
-def _plan_of(store: Store) -> Plan:
-    return store.tables[0]
-
-
-def search_quietly(
-    index: VectorIndex,
-    queries: Any,
-    k: int,
-    recall: float | None,
-    allowed: Allowed,
-    n_threads: int | None,
-) -> tuple[Floats, AnyIds, str]:
-    """As `search`, but it returns any warning, so that a cluster can pass that on."""
-    store = index._store
-    selection = selection_of(store, allowed)
-    # Checks would take a third of one query's time, so arguments seen before are not checked again.
-    is_usual = type(k) is int and (recall is None or type(recall) is float)
-    if not (is_usual and (prepared := selection.notes.get((k, recall)))):
-        k, recall = check_int(k, "k", 1, MAX_K), None if recall is None else check_recall(recall)
-        if not (prepared := selection.notes.get((k, recall))):
-            prepared = _plan_of(store).prepared(store, selection, k, recall or index._recall)
-            if len(selection.notes) < 1000:
-                selection.notes[k, recall] = prepared
-    finder, setting, warning, shortcut = prepared
-    if shortcut and n_threads in (None, 1) and (found := shortcut(tier_number(), queries)):
-        return found[0], store.ids_at(found[1]), warning
-    queries, shown = as_batch(queries)
-    distances, rows = finder.find(as_vectors(queries, index._dim, "queries"), k, setting, n_threads)
-    return distances[shown], store.ids_at(rows[shown]), warning
-
-
-def joined(first: VectorIndex, second: VectorIndex, n_threads: int) -> VectorIndex:
-    """The rows of two indexes that began as copies of one, with no vector rounded again."""
-    plan, later = _plan_of(first._store), _plan_of(second._store)
-    encoder, words = plan.encoder.taking_in(later.encoder, second._store.compacted().data)
-    data, ids = np.vstack([first._store.compacted().data, words]), np.r_[first.ids, second.ids]
-    both = twin_of(first)
-    store = Store.of(data, ids, max(first._store.next_id, second._store.next_id))
-    both._store = both._prepared(store, both._work(n_threads), encoder)
-    return both
+        snapshot = self._snapshot_of(
+            contents,
+            plan=contents["_plan"],
+            recall=check_recall(contents["_recall"]),
+            store=contents["_store"],
+            seed=check_int(contents["_seed"], "seed", 0),
+        )
+        snapshot.plan.check_fit(snapshot)
+        Index.__init__(self, snapshot)

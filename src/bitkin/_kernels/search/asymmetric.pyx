@@ -17,7 +17,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from ..simd.dispatch cimport BLOCK, Hit, Tier, get_tier, lowest_bit
 from ..linalg.heap cimport replace_worst, sort_heap
-from .rows cimport Marks, as_marks, marked
+from .rows cimport Bitmap, as_bitmap, is_set
 from .scratch cimport TILE_BYTES, zeros
 
 import numpy as np
@@ -89,7 +89,7 @@ cdef class AsymmetricScan:
     cdef list memory
     cdef const Tier *tier
     cdef const uint8_t[::1] skipped
-    cdef Marks marks
+    cdef Bitmap marks
     cdef Py_ssize_t n_queries, words, k, first_row, tile_blocks
     cdef Query *queries
     cdef uint8_t *pairs  # the tables of bytes, for two queries at a time
@@ -105,7 +105,7 @@ cdef class AsymmetricScan:
         cdef Py_ssize_t i, n = weights.shape[0], words = weights.shape[1] // 64
         self.memory = []
         cdef double *tables = <double *>zeros(self.memory, n * words * 256 * 8)
-        self.tier, self.skipped, self.marks = get_tier(tier_number), skipped, as_marks(skipped)
+        self.tier, self.skipped, self.marks = get_tier(tier_number), skipped, as_bitmap(skipped)
         self.n_queries, self.words, self.k = n, words, k
         self.tile_blocks = 4 * max(1, TILE_BYTES // (4096 * words))
         self.queries = <Query *>zeros(self.memory, n * sizeof(Query))
@@ -139,7 +139,7 @@ cdef class AsymmetricScan:
     cdef inline void offer(
         self, Py_ssize_t query, const uint64_t *codes, Py_ssize_t row
     ) noexcept nogil:
-        if marked(self.marks, self.first_row + row):
+        if is_set(self.marks, self.first_row + row):
             return
         cdef float *costs = &self.costs[query, 0]
         cdef float cost = <float>exact_cost(

@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 from ..simd.dispatch cimport lowest_bit, prefetch
-from .rows cimport Marks, as_marks, marked
+from .rows cimport Bitmap, as_bitmap, is_set
 
 
 cdef extern from "simd/compiler.h":
@@ -29,7 +29,7 @@ def insert_rows(
     """
     cdef uint64_t place, mask = slots.shape[0] - 1
     cdef Py_ssize_t row, n = ids.shape[0]
-    cdef Marks marks = as_marks(removed)
+    cdef Bitmap marks = as_bitmap(removed)
     cdef int64_t held
     with nogil:
         for row in range(first, n):
@@ -37,7 +37,7 @@ def insert_rows(
             place = home(ids[row], mask)
             while slots[place] >= 0:
                 held = slots[place]
-                if marked(marks, held) and ids[held] == ids[row]:
+                if is_set(marks, held) and ids[held] == ids[row]:
                     earlier[row] = held + 1
                     break
                 place = (place + 1) & mask
@@ -51,7 +51,7 @@ def find_rows(
     """The row of each wanted id, or -1. Removed rows, and rows past `ids`, do not count."""
     cdef uint64_t place, mask = slots.shape[0] - 1
     cdef Py_ssize_t i, n = wanted.shape[0]
-    cdef Marks marks = as_marks(removed)
+    cdef Bitmap marks = as_bitmap(removed)
     cdef int64_t row
     with nogil:
         for i in range(n):
@@ -61,7 +61,7 @@ def find_rows(
             while row >= 0:
                 while row >= ids.shape[0]:  # go back to what the slot held in the caller's time
                     row = earlier[row] - 1
-                if row >= 0 and ids[row] == wanted[i] and not marked(marks, row):
+                if row >= 0 and ids[row] == wanted[i] and not is_set(marks, row):
                     break
                 place = (place + 1) & mask
                 row = observe(&slots[place])

@@ -13,7 +13,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from ..simd.dispatch cimport Tier, get_tier, lowest_bit, prefetch, swap_bytes
 from ..linalg.heap cimport replace_worst, sort_heap, worse
-from .rows cimport Marks, as_marks, as_match, marked
+from .rows cimport Bitmap, as_bitmap, as_match, is_set
 
 import numpy as np
 
@@ -95,7 +95,7 @@ cdef class Prober:
     cdef const uint64_t[:, ::1] codes
     cdef const uint32_t[:, ::1] offsets, rows
     cdef const uint8_t[::1] skipped
-    cdef Marks marks
+    cdef Bitmap marks
     cdef Py_ssize_t first_row, stride, n_tables, words
     cdef int width
     cdef Entry entry
@@ -124,7 +124,7 @@ cdef class Prober:
         cdef Py_ssize_t step, flips
         cdef double n_keys = 1, bucket = 1 + codes.shape[0] / (offsets.shape[1] - 1.0)
         self.tier, self.codes, self.first_row = get_tier(tier_number), codes, first_row
-        self.skipped, self.marks = skipped, as_marks(skipped)
+        self.skipped, self.marks = skipped, as_bitmap(skipped)
         self.offsets, self.rows, self.stride = offsets, rows, stride
         self.n_tables, self.words = rows.shape[0], codes.shape[1]
         self.width = lowest_bit(offsets.shape[1] - 1)
@@ -288,7 +288,7 @@ cdef class Prober:
             distance = self.tier.distance(self.query, code, self.words)
             if distance > self.radius or row <= self.after:
                 continue
-            if marked(self.marks, row) or self.seen_before(code, self.pending_steps[i]):
+            if is_set(self.marks, row) or self.seen_before(code, self.pending_steps[i]):
                 continue
             if self.by_radius:
                 self.matches[self.n_matches] = as_match(self.number, distance, row)

@@ -9,17 +9,17 @@ cdef enum:
     QUERY_SHIFT = 54
 
 
-cdef struct Marks:  # a bit for each row to skip; rows past its end are not marked
+cdef struct Bitmap:  # a bit for each row to skip; rows past its end are not set
     const uint8_t *bits
     Py_ssize_t n_bytes
 
 
-cdef inline Marks as_marks(const uint8_t[::1] bits) noexcept nogil:
-    return Marks(&bits[0], bits.shape[0])  # the address of no bytes is never read
+cdef inline Bitmap as_bitmap(const uint8_t[::1] bits) noexcept nogil:
+    return Bitmap(&bits[0], bits.shape[0])  # the address of no bytes is never read
 
 
-cdef inline bint marked(Marks marks, int64_t row) noexcept nogil:
-    return row >> 3 < marks.n_bytes and marks.bits[row >> 3] >> (row & 7) & 1
+cdef inline bint is_set(Bitmap bitmap, int64_t row) noexcept nogil:
+    return row >> 3 < bitmap.n_bytes and bitmap.bits[row >> 3] >> (row & 7) & 1
 
 
 cdef inline uint64_t as_match(uint64_t query, uint64_t distance, uint64_t row) noexcept nogil:

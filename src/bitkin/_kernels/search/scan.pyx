@@ -10,7 +10,7 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint64_t
 
 from ..simd.dispatch cimport BLOCK, GROUP, Hit, Tier, get_tier, lowest_bit, prefetch
 from .nearest cimport Nearest, admit, write_sorted
-from .rows cimport Marks, as_marks, as_match, marked
+from .rows cimport Bitmap, as_bitmap, as_match, is_set
 from .scratch cimport LINE, TILE_BYTES, address_of, zeros
 
 import numpy as np
@@ -37,7 +37,7 @@ cdef inline Py_ssize_t list_near(
 
 
 cdef inline void offer(Sieve sieve, Py_ssize_t query, int32_t distance, int64_t row) noexcept nogil:
-    if distance < sieve.limits[query] and not marked(sieve.marks, sieve.first_row + row):
+    if distance < sieve.limits[query] and not is_set(sieve.marks, sieve.first_row + row):
         sieve.accept(query, distance, sieve.first_row + row)
 
 
@@ -48,7 +48,7 @@ cdef class Sieve:
     cdef const Tier *tier
     cdef const uint64_t *queries
     cdef const uint8_t[::1] skipped
-    cdef Marks marks
+    cdef Bitmap marks
     cdef Py_ssize_t n_queries, n_groups, words, n_seen, first_row, tile_blocks
     cdef Py_ssize_t k  # the limits fall once this many rows are found; 0 if they are fixed
     cdef bint full
@@ -65,7 +65,7 @@ cdef class Sieve:
         self.tier, self.memory = get_tier(tier_number), []
         self.n_queries, self.words = n, words
         self.n_groups = (n + GROUP - 1) // GROUP
-        self.skipped, self.marks = skipped, as_marks(skipped)
+        self.skipped, self.marks = skipped, as_bitmap(skipped)
 
         # The queries that pad the last group keep a limit of zero, which admits nothing.
         cdef Py_ssize_t n_padded = self.n_groups * GROUP
@@ -240,7 +240,7 @@ def nearest_to_one(int tier_number, query, codes, skipped, Py_ssize_t k, distanc
     cdef Py_ssize_t i, count, done = 0, n = len(codes), words = query.size
     cdef const uint64_t *code = <uint64_t *>address_of(query)
     cdef const uint64_t *run = <uint64_t *>address_of(codes)
-    cdef Marks marks = Marks(<uint8_t *>address_of(skipped), len(skipped))
+    cdef Bitmap marks = Bitmap(<uint8_t *>address_of(skipped), len(skipped))
     cdef int32_t *distances_out = <int32_t *>address_of(distances)
     cdef int64_t *rows_out = <int64_t *>address_of(rows)
     cdef int32_t[RUN] counted
@@ -257,7 +257,7 @@ def nearest_to_one(int tier_number, query, codes, skipped, Py_ssize_t k, distanc
             for i in range(
                 list_near(tier, code, run, count, words, limit, count == RUN, counted, near)
             ):
-                if counted[near[i]] < limit and not marked(marks, done + near[i]):
+                if counted[near[i]] < limit and not is_set(marks, done + near[i]):
                     admit(&nearest, counted[near[i]], done + near[i])
             done, run = done + count, run + count * words
         for i in range(k):

@@ -11,7 +11,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free, realloc
 
 from ..simd.dispatch cimport COLUMN_WORDS, Counts, Tier, get_tier, lowest_bit, prefetch
-from .rows cimport Marks, as_marks, marked
+from .rows cimport Bitmap, as_bitmap, is_set
 from .scratch cimport zeros
 
 import numpy as np
@@ -75,7 +75,7 @@ cdef class Similar:
     cdef const uint64_t[::1] query
     cdef const uint64_t *empty  # a row's distance from it is its count of bits
     cdef const uint8_t[::1] skipped
-    cdef Marks marks
+    cdef Bitmap marks
     cdef int32_t n_set
     cdef double threshold
     cdef Match *matches  # for the best k, a heap with the worst at its root
@@ -87,7 +87,7 @@ cdef class Similar:
         double threshold,
     ):
         self.tier, self.query, self.memory = get_tier(tier_number), query, []
-        self.skipped, self.marks, self.k, self.threshold = skipped, as_marks(skipped), k, threshold
+        self.skipped, self.marks, self.k, self.threshold = skipped, as_bitmap(skipped), k, threshold
         self.empty = <uint64_t *>zeros(self.memory, 8 * query.shape[0])
         self.n_set = self.tier.distance(&query[0], self.empty, query.shape[0])
 
@@ -98,7 +98,7 @@ cdef class Similar:
         cdef Match new = Match(similarity, row)
         cdef Match *matches = self.matches
         cdef Py_ssize_t child, place = self.size
-        if similarity < self.threshold or marked(self.marks, row):
+        if similarity < self.threshold or is_set(self.marks, row):
             return
         if self.k and self.size == self.k:
             if is_worse(new, matches[0]):

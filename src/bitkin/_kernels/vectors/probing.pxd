@@ -9,7 +9,7 @@ from libc.math cimport INFINITY, sqrtf
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memset
 
-from ..search.rows cimport Marks, marked
+from ..search.rows cimport Bitmap, is_set
 from ..search.scratch cimport carve
 from ..simd.dispatch cimport ENTRIES, Blocks, Terms, block_size, fetch
 from ..simd.points cimport LANES, bk_low_value
@@ -42,7 +42,7 @@ cdef struct Probe:
     Walk walk
     const Run *runs
     Py_ssize_t n_runs
-    Marks skipped
+    Bitmap skipped
     int32_t *counts  # for each list, one more than its entries that are not skipped; or 0
     double effort, slack
     double n_hidden  # entries that were skipped in the lists so far
@@ -113,14 +113,14 @@ cdef inline void add_waiting(Probe *probe, const uint32_t *rows, Py_ssize_t n) n
     cdef const uint32_t **waiting = probe.waiting + probe.n_waiting
     cdef const uint32_t *places = probe.places
     cdef const float *estimates = probe.estimates
-    cdef Marks skipped = probe.skipped
+    cdef Bitmap skipped = probe.skipped
     cdef Py_ssize_t i, n_kept = 0
     cdef int shift = 3 * (n > 64)  # many entries share each cache line
     for i in range(n >> shift):
         fetch(rows + places[i << shift])
     for i in range(n):
         hopes[n_kept], waiting[n_kept] = estimates[places[i]], rows + places[i]
-        n_kept += not (skipped.n_bytes and marked(skipped, rows[places[i]]))
+        n_kept += not (skipped.n_bytes and is_set(skipped, rows[places[i]]))
     probe.n_waiting += n_kept
 
 
@@ -163,7 +163,7 @@ cdef inline int64_t count_entries(Probe *probe, int64_t number, int64_t size) no
         for i in range(probe.n_runs):
             run = &probe.runs[i]
             for entry in range(start_of(run, number), start_of(run, number + 1)):
-                count -= marked(probe.skipped, run.rows[entry])
+                count -= is_set(probe.skipped, run.rows[entry])
         probe.counts[number] = min(count + 1, 0x7fffffff)
     return probe.counts[number] - 1
 

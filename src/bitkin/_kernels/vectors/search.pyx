@@ -4,7 +4,7 @@ from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytearray cimport PyByteArray_FromStringAndSize
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uintptr_t
 
-from ..search.rows cimport Marks, as_marks, marked
+from ..search.rows cimport Bitmap, as_bitmap, is_set
 from ..search.scratch cimport LINE, address_of, zeros
 from ..simd.dispatch cimport get_tier
 from .centroids cimport CentreSet, lay_out_walk
@@ -39,7 +39,7 @@ cdef class Searcher:
     cdef CentreSet centres
     cdef Run *runs
     cdef Py_ssize_t n_runs, n_listed
-    cdef Marks skipped
+    cdef Bitmap skipped
     cdef int32_t *counts
     cdef double share
     cdef list owned, spare
@@ -55,7 +55,7 @@ cdef class Searcher:
         cdef const int64_t[::1] starts
         cdef const uint32_t[::1] rows
         cdef const uint8_t[:, ::1] blocks
-        self.stored, self.centres, self.skipped = stored, centres, as_marks(skipped)
+        self.stored, self.centres, self.skipped = stored, centres, as_bitmap(skipped)
         self.owned, self.spare = [skipped, runs], []
         self.n_runs, self.n_listed, self.share = len(runs), n_listed, share
         self.runs = <Run *>zeros(self.owned, len(runs) * sizeof(Run))
@@ -163,7 +163,7 @@ cdef class Searcher:
         cdef Py_ssize_t row
         for row in range(first, self.stored.rows.n_rows):
             ask_for(&self.stored.rows, row + 16)
-            if not marked(self.skipped, row):
+            if not is_set(self.skipped, row):
                 offer(ranking, row, False)
 
     def rank(

@@ -13,7 +13,7 @@ from ..._linalg.rows import squared_lengths
 from ..._util.locks import cached_property
 from ..._util.simd import wide_vectors
 from ...io.format import Field, Saved, dense_or_csr
-from ...vectors import VectorIndex, search_quietly
+from ...vectors import VectorIndex
 from ._sparse import Found, SparseRows
 
 _MAX_SCANNED = 8192  # dense rows, which are all compared
@@ -75,7 +75,7 @@ class NeighborIndex(Saved, name="Nearest"):
             # A few more than k, as BLAS rounds a product differently in each batch.
             places = add_and_select(X @ self.rows.T - self._half_squares, k + 8)[1]
         else:
-            places = search_quietly(self.index, self._narrowed(X), k, None, None, 1)[1]
+            places = self.index.snapshot().search(self._narrowed(X), k, n_threads=1)[1]
         scores = np.where(places < 0, -np.inf, self.similarities(X, places))
         order = np.lexsort((places, -scores))[:, :k]
         places = np.take_along_axis(places, order, 1)

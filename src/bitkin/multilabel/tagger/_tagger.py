@@ -150,7 +150,7 @@ class Tagger(WeighingTagger, name="Tagger"):
         with unchanged_on_error(self), one_blas_thread():
             self._form_ = form if afresh or self._form_ == "classes" else self._form_
             self.classes_, self.n_features_in_ = classes, items.shape[1]
-            self._learn(items, Y, naming, model and Past(model, self._sample_, old))
+            self._learn(items, Y, naming, Past(model, self._sample_, old) if model else None)
         return self
 
     def _learn(self, items: Items, Y: Sparse, naming: Naming | None, past: Past | None) -> None:
@@ -160,7 +160,7 @@ class Tagger(WeighingTagger, name="Tagger"):
         else:
             self._weighting_ = choose_weighting(items.X, Y, n_threads, rng)
             self._reranker_, self.threshold_ = None, 0.5
-            vars(self).pop("_outcomes_", None)
+            self.__dict__.pop("_outcomes_", None)
         items = replace(items, X=self._weighting_(items.X))
         alpha = None if is_auto(self.alpha) else float(self.alpha)
         training = Training(items.X, Y, None, alpha, n_threads, rng, self.verbose)

@@ -11,7 +11,7 @@ from ..._kernels.search.scan import RangeScan
 from ..._util.memory import memory_limit, require_memory
 from ..._util.simd import tier_number
 from ..._util.threads import checkpoint, chunks, in_one_piece, run_tasks, useful_threads
-from ...storage import Ids, View, are_marked
+from ...storage import Ids, View, are_set
 from ..codes import Codes, hamming_distances
 from ._topk import hamming_method
 
@@ -54,7 +54,7 @@ class Budget:
             return
         rng, size = np.random.default_rng(0), max(16, 256 // view.words)
         places = rng.integers(view.start, view.stop, size)
-        rows = view.rows_at(places[~are_marked(view.skipped, places)])
+        rows = view.rows_at(places[~are_set(view.skipped, places)])
         sample = queries[rng.integers(len(queries), size=size)]
         near = hamming_distances(sample, view.codes[rows], n_threads=1) <= self._radius
         # One query or row can account for many, so it takes several of each to be sure.

@@ -12,7 +12,7 @@ from ..._linalg.rows import lowest
 from ..._util.memory import require_memory
 from ..._util.simd import tier_in_use
 from ..._util.threads import STEP_SECONDS, checkpoint, even_parts, run_tasks, useful_threads
-from ...storage import Ids, Marks, Selection, View
+from ...storage import Bitmap, Ids, Selection, View
 from ..codes import Codes
 
 _STATE_BYTES = 2**25  # the most that one batch of queries holds in candidates
@@ -33,7 +33,7 @@ class Scanner(Protocol):
 class Method(NamedTuple):
     """A kind of scan: how to start one, and what it costs."""
 
-    start: Callable[[Any, Marks, int], Scanner]  # (a batch of queries, the rows to skip, k)
+    start: Callable[[Any, Bitmap, int], Scanner]  # (a batch of queries, the rows to skip, k)
     dtype: type[np.generic]
     missing: float  # the value at places past the end of the database
     batch: int  # the most queries in one scan
@@ -48,7 +48,7 @@ def hamming_method(words: int) -> Method:
     tier = tier_in_use()
     batch = min(512, max(32, 4096 // words))  # the queries' tables stay in the L2 cache
 
-    def start(queries: Codes, skipped: Marks, k: int) -> Scanner:
+    def start(queries: Codes, skipped: Bitmap, k: int) -> Scanner:
         return Scan(tier.number, queries, skipped, k)
 
     return Method(start, np.int32, 2**31 - 1, batch, tier.seconds_a_word, _READING * tier.tiled)
@@ -58,7 +58,7 @@ def asymmetric_method(words: int) -> Method:
     """Its queries are rows of weights, and its values are minus the scores."""
     tier = tier_in_use()
 
-    def start(weights: Array, skipped: Marks, k: int) -> Scanner:
+    def start(weights: Array, skipped: Bitmap, k: int) -> Scanner:
         padded = np.zeros((len(weights), 64 * words))
         padded[:, : weights.shape[1]] = weights
         return AsymmetricScan(tier.number, padded, skipped, k)
