@@ -70,7 +70,7 @@ test-sanitizers test-asan test-ubsan: .venv/extra-test .venv/extra-package
 	LD_PRELOAD="$(PRELOAD)" ASAN_OPTIONS=detect_leaks=0 PYTHONPATH=build/$@/lib sh -ec ' \
 		$(BIN)/python -c "import bitkin; assert \"$@\" in bitkin.__file__"; \
 		$(BIN)/pytest -q --capture sys --hypothesis-profile emulated -m "not native and not slow" \
-			@tests/kernels.txt tests/averaging/test_estimator.py tests/search/test_changes.py \
+			@tests/kernels.txt tests/averaging/test_estimator.py tests/storage/test_changes.py \
 			tests/vectors/test_index.py tests/search/test_model.py tests/vectors/test_model.py'
 
 clean:
