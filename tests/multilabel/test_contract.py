@@ -33,6 +33,19 @@ def tagger(request):
     return clone(request.param)
 
 
+@pytest.fixture(scope="module")
+def fits():
+    return {}
+
+
+@pytest.fixture
+def fitted(tagger, topics, fits):
+    """Each kind is fitted once, and each test gets a copy."""
+    if type(tagger) not in fits:
+        fits[type(tagger)] = pickle.dumps(clone(tagger).fit(topics.X, topics.Y))
+    return pickle.loads(fits[type(tagger)])
+
+
 @pytest.fixture(params=LINEAR)
 def linear(request):
     return getattr(bitkin, request.param)(random_state=0)
@@ -64,9 +77,9 @@ def test_linear_scores_follow_from_the_parts(linear, topics, form):
 
 
 @pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
-def test_the_three_outputs_agree(tagger, topics, tiny_steps, form):
+def test_the_three_outputs_agree(fitted, topics, tiny_steps, form):
     X = np.tile(topics.X_test, (8, 1))
-    tagger.set_params(n_threads=2).fit(topics.X, topics.Y)
+    tagger = fitted.set_params(n_threads=2)
     scores = tagger.decision_function(form(X))
     best, labels = tagger.predict_topk(form(X), 26)
     assert_array_equal(np.take_along_axis(scores, labels[:, :24], 1), best[:, :24])
@@ -77,23 +90,24 @@ def test_the_three_outputs_agree(tagger, topics, tiny_steps, form):
     assert tagger.predict(form(X[:0])).shape == (0, 24)
 
 
-def test_it_beats_the_commonest_labels_and_its_threshold_is_near_the_best(tagger, topics):
-    scores = tagger.fit(topics.X, topics.Y).decision_function(topics.X_test)
-    assert tagger.score(topics.X_test, topics.Y_test) > topics.Y_test.mean(axis=0).max() + 0.05
+def test_it_beats_the_commonest_labels_and_its_threshold_is_near_the_best(fitted, topics):
+    scores = fitted.decision_function(topics.X_test)
+    assert fitted.score(topics.X_test, topics.Y_test) > topics.Y_test.mean(axis=0).max() + 0.05
     best = max(
         f1_score(topics.Y_test, scores > t, average="micro") for t in np.arange(-0.2, 0.6, 0.02)
     )
-    assert f1_score(topics.Y_test, tagger.predict(topics.X_test), average="micro") > best - 0.02
+    assert f1_score(topics.Y_test, fitted.predict(topics.X_test), average="micro") > best - 0.02
 
 
 def test_labels_come_back_in_the_form_given(tagger, topics):
-    expected = tagger.fit(topics.X, topics.Y).predict(topics.X_test)
+    X, Y = topics.X[:150], topics.Y[:150]
+    expected = tagger.fit(X, Y).predict(topics.X_test)
     for form in scipy.sparse.csr_matrix, scipy.sparse.csr_array:
-        found = tagger.fit(topics.X, form(topics.Y)).predict(topics.X_test)
+        found = tagger.fit(X, form(Y)).predict(topics.X_test)
         assert type(found) is form
         assert_array_equal(found.toarray(), expected)
-    for names in as_names(topics.Y), pd.Series(map(set, as_names(topics.Y))):
-        assert tagger.fit(topics.X, names).predict(topics.X_test) == as_names(expected)
+    for names in as_names(Y), pd.Series(map(set, as_names(Y))):
+        assert tagger.fit(X, names).predict(topics.X_test) == as_names(expected)
     assert tagger.predict_topk(topics.X[:1], 25)[1][0, -1] is None
     assert tagger.predict(topics.X[:0]) == []
 
@@ -150,10 +164,9 @@ def test_degenerate_problems_give_the_common_label(tagger, solver, X, Y):
     assert (set_if_known(tagger, solver=solver).fit(X, Y).predict_topk(X, 1)[1] == "a").all()
 
 
-@pytest.mark.parametrize("mmap", [False, True])
-def test_saving_and_pickling_keep_everything(tagger, topics, tmp_path, mmap):
-    bitkin.save(tagger.fit(topics.X, as_names(topics.Y)), tmp_path / "model")
-    for twin in bitkin.load(tmp_path / "model", mmap=mmap), pickle.loads(pickle.dumps(tagger)):
+def test_saving_and_pickling_keep_everything(tagger, topics, tmp_path):
+    bitkin.save(tagger.fit(topics.X, as_names(topics.Y)), path := tmp_path / "model")
+    for twin in bitkin.load(path), bitkin.load(path, mmap=True), pickle.loads(pickle.dumps(tagger)):
         assert vars(twin).keys() == vars(tagger).keys()
         assert twin.predict(topics.X_test) == tagger.predict(topics.X_test)
 

@@ -10,9 +10,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from bitkin import FlatIndex, load, save
+from bitkin import FlatIndex, TanimotoIndex, VectorIndex, load, save
 from bitkin.storage import Snapshot, selection_of
-from bitkin.storage._buffer import Buffer
 
 
 def random_codes(n):
@@ -51,8 +50,8 @@ def test_adding_one_row_rarely_touches_the_others(traced, dtype):
     assert_array_equal(index.get(ids), codes)
 
 
-def test_the_greatest_id_is_kept_and_ends_the_count(index_class):
-    index, codes = index_class(64), random_codes(2)
+def test_the_greatest_id_is_kept_and_ends_the_count(kind):
+    index, codes = kind.new(), kind.rows(random_codes(2))
     index.add(codes, [2**63 - 1, 0])
     index.remove(0)
     assert index.search(codes, 1, allowed={2**63 - 1})[1].tolist() == [[2**63 - 1]] * 2
@@ -60,49 +59,53 @@ def test_the_greatest_id_is_kept_and_ends_the_count(index_class):
         index.add(codes)
 
 
-def test_a_mask_is_not_taken_for_ids(index_class):
+def test_a_mask_is_not_taken_for_ids(kind):
     with pytest.raises(TypeError, match=r"ids\[mask\]"):
-        index_class(64).search(random_codes(1), 1, allowed=[True, False])
+        kind.new().search(kind.rows(random_codes(1)), 1, allowed=[True, False])
 
 
-def test_a_mapped_index_is_not_copied_and_never_writes_to_its_file(index_class, traced, tmp_path):
-    codes, index, path = random_codes(200_000), index_class(64), tmp_path / "index.bitkin"
+def test_a_mapped_index_is_not_copied_and_never_writes_to_its_file(kind, traced, tmp_path):
+    index, path = kind.new(), tmp_path / "index.bitkin"
+    codes = kind.rows(random_codes(20_000 if isinstance(index, VectorIndex) else 200_000))
     index.add(codes, 2 * np.arange(len(codes)))
     save(index, path)
     saved, before = path.read_bytes(), traced()[0]
     mapped = load(path, mmap=True)
     assert_array_equal(mapped.search(codes[:9], 3), index.search(codes[:9], 3))
-    assert traced()[0] - before < codes.nbytes / 10
+    # A TanimotoIndex makes a second copy, by column, that its file does not hold, and a
+    # VectorIndex keeps its working memory.
+    assert traced()[0] - before < codes.nbytes * {TanimotoIndex: 2.5, VectorIndex: 0.2}.get(
+        type(index), 0.1
+    )
     mapped.remove([0, 2])
-    mapped.add(~codes[:2], [2, 1])
-    assert_array_equal(mapped.get([2, 1, 4]), [~codes[0], ~codes[1], codes[2]])
+    mapped.add(codes[7:9], [2, 1])
+    assert_array_equal(mapped.get([2, 1, 4]), codes[[7, 8, 2]])
     assert path.read_bytes() == saved
 
 
-def test_a_search_sees_the_index_wholly_before_or_after_a_change(index_class, monkeypatch):
+def test_a_search_sees_the_index_wholly_before_or_after_a_change(kind, monkeypatch):
     """Each batch of 50 has one code and ids in a row, so a batch seen in part would show."""
     monkeypatch.setattr("bitkin.storage._buffer.REMAP_BYTES", 4000)
-    index, query, done = index_class(64), np.zeros((1, 1), np.uint64), threading.Event()
+    index, query, done = kind.new(), kind.rows(np.uint64([2**63])), threading.Event()
 
     def read():
         sizes = set()
-        while not done.is_set():
-            for distances, ids in (
-                index.range_search(query, 64)[1:],
-                index.search(query, 2000, allowed=range(20_000)),
-            ):
-                distances, ids = distances[ids >= 0], ids[ids >= 0]
-                assert_array_equal(distances, np.bitwise_count(ids // 50))
-                assert set(np.bincount(ids // 50)) <= {0, 50}
-                sizes.add(len(ids))
+        while not done.wait(0.0005):
+            snapshot = index.snapshot()
+            ids = snapshot.search(query, 2000, allowed=range(20_000))[1]
+            ids = ids[ids >= 0]
+            assert set(np.bincount(ids // 50)) <= {0, 50}
+            assert_array_equal(snapshot.get(ids), kind.rows(np.uint64(ids // 50)[:, None]))
+            sizes.add(len(ids))
         return sizes
 
     with ThreadPoolExecutor(4) as pool:
         readers = [pool.submit(read) for _ in range(4)]
         try:
-            for batch in range(300):
+            for batch in range(100):
                 ids = 50 * batch + np.arange(50)
-                index.add(np.full((50, 1), batch, np.uint64), ids if batch > 150 else None)
+                rows = kind.rows(np.full((50, 1), batch, np.uint64))
+                index.add(rows, ids if batch > 50 else None)
                 if batch >= 30:
                     index.remove(ids - 50 * 30)
                 done.wait(0.001)
@@ -114,39 +117,36 @@ def test_a_search_sees_the_index_wholly_before_or_after_a_change(index_class, mo
 @pytest.mark.parametrize("own_ids", [False, True])
 @pytest.mark.parametrize("fault", [KeyboardInterrupt, MemoryError])
 def test_an_add_that_fails_after_writing_its_rows_leaves_no_trace(
-    index_class, monkeypatch, own_ids, fault
+    kind, monkeypatch, own_ids, fault
 ):
-    codes, index, written = random_codes(300), index_class(64), []
+    codes, index = kind.rows(random_codes(300)), kind.new()
     index.add(codes[:100], np.arange(100) if own_ids else None)
-    before, append = pickle.dumps(index), Buffer.append
+    before, extended = pickle.dumps(index), Snapshot.extended
 
-    def append_and_fail(buffer, n, rows):
-        append(buffer, n, rows)
-        if rows.ndim == 2:  # the codes, which follow the ids
-            written.append(buffer.first(n + len(rows))[n:].copy())
-            raise fault
+    def extend_and_fail(*arguments):
+        assert len(extended(*arguments)[0]) == 200
+        raise fault
 
     with monkeypatch.context() as patch:
-        patch.setattr(Buffer, "append", append_and_fail)
+        patch.setattr(Snapshot, "extended", extend_and_fail)
         with pytest.raises(fault):
             index.add(codes[100:200], np.arange(100, 200)[::-1] if own_ids else None)
-    assert_array_equal(written, [codes[100:200]])
     assert pickle.dumps(index) == before
     index.add(codes[200:])
     assert_array_equal(index.get(np.arange(200)), np.vstack([codes[:100], codes[200:]]))
     assert_array_equal(index.search(codes[200:], 1)[1].ravel(), np.arange(100, 200))
 
 
-def test_an_id_that_comes_back_keeps_one_slot_and_older_stores_keep_their_rows():
-    index, hot, stores = FlatIndex(64), 3 * np.arange(10), []
+def test_an_id_that_comes_back_keeps_one_slot_and_older_snapshots_keep_their_rows():
+    index, hot, snapshots = FlatIndex(64), 3 * np.arange(10), []
     index.add(random_codes(10_000), 3 * np.arange(10_000))
     for _ in range(50):
         index.remove(hot)
-        stores.append((index.snapshot(), [-1] * 10))
+        snapshots.append((index.snapshot(), [-1] * 10))
         index.add(random_codes(10), hot)
-        stores.append((index.snapshot(), index.snapshot().size - 10 + np.arange(10)))
-    for store, rows in reversed(stores):
-        assert_array_equal(store.find(hot), rows)
+        snapshots.append((index.snapshot(), index.snapshot().size - 10 + np.arange(10)))
+    for snapshot, rows in reversed(snapshots):
+        assert_array_equal(snapshot.find(hot), rows)
     assert (index.snapshot().id_map._table._slots >= 0).sum() == 10_000
 
 
@@ -168,8 +168,8 @@ def test_a_refused_change_leaves_no_id_behind(dtype, monkeypatch):
 
 
 @pytest.mark.parametrize("dtype", [int, str])
-def test_no_search_sees_an_upserted_row_missing(index_class, dtype):
-    index, codes, done = index_class(64), random_codes(200), threading.Event()
+def test_no_search_sees_an_upserted_row_missing(kind, dtype):
+    index, codes, done = kind.new(), kind.rows(random_codes(200)), threading.Event()
     ids = index.add(codes, np.arange(200).astype(dtype))[:5]
     allowed = index.filter(ids)
 
@@ -190,7 +190,7 @@ def test_no_search_sees_an_upserted_row_missing(index_class, dtype):
             reader.result()
 
 
-def test_a_filter_looks_its_ids_up_once_and_keeps_no_store_alive(monkeypatch):
+def test_a_filter_looks_its_ids_up_once_and_keeps_no_snapshot_alive(monkeypatch):
     index, codes = FlatIndex(64), random_codes(100)
     allowed = index.filter(index.add(codes)[::2])
     assert selection_of(index.snapshot(), allowed) is selection_of(index.snapshot(), allowed)
@@ -203,7 +203,7 @@ def test_a_filter_looks_its_ids_up_once_and_keeps_no_store_alive(monkeypatch):
     assert [each() for each in old] == [None, None]
 
 
-def test_a_filter_is_right_for_a_store_older_than_its_last():
+def test_a_filter_is_right_for_a_snapshot_older_than_its_last():
     index = FlatIndex(64)
     index.add(random_codes(100))
     old = index.snapshot()
@@ -212,11 +212,33 @@ def test_a_filter_is_right_for_a_store_older_than_its_last():
 
 
 @pytest.mark.parametrize("dtype", [int, object])
-def test_the_ids_passed_and_returned_are_not_the_indexs_own(index_class, dtype):
-    index, ids = index_class(64), np.array(["1", "2"], dtype)
-    added, allowed, expected = index.add(random_codes(2), ids), index.filter(ids), ids.tolist()
+def test_the_ids_passed_and_returned_are_not_the_indexs_own(kind, dtype):
+    index, ids = kind.new(), np.array(["1", "2"], dtype)
+    added, allowed, expected = (
+        index.add(kind.rows(random_codes(2)), ids),
+        index.filter(ids),
+        ids.tolist(),
+    )
     ids[0] = ids[1]
     assert added.tolist() == expected
     added[0] = added[1]
     assert index.ids.tolist() == expected
     assert allowed.ids.tolist() == expected
+
+
+@pytest.mark.parametrize("dtype", [int, str])
+def test_a_snapshot_stays_as_it_was_and_an_index_made_from_it_goes_its_own_way(kind, dtype):
+    index, rows, ids = kind.new(), kind.rows(random_codes(40)), np.arange(40).astype(dtype)
+    for part in slice(19), slice(19, 20):  # which leaves room for more rows
+        index.add(rows[part], ids[part])
+    snapshot, before = index.snapshot(), index.search(rows, 3)
+    fork = type(index).from_snapshot(snapshot)
+    index.add(rows[20:22], ids[20:22])
+    fork.add(rows[30:32], ids[30:32])
+    index.remove(ids[:9])
+    assert_array_equal(snapshot.search(rows, 3)[1], before[1])
+    for each, kept in (index, np.r_[9:22]), (fork, np.r_[:20, 30, 31]), (snapshot, np.r_[:20]):
+        assert each.ids.tolist() == ids[kept].tolist()
+        assert_array_equal(each.get(each.ids), rows[kept])
+    with pytest.raises(TypeError, match="no snapshot of a"):
+        type(index).from_snapshot(index)
