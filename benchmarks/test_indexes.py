@@ -8,12 +8,10 @@ from functools import partial
 import faiss
 import numpy as np
 import pytest
-import retrieval
 from cases import N, learned_case, random_case
 from numpy.testing import assert_array_equal
 
 import bitkin
-from bitkin.metrics import neighbor_recall
 
 
 def near(codes, n_queries, most_flips):
@@ -177,51 +175,3 @@ def test_a_hundred_million(race, report):
         "time a pair over that at 10 million": f"{slow / fast / 10:.2f}",
     }
     report("100 million 64-bit codes", row)
-
-
-def our_searches(data):
-    halves = data.X.astype(np.float16)
-    for n_bits in 128, 384:
-        hasher = bitkin.HDMLHasher(n_bits, metric="cosine", random_state=0).fit(data.X)
-        index = bitkin.FlatIndex(n_bits)
-        index.add(hasher.encode(data.X))
-
-        def plain(k, hasher=hasher, index=index):
-            return index.search(hasher.encode(data.queries), k, n_threads=1)[1]
-
-        def asymmetric(k, hasher=hasher, index=index):
-            return index.search_asymmetric(hasher.query_weights(data.queries), k, n_threads=1)[1]
-
-        def rescored(search, k):
-            return bitkin.rescore(data.queries, halves, search(k), 10, n_threads=1)[1]
-
-        yield f"bitkin, {n_bits} bits", n_bits // 8, partial(plain, 10)
-        yield "asymmetric", n_bits // 8, partial(asymmetric, 10)
-        yield "50 rescored", f"{n_bits // 8} + 768 on disk", partial(rescored, plain, 50)
-
-
-def their_searches(data):
-    for name in "Flat", "PQ16np", "PQ48np", "PQ96x4fs", "RR384,RaBitQ", "RR384,RaBitQfs":
-        peer = data.train_faiss(name)
-        peer.add(data.X)
-        size = peer.sa_code_size()
-        yield f"faiss {name}", size, lambda peer=peer: peer.search(data.queries, 10)[1]
-    graph = faiss.IndexBinaryHNSW(384, 16)
-    graph.hnsw.efSearch = 32
-    graph.add(np.packbits(data.X > 0, axis=1))
-    size = len(faiss.serialize_index_binary(graph)) // len(data.X)
-    yield "faiss binary HNSW", size, lambda: graph.search(np.packbits(data.queries > 0, 1), 10)[1]
-
-
-def test_recall_on_embeddings(race, report, real_data):
-    data = retrieval.load("banking77")
-    truth, methods = data.search_floats(10), [*our_searches(data), *their_searches(data)]
-    seconds = race(*(search for *_, search in methods), rounds=3)
-    for (name, size, search), taken in zip(methods, seconds, strict=True):
-        row = {
-            "method": name,
-            "bytes a vector": size,
-            "recall@10": f"{100 * neighbor_recall(truth, search()):.1f}",
-            "queries a second": f"{len(data.queries) / taken:,.0f}",
-        }
-        report("banking77's embeddings, with the encoding of queries timed", row)

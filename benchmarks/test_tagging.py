@@ -15,7 +15,6 @@ from tagging import generated, measured
 
 from bitkin import (
     CPLSTClassifier,
-    DivideAndConquerREML,
     LEMLClassifier,
     PLSTClassifier,
     REMLClassifier,
@@ -79,16 +78,6 @@ def test_rare_labels(report, real_data):
     axes.legend()
     PLOT.parent.mkdir(exist_ok=True)
     figure.savefig(PLOT, dpi=100)
-
-
-@pytest.mark.parametrize("name", tagging.SETS[:2])
-@pytest.mark.parametrize("n_blocks", [1, 2, 5, 10])
-def test_divide_and_conquer(report, real_data, name, n_blocks):
-    data, row = tagging.load(name), {"data": name, "blocks": n_blocks}
-    for way in "concatenate", "refit", "project":
-        found = measured(data, tagging.Ours(data, DivideAndConquerREML(n_blocks, combine=way)))
-        row[way] = f"{found['P@1 / P@3 / P@5'].split()[0]}, {found['fit, s']} s"
-    report("Divide and conquer: P@1, and the time of all the blocks on one thread", row)
 
 
 def test_two_threads(race, report, real_data):

@@ -54,7 +54,7 @@ def tiny_lists(monkeypatch):
     monkeypatch.setattr("bitkin.vectors._plan.MIN_LISTED", 200)
     monkeypatch.setattr("bitkin.vectors._plan.MAX_UNLISTED", 16)
     monkeypatch.setattr("bitkin.vectors._calibration.N_PROBES", 60)
-    monkeypatch.setattr("bitkin.vectors._calibration.ENTRIES_A_ROW", 10**6)
+    monkeypatch.setattr("bitkin.vectors._calibration.POSTINGS_A_ROW", 10**6)
 
 
 @pytest.fixture(scope="session")

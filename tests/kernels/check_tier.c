@@ -141,9 +141,9 @@ static void check_width(const bk_tier *tier, size_t words) {
 
 /* The tables, the rows and the query take their extreme values too, where sums could overflow. */
 static void check_lists(const bk_tier *tier, size_t words, int extreme) {
-    size_t width = 64 * words, size = bk_block_size(width), n = N_BLOCKS * BK_ENTRIES;
+    size_t width = 64 * words, size = bk_block_size(width), n = N_BLOCKS * BK_POSTINGS;
     uint8_t *tables = aligned(4 * width), *blocks = aligned(N_BLOCKS * size);
-    float ours[N_BLOCKS * BK_ENTRIES], plain[N_BLOCKS * BK_ENTRIES];
+    float ours[N_BLOCKS * BK_POSTINGS], plain[N_BLOCKS * BK_POSTINGS];
     for (size_t i = 0; i < 4 * width; i++) tables[i] = extreme ? 63 : random_word() % 64;
     for (size_t i = 0; i < N_BLOCKS * size; i++) /* the factors' exponents are kept moderate */
         blocks[i] = i % size >= 2 * width && i % 2 ? (random_word() & 0x80) | 0x3f : random_word();

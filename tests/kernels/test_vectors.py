@@ -9,7 +9,7 @@ from bitkin import VectorIndex
 from bitkin._kernels.linalg.sums import add_by_group
 from bitkin._kernels.vectors.rows import rotate
 from bitkin._util.simd import wide_vectors
-from bitkin.vectors._centroids import Centres
+from bitkin.vectors._centroids import Centroids
 from bitkin.vectors._finder import Setting
 
 METRICS = "cosine", "inner_product", "euclidean"
@@ -49,23 +49,23 @@ def test_distances_are_those_of_the_given_floats(tier, dim, store, error):
 def test_codes_alone_rank_rows_by_the_product_with_what_their_signs_stand_for(tier):
     rows, queries = np.split(np.random.default_rng(0).standard_normal((45, 100), "f4"), [40])
     (index := VectorIndex(100, "inner_product", store=None)).add(rows)
-    form, words = index.snapshot().plan.encoder.forms[0], index.snapshot().data
-    points = form.to_points(rows, np.ones(40))
+    codec, words = index.snapshot().plan.encoder.codecs[0], index.snapshot().data
+    points = codec.to_points(rows, np.ones(40))
     kept = np.sign(points) * ((points**2).sum(1) / np.abs(points).sum(1))[:, None]
-    expected = -form.to_points(queries, np.ones(5)) @ kept.T
+    expected = -codec.to_points(queries, np.ones(5)) @ kept.T
     distances, ids = index.search(queries, 40)
     assert words.shape[1] == 2 + 128 // 64
     assert_allclose(distances, np.take_along_axis(expected, ids, 1), atol=0.05)
 
 
-@pytest.mark.parametrize("n_centres", [1, 15, 33, 700])
-def test_a_point_goes_to_its_nearest_centre_or_one_nearly_as_near(tier, n_centres):
-    centres, points = (reference.embeddings(n, 128, n)[0] for n in (n_centres, 300))
-    choices = Centres.of(centres).assign(points, min(3, n_centres))
-    distances = reference.float_distances(points, centres, "euclidean")
-    assert reference.recall(distances, choices[:, :1]) > 0.85
-    assert (distances[np.arange(300), choices[:, 0]] < 1.25 * distances.min(axis=1)).all()
-    assert (np.diff(np.sort(choices)) > 0).all()
+@pytest.mark.parametrize("n_centroids", [1, 15, 33, 700])
+def test_a_point_goes_to_its_nearest_centre_or_one_nearly_as_near(tier, n_centroids):
+    centroids, points = (reference.embeddings(n, 128, n)[0] for n in (n_centroids, 300))
+    assignments = Centroids.of(centroids).assign(points, min(3, n_centroids))
+    distances = reference.float_distances(points, centroids, "euclidean")
+    assert reference.recall(distances, assignments[:, :1]) > 0.85
+    assert (distances[np.arange(300), assignments[:, 0]] < 1.25 * distances.min(axis=1)).all()
+    assert (np.diff(np.sort(assignments)) > 0).all()
 
 
 @pytest.mark.parametrize("metric", METRICS)

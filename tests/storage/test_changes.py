@@ -74,9 +74,8 @@ def test_a_mapped_index_is_not_copied_and_never_writes_to_its_file(kind, traced,
     assert_array_equal(mapped.search(codes[:9], 3), index.search(codes[:9], 3))
     # A TanimotoIndex makes a second copy, by column, that its file does not hold, and a
     # VectorIndex keeps its working memory.
-    assert traced()[0] - before < codes.nbytes * {TanimotoIndex: 2.5, VectorIndex: 0.2}.get(
-        type(index), 0.1
-    )
+    share = {TanimotoIndex: 2.5, VectorIndex: 0.2}.get(type(index), 0.1)
+    assert traced()[0] - before < codes.nbytes * share
     mapped.remove([0, 2])
     mapped.add(codes[7:9], [2, 1])
     assert_array_equal(mapped.get([2, 1, 4]), codes[[7, 8, 2]])

@@ -189,7 +189,7 @@ def test_a_memory_map_is_read_in_pieces(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "step", ["_codecs.Form.write_points", "_lists.Run.of", "_calibration.Efforts.measure"]
+    "step", ["_codecs.Codec.encode_points", "_lists.Run.of", "_calibration.Efforts.measure"]
 )
 def test_ctrl_c_at_any_step_leaves_the_index_as_it_was(index, monkeypatch, step):
     def interrupt(*_):

@@ -1,5 +1,4 @@
 """Compiled arithmetic, in a folder for each job. `simd/` has the loops for each instruction set.
 
-Kernels take typed memoryviews, release the GIL, start no thread and check nothing: their
-callers validate.
+Kernels take typed memoryviews, release the GIL and start no thread. Their callers validate.
 """

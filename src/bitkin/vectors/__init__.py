@@ -1,7 +1,7 @@
 """Approximate search of float vectors. The index needs only NumPy.
 
 VectorIndex.add            _index.py
--> Encoder.encode          _encoder.py: each vector becomes a row, in a form of _codecs.py
+-> Encoder.encode          _encoder.py: each vector becomes a row, in a codec of _codecs.py
 -> Plan.caught_up          _plan.py: decides what must be made again
    -> Lists.of             _lists.py: k-means gives _centroids.py, and each row joins some lists
    -> Efforts.measure      _calibration.py: what effort each recall needs

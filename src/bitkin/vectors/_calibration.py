@@ -12,7 +12,7 @@ from .._util.progress import counter
 from .._util.threads import for_each_chunk
 from ..io.format import Dense, Field, Saved
 from ..storage import Selection, are_set
-from ._finder import ENTRIES_A_ROW, ENTRIES_AN_EFFORT, Finder, Setting
+from ._finder import POSTINGS_A_ROW, POSTINGS_AN_EFFORT, Finder, Setting
 from ._lists import held_out
 from ._work import Work
 
@@ -24,7 +24,7 @@ _LEAST_MISS = 0.0005  # that is worth measuring
 
 
 class Probes(NamedTuple):
-    """Queries to measure with. Those that are rows of the index must not find themselves."""
+    """Calibration queries. Those that are rows of the index must not find themselves."""
 
     vectors: Floats
     weights: Floats | None
@@ -36,8 +36,10 @@ class Probes(NamedTuple):
         if (vectors := examples) is None:
             rows = rng.permutation(np.flatnonzero(held_out(0, len(finder.words))))
             own = rows[~are_set(finder.selection.skipped, rows)][:N_PROBES]
-            vectors = encoder.forms[-1].stand_ins(encoder.last_part(finder.words), own, rng)
-            if encoder.forms[-1].kind == "code":
+            vectors = encoder.codecs[-1].synthetic_queries(
+                encoder.last_part(finder.words), own, rng
+            )
+            if encoder.codecs[-1].kind == "code":
                 return cls(vectors, vectors, own)
         return cls(vectors, encoder.weights(vectors), own)
 
@@ -64,7 +66,7 @@ _CURVES = Dense(np.float64, len(_KS), len(_EFFORTS))
 class Efforts(Saved, name="Efforts"):
     """For each of `_KS`: the share of the true neighbours that the lists may miss at each of
     `_EFFORTS`, the same for a query that is far from all that a filter allows, and the share that
-    rounding the stored vectors loses in any case."""
+    quantising the stored vectors loses in any case."""
 
     missed: Annotated[Doubles, Field("missed", _CURVES)]
     missed_afar: Annotated[Doubles, Field("missed_afar", _CURVES)]
@@ -96,16 +98,16 @@ class Efforts(Saved, name="Efforts"):
             return Setting()
         # Some margin is kept, as no query is quite like the probes. It is wider if they were made
         # from signs, and under a filter.
-        margin = 0.6 if finder.encoder.forms[-1].kind in ("bits", "code") else 0.9
+        margin = 0.6 if finder.encoder.codecs[-1].kind in ("bits", "code") else 0.9
         margin *= 1 if share == 1 else 0.8
         miss = margin * max(self.ceiling(k) - recall, (1 - recall) / 3)
         effort, far = (growth * _effort(each, k, miss) for each in (self.missed, self.missed_afar))
-        walk = 20 * len(finder.lists.centres) * (share < 0.2)  # past lists with nothing allowed
+        walk = 20 * len(finder.lists.centroids) * (share < 0.2)  # past lists with nothing allowed
         # At the most, a search scans every list, which is as slow as ranking half the rows.
-        n_entries = min(
-            walk + ENTRIES_AN_EFFORT * effort / share, ENTRIES_A_ROW * len(finder.words) / 2
+        n_postings = min(
+            walk + POSTINGS_AN_EFFORT * effort / share, POSTINGS_A_ROW * len(finder.words) / 2
         )
-        if not finder.can_try(k, effort) or n_entries > ENTRIES_A_ROW * finder.selection.n_rows:
+        if not finder.can_try(k, effort) or n_postings > POSTINGS_A_ROW * finder.selection.n_rows:
             return Setting()
         # Real topics cut across the lists, which makes them harder than those measured. And an
         # effort under 10 is spent on the first list alone.
@@ -126,7 +128,7 @@ def _slack(miss: float, effort: float) -> float:
 
 def _true_neighbors(finder: Finder, probes: Probes, n_threads: int) -> tuple[Floats, Longs]:
     # Scanning every list finds the same rows as ranking every row, in less time.
-    by_lists = finder.lists and len(finder.encoder.forms) == 1 and finder.selection.n_rows > 50_000
+    by_lists = finder.lists and len(finder.encoder.codecs) == 1 and finder.selection.n_rows > 50_000
     thorough = Setting(math.inf, 3) if by_lists else Setting()
     return probes.search(finder, np.arange(len(probes.vectors)), _DEPTH, thorough, n_threads)
 
@@ -179,14 +181,14 @@ def _rounding_losses(
     finder: Finder, probes: Probes, distances: Floats, rows: Longs, rng: np.random.Generator
 ) -> Doubles:
     """The given vectors are gone, so this rounds once more, with noise of the same size."""
-    form, found = finder.encoder.forms[-1], rows >= 0
+    codec, found = finder.encoder.codecs[-1], rows >= 0
     if not found.any():
         return np.zeros(len(_KS))
     errors = np.zeros(rows.shape)
-    errors[found] = form.rounding(finder.encoder.last_part(finder.words), rows[found])
-    if form.metric == "cosine":  # an error moves a cost in proportion to the distance
+    errors[found] = codec.quantisation_error(finder.encoder.last_part(finder.words), rows[found])
+    if codec.metric == "cosine":  # an error moves a cost in proportion to the distance
         errors[found] *= np.sqrt(2 * distances[found])
-    elif form.metric == "inner_product":
+    elif codec.metric == "inner_product":
         errors *= np.linalg.norm(probes.vectors.astype(np.float64), axis=1, keepdims=True)
     order = (distances + errors * rng.standard_normal((4, *rows.shape))).argsort(axis=2)
     shuffled = np.take_along_axis(distances[None], order, 2)

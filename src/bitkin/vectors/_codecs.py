@@ -1,4 +1,4 @@
-"""The forms in which vectors are stored. `_kernels/vectors/rows.pxd` reads them."""
+"""The encodings of stored vectors. `_kernels/vectors/rows.pxd` reads them."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated, Self
@@ -6,7 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 
 from .._kernels.arrays import Array, Doubles, Floats, Ints, Longs, Words
-from .._kernels.vectors.rows import Stored, rotate
+from .._kernels.vectors.rows import RowReader, rotate
 from .._util.locks import cached_property
 from .._util.memory import allocate
 from .._util.simd import tier_number, wide_vectors
@@ -21,14 +21,15 @@ _HEADER = np.dtype([("scale", "f4"), ("half_square", "f4"), ("length", "f4"), ("
 
 
 @dataclass(frozen=True, eq=False)
-class Form(Saved, name="VectorForm"):
-    """How a vector becomes a row of words.
+class Codec(Saved, name="VectorForm"):
+    """How a vector is encoded as a row of 64-bit words.
 
-    The lists see a vector as a "point": of length 1 under cosine, padded with zeros to a multiple
-    of 64 values, and rotated at random. That makes all values about one size, so "int8" and "bits"
-    lose little by rounding them. They round the point's gap from one of the `anchors`, so that they
-    lose no more where the data lies far from zero, or in tight clusters. "int8" keeps a ninth bit
-    of each value too: with eight, near ties alone can lose over a point of recall.
+    The inverted lists see a vector as a "point": of length 1 under cosine, padded with zeros to a
+    multiple of 64 values, and rotated at random. That makes all its values about one size, so
+    "int8" and "bits" lose little by scalar quantisation. They quantise the point's residual from
+    one of the `anchors`, so they lose no more where the data lies far from zero or in tight
+    clusters. "int8" keeps a ninth bit of each value: with eight, near ties alone can lose over a
+    point of recall.
     """
 
     kind: Annotated[str, Field("kind")]
@@ -80,10 +81,10 @@ class Form(Saved, name="VectorForm"):
     def shift_anchors(self, words: Words, by: int) -> None:
         words[:, :2].view(_HEADER)["anchor"] += by
 
-    def reader(self, words: Words) -> Stored:
+    def reader(self, words: Words) -> RowReader:
         inner, unit = self.metric == "inner_product", self.metric == "cosine"
         kind = _KINDS.index(self.kind)
-        return Stored(words, kind, self.dim, inner, unit, self._signs, self.anchors)
+        return RowReader(words, kind, self.dim, inner, unit, self._signs, self.anchors)
 
     def to_points(self, vectors: Floats, lengths: Doubles) -> Floats:
         points = np.zeros((len(vectors), self.width), np.float32)
@@ -104,32 +105,35 @@ class Form(Saved, name="VectorForm"):
         return points
 
     def rounded_points(self, words: Words, rows: Longs) -> Floats:
-        """As `write_points` was given them, but for the rounding."""
+        """As `encode_points` was given them, but for the quantisation."""
         points = self.points(words, rows)
         if self.kind == "bits":
             rotate(wide_vectors(), points, self._signs, True)
         return points
 
-    def write_points(self, points: Floats, lengths: Array, anchors: Ints) -> Words:
+    def encode_points(self, points: Floats, lengths: Array, anchors: Ints) -> Words:
         """For "int8" and "bits". Each point has its anchor's number beside it."""
-        rows, gaps = np.zeros(len(points), self._layout), points - self.anchors[anchors]
+        rows, residuals = np.zeros(len(points), self._layout), points - self.anchors[anchors]
         if self.kind == "bits":
-            rows["bits"] = np.packbits(gaps > 0, axis=1, bitorder="little")
-            products = np.abs(gaps).sum(axis=1)
+            rows["bits"] = np.packbits(residuals > 0, axis=1, bitorder="little")
+            products = np.abs(residuals).sum(axis=1)
         else:
-            rounded = np.abs(gaps)
+            rounded = np.abs(residuals)
             largest = np.maximum(rounded.max(axis=1, keepdims=True), 1e-30)
-            whole = np.rint(np.multiply(gaps, 255 / largest, out=rounded), out=rounded).astype("i2")
+            whole = np.rint(np.multiply(residuals, 255 / largest, out=rounded), out=rounded).astype(
+                "i2"
+            )
             rows["values"] = whole >> 1
             rows["bits"] = np.packbits(whole.astype(np.uint8) & 1, axis=1, bitorder="little")
-            products = np.einsum("ij,ij->i", gaps, rounded)
-        # This scale leaves no error along the gap itself, and so little for a query that is near.
-        squares = np.einsum("ij,ij->i", gaps, gaps)
+            products = np.einsum("ij,ij->i", residuals, rounded)
+        # As in RaBitQ, scale = |r|^2 / (r . code) makes the estimate of q . r exact when q is
+        # parallel to the residual r, and so nearly exact for a query that is near.
+        squares = np.einsum("ij,ij->i", residuals, residuals)
         rows["scale"], rows["half_square"] = squares / np.maximum(products, 1e-30), squares / 2
         rows["length"], rows["anchor"] = lengths, anchors
         return self._words(rows)
 
-    def write_floats(self, vectors: Floats, lengths: Doubles) -> Words:
+    def encode_floats(self, vectors: Floats, lengths: Doubles) -> Words:
         """A power of two, which changes no digit, brings each vector into float16's range."""
         rows = np.zeros(len(vectors), self._layout)
         rows["length"] = lengths
@@ -138,7 +142,7 @@ class Form(Saved, name="VectorForm"):
         rows["scale"] = powers / lengths if self.metric == "cosine" else powers
         return self._words(rows)
 
-    def write_codes(self, bits: Array) -> Words:
+    def encode_codes(self, bits: Array) -> Words:
         rows = np.zeros(len(bits), self._layout)
         rows["bits"][:, : -(-self.dim // 8)] = np.packbits(bits, axis=1, bitorder="little")
         return self._words(rows)
@@ -147,7 +151,7 @@ class Form(Saved, name="VectorForm"):
         return rows.view(np.uint64).reshape(len(rows), self.n_words)
 
     def vectors(self, words: Words, rows: Longs) -> Floats:
-        """These rows' vectors as they were given, as nearly as the form has kept them."""
+        """These rows' vectors as they were given, as nearly as the codec has kept them."""
         found = np.ascontiguousarray(words[rows]).view(self._layout)[:, 0]
         if self.kind.startswith("float"):
             return found["values"][:, : self.dim] * _powers(found["length"])[:, None]
@@ -156,7 +160,7 @@ class Form(Saved, name="VectorForm"):
         is_unit = self.metric == "cosine"
         return points[:, : self.dim] * (found["length"][:, None] if is_unit else np.float32(1))
 
-    def stand_ins(self, words: Words, rows: Longs, rng: np.random.Generator) -> Floats:
+    def synthetic_queries(self, words: Words, rows: Longs, rng: np.random.Generator) -> Floats:
         """Queries like the vectors of these rows; for "code", like the hasher's weights of them.
 
         Bare signs would be easier than real queries, so each gets a random size, and a few flip.
@@ -179,7 +183,7 @@ class Form(Saved, name="VectorForm"):
         )
         return np.ascontiguousarray(points[:, : self.dim])
 
-    def rounding(self, words: Words, rows: Longs) -> Doubles:
+    def quantisation_error(self, words: Words, rows: Longs) -> Doubles:
         """The standard deviation of the error in each value of these rows' points."""
         if self.kind not in ("int8", "float16"):
             return np.zeros(len(rows))

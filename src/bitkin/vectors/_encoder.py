@@ -11,10 +11,10 @@ from .._linalg.rows import squared_lengths
 from .._util.locks import cached_property
 from .._util.threads import chunks, run_tasks
 from ..io.format import Field, Saved
-from ._centroids import Centres, Reach, learn_centres
+from ._centroids import Centroids, Inliers, learn_centroids
 from ._checks import checked_rows
 from ._code_map import CodeMap
-from ._codecs import MAX_DIM, Form
+from ._codecs import MAX_DIM, Codec
 from ._work import Work
 
 _MAX_ANCHORS, _SAMPLE = 2048, 8192
@@ -26,63 +26,63 @@ class Encoder(Saved, name="Encoder"):
 
     metric: Annotated[str, Field("metric")]
     hasher: Annotated[CodeMap | None, Field("hasher")]
-    forms: Annotated[list[Form], Field("forms", [Form])]
+    codecs: Annotated[list[Codec], Field("forms", [Codec])]
 
     @classmethod
     def new(
         cls, dim: int, metric: str, store: str | None, hasher: CodeMap | None, seed: int
     ) -> Self:
-        forms, rng = [], np.random.default_rng(seed)
+        codecs, rng = [], np.random.default_rng(seed)
         if hasher:
             if len(hasher.mean) != dim or hasher.n_bits > MAX_DIM:
                 raise ValueError(
                     f"The hasher makes {hasher.n_bits:,} bits of {len(hasher.mean):,} dimensions. "
                     f"Fit one that makes at most {MAX_DIM:,} of the index's {dim:,}."
                 )
-            forms.append(Form.new("code", "inner_product", hasher.n_bits, rng))
+            codecs.append(Codec.new("code", "inner_product", hasher.n_bits, rng))
         if store or not hasher:
             # An int8 row has at least 64 bytes, which is room for 16 exact values.
             kind = "float32" if store == "int8" and dim <= 16 else store or "bits"
-            forms.append(Form.new(kind, metric, dim, rng))
-        return cls(metric, hasher, forms)
+            codecs.append(Codec.new(kind, metric, dim, rng))
+        return cls(metric, hasher, codecs)
 
     def _check_values(self) -> None:
         codes = [self.hasher.n_bits] if self.hasher else []
-        vectors = [(self.dim, self.metric)] if len(self.forms) > len(codes) else []
-        found = [f.dim if f.kind == "code" else (f.dim, f.metric) for f in self.forms]
+        vectors = [(self.dim, self.metric)] if len(self.codecs) > len(codes) else []
+        found = [f.dim if f.kind == "code" else (f.dim, f.metric) for f in self.codecs]
         if not found or found != codes + vectors:
-            raise ValueError("The stored forms do not fit the hasher or the metric.")
+            raise ValueError("The stored codecs do not fit the hasher or the metric.")
 
     @property
     def dim(self) -> int:
-        return len(self.hasher.mean) if self.hasher else self.forms[0].dim
+        return len(self.hasher.mean) if self.hasher else self.codecs[0].dim
 
     @property
     def n_words(self) -> int:
-        return sum(form.n_words for form in self.forms)
+        return sum(codec.n_words for codec in self.codecs)
 
     def first_part(self, words: Words) -> Words:
-        """The columns of the first form, from which the lists are made."""
-        return words[:, : self.forms[0].n_words]
+        """The columns of the first codec, from which the lists are made."""
+        return words[:, : self.codecs[0].n_words]
 
     def last_part(self, words: Words) -> Words:
-        """Those of the last form, which ranks the results."""
-        return words[:, -self.forms[-1].n_words :]
+        """Those of the last codec, which ranks the results."""
+        return words[:, -self.codecs[-1].n_words :]
 
     @cached_property
-    def _anchors(self) -> Centres:
-        return Centres.of(self.forms[-1].anchors)
+    def _anchors(self) -> Centroids:
+        return Centroids.of(self.codecs[-1].anchors)
 
     def encode(self, vectors: Array, rows: slice | Longs) -> Words:
         floats, lengths = checked_rows(vectors, rows, self.metric, "vectors")
-        form, parts = self.forms[-1], []
+        codec, parts = self.codecs[-1], []
         if self.hasher:
-            parts.append(self.forms[0].write_codes(self.hasher.outputs(vectors[rows]) > 0))
-        if form.is_rotated:
-            points = form.to_points(floats, lengths)
-            parts.append(form.write_points(points, lengths, self._anchors.nearest(points)))
-        elif form.kind != "code":
-            parts.append(form.write_floats(floats, lengths))
+            parts.append(self.codecs[0].encode_codes(self.hasher.outputs(vectors[rows]) > 0))
+        if codec.is_rotated:
+            points = codec.to_points(floats, lengths)
+            parts.append(codec.encode_points(points, lengths, self._anchors.nearest(points)))
+        elif codec.kind != "code":
+            parts.append(codec.encode_floats(floats, lengths))
         return np.hstack(parts)
 
     def weights(self, queries: Array) -> Floats | None:
@@ -94,40 +94,40 @@ class Encoder(Saved, name="Encoder"):
 
         The old ones stay, so no row is ever rounded twice.
         """
-        form, before, after = self.forms[-1], len(words), len(words) + len(vectors)
+        codec, before, after = self.codecs[-1], len(words), len(words) + len(vectors)
         is_due = before.bit_length() < after.bit_length() or before // 1024 < after // 1024
-        if not form.is_rotated or not is_due or len(form.anchors) >= _MAX_ANCHORS:
+        if not codec.is_rotated or not is_due or len(codec.anchors) >= _MAX_ANCHORS:
             return self
         sample = np.sort(work.rng.choice(len(vectors), min(len(vectors), _SAMPLE), replace=False))
         latest = np.arange(max(0, before - max(0, 1024 - len(vectors))), before)
-        points = form.to_points(*checked_rows(vectors, sample, self.metric, "vectors"))
-        points = np.vstack([form.rounded_points(self.last_part(words), latest), points])
-        points, best = Reach.of(points).within(points), self
+        points = codec.to_points(*checked_rows(vectors, sample, self.metric, "vectors"))
+        points = np.vstack([codec.rounded_points(self.last_part(words), latest), points])
+        points, best = Inliers.of(points).within(points), self
         for count in sorted({1, max(1, len(points) // 32)}):
             best = best._with_useful_anchors(points, count, work._replace(verbose=False))
         return best
 
     def _with_useful_anchors(self, points: Floats, count: int, work: Work) -> Self:
         """A query is rounded again for each anchor that it meets, so a small gain is a loss."""
-        form, means = (
-            self.forms[-1],
-            learn_centres(points.__getitem__, np.arange(len(points)), count, work),
+        codec, means = (
+            self.codecs[-1],
+            learn_centroids(points.__getitem__, np.arange(len(points)), count, work),
         )
-        groups = Centres.of(means).nearest(points, work.n_threads)
-        nearest = form.anchors[self._anchors.nearest(points, work.n_threads)], means[groups]
+        groups = Centroids.of(means).nearest(points, work.n_threads)
+        nearest = codec.anchors[self._anchors.nearest(points, work.n_threads)], means[groups]
         before, after = (np.bincount(groups, squared_lengths(points - each)) for each in nearest)
         sizes = np.bincount(groups)  # a mean is nearer to its own few points than to others
         useful = np.flatnonzero(after * (sizes + 1) < 0.6 * before * (sizes - 1))
-        return replace(self, forms=[*self.forms[:-1], form.with_anchors(means[useful])])
+        return replace(self, codecs=[*self.codecs[:-1], codec.with_anchors(means[useful])])
 
     def taking_in(self, other: "Encoder", words: Words) -> tuple[Self, Words]:
         """With the anchors of another, of the same rotation, and its rows made to name them."""
-        form, words = self.forms[-1], words.copy()
-        if not form.is_rotated:
+        codec, words = self.codecs[-1], words.copy()
+        if not codec.is_rotated:
             return self, words
-        form.shift_anchors(self.last_part(words), len(form.anchors))
-        both = form.with_anchors(other.forms[-1].anchors)
-        return replace(self, forms=[*self.forms[:-1], both]), words
+        codec.shift_anchors(self.last_part(words), len(codec.anchors))
+        both = codec.with_anchors(other.codecs[-1].anchors)
+        return replace(self, codecs=[*self.codecs[:-1], both]), words
 
 
 @dataclass(frozen=True)

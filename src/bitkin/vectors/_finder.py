@@ -18,8 +18,8 @@ from ._encoder import Encoder
 from ._lists import Lists
 
 MAX_LISTED_K = 2048  # a search of the lists looks through its best rows to spot a repeat
-ENTRIES_AN_EFFORT = 60  # about how many are scanned for each unit of effort
-ENTRIES_A_ROW = 8  # ranking a row takes as long as scanning this many
+POSTINGS_AN_EFFORT = 60  # about how many are scanned for each unit of effort
+POSTINGS_A_ROW = 8  # ranking a row takes as long as scanning this many
 
 
 class Setting(NamedTuple):
@@ -41,15 +41,18 @@ class Finder:
     @cached_property
     def _listed(self) -> Searcher:
         assert self.lists
-        form, runs = self.encoder.forms[0], [(r.starts, r.rows, r.blocks) for r in self.lists.runs]
-        reader = form.reader(self.encoder.first_part(self.words))
-        centres = self.lists.centres.searched_by(form.metric)
+        codec, runs = (
+            self.encoder.codecs[0],
+            [(r.starts, r.rows, r.blocks) for r in self.lists.runs],
+        )
+        reader = codec.reader(self.encoder.first_part(self.words))
+        centroids = self.lists.centroids.searched_by(codec.metric)
         share = self.selection.n_rows / len(self.words)
-        return Searcher(reader, self.selection.skipped, centres, runs, self.lists.n_rows, share)
+        return Searcher(reader, self.selection.skipped, centroids, runs, self.lists.n_rows, share)
 
     @cached_property
     def _exact(self) -> Searcher:
-        reader = self.encoder.forms[-1].reader(self.encoder.last_part(self.words))
+        reader = self.encoder.codecs[-1].reader(self.encoder.last_part(self.words))
         return Searcher(reader, self.selection.skipped)
 
     def find(
@@ -92,14 +95,14 @@ class Finder:
 
     def _n_candidates(self, k: int, effort: float) -> int:
         """More than k, where a hasher's codes find them and the vectors then rank them."""
-        return k + int(2 * effort) if len(self.encoder.forms) > 1 else k
+        return k + int(2 * effort) if len(self.encoder.codecs) > 1 else k
 
     def seconds(self, setting: Setting) -> float:
         """Roughly, for one query."""
-        n_entries = ENTRIES_A_ROW * self.selection.n_rows
+        n_postings = POSTINGS_A_ROW * self.selection.n_rows
         if setting.effort:
-            n_entries = min(n_entries, int(min(ENTRIES_AN_EFFORT * setting.effort, 2**40)))
-        return (3000 + n_entries) * 1e-11 * self.encoder.forms[-1].width
+            n_postings = min(n_postings, int(min(POSTINGS_AN_EFFORT * setting.effort, 2**40)))
+        return (3000 + n_postings) * 1e-11 * self.encoder.codecs[-1].width
 
     def fill(
         self,
@@ -113,7 +116,7 @@ class Finder:
         """As the kernel's search. `weights` are the hasher's, where there is one."""
         if weights is None:
             return self._fill(vectors, setting, distances, rows, own)
-        if len(self.encoder.forms) == 1:
+        if len(self.encoder.codecs) == 1:
             refused = self._fill(weights, setting, distances, rows, own)
             # From minus the product to the total weight of the bits that differ.
             np.maximum(

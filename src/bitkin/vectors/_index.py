@@ -46,7 +46,7 @@ class VectorIndex(Index[VectorSnapshot], name="VectorIndex"):
         The share of the true k nearest that a search finds, on average over queries. At 1, every
         stored vector is ranked.
     store : {"int8", "float16", "float32", None}
-        The form of the vectors that rank the candidates. None keeps only binary codes, which then
+        The codec of the vectors that rank the candidates. None keeps only binary codes, which then
         rank the rows; recall is then against a full scan of those.
     hasher : a fitted hasher, optional
         Its codes find the candidates. The index keeps a copy. With `store=None`, a distance is the
@@ -113,7 +113,7 @@ class VectorIndex(Index[VectorSnapshot], name="VectorIndex"):
 
     @property
     def store(self) -> str | None:
-        """The form of the stored vectors."""
+        """The codec of the stored vectors."""
         return self._snapshot.store
 
     def __repr__(self) -> str:
@@ -124,7 +124,7 @@ class VectorIndex(Index[VectorSnapshot], name="VectorIndex"):
     ) -> AnyIds:
         """Copy vectors into the index. After an error or Ctrl-C the index is as it was.
 
-        Now and then, as the index grows, a call also forms the lists again, and takes as long as
+        Now and then, as the index grows, a call also codecs the lists again, and takes as long as
         building the whole index.
 
         Parameters

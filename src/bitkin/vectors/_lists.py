@@ -1,4 +1,4 @@
-"""Lists of sign codes around centres, which find a query's candidates."""
+"""Lists of sign codes around centroids, which find a query's candidates."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._kernels.arrays import Bytes, Floats, Longs, Unsigned, Words
-from .._kernels.vectors.centroids import sort_entries, write_entries
+from .._kernels.vectors.centroids import sort_postings, write_postings
 from .._util.memory import allocate
 from .._util.simd import tier_number
 from .._util.threads import chunks
 from ..io.format import Dense, Field, Saved
-from ._centroids import ENTRIES, Centres, learn_centres, new_blocks
-from ._codecs import Form
+from ._centroids import BLOCK_POSTINGS, Centroids, learn_centroids, new_blocks
+from ._codecs import Codec
 from ._work import Work
 
 _LISTS_A_ROOT = 7  # for n rows, there are at most this many times the root of n
@@ -22,7 +22,7 @@ _BYTES_A_DIMENSION = 1.7  # rows join as many lists as keeps an int8 index withi
 
 
 def held_out(first: int, n_rows: int) -> NDArray[np.bool_]:
-    """Whether each row from `first` on never shapes a centre, and so can stand in for a query.
+    """Whether each row from `first` on never shapes a centroid, and so can stand in for a query.
 
     It marks a scattered quarter of the rows, or about 2,000. As rows are added, the share falls, so
     a row that is marked has always been.
@@ -33,49 +33,58 @@ def held_out(first: int, n_rows: int) -> NDArray[np.bool_]:
 
 @dataclass(frozen=True, eq=False)
 class Run(Saved, name="Run"):
-    """The entries of some consecutive rows, list by list."""
+    """The postings of some consecutive rows, list by list."""
 
     n_rows: Annotated[int, Field("n_rows")]
     starts: Annotated[Longs, Field("starts", Dense(np.int64, "starts"))]
-    rows: Annotated[Unsigned, Field("rows", Dense(np.uint32, "entries"))]
+    rows: Annotated[Unsigned, Field("rows", Dense(np.uint32, "postings"))]
     blocks: Annotated[Bytes, Field("blocks", Dense(np.uint8, "blocks", "block bytes"))]
 
     @classmethod
     def of(
-        cls, form: Form, words: Words, first: int, centres: Centres, n_choices: int, work: Work
+        cls,
+        codec: Codec,
+        words: Words,
+        first: int,
+        centroids: Centroids,
+        n_assignments: int,
+        work: Work,
     ) -> Self:
         """Of the rows from `first` on."""
-        choices = allocate((len(words) - first, n_choices), np.int32, "The lists")
+        assignments = allocate((len(words) - first, n_assignments), np.int32, "The lists")
 
         def choose(part: slice) -> None:
-            points = form.points(words, first + np.arange(part.start, part.stop))
-            choices[part] = centres.assign(points, n_choices)
+            points = codec.points(words, first + np.arange(part.start, part.stop))
+            assignments[part] = centroids.assign(points, n_assignments)
 
-        centres.searched_by("euclidean")  # once, and not in each thread
-        work.share(len(choices), choose, centres.seconds_a_point, "listing", "rows")
-        counts = np.bincount(choices.ravel(), minlength=len(centres))
-        starts, rows = np.r_[0, counts.cumsum()], np.empty(choices.size, np.uint32)
+        centroids.searched_by("euclidean")  # once, and not in each thread
+        work.share(len(assignments), choose, centroids.seconds_a_point, "listing", "rows")
+        counts = np.bincount(assignments.ravel(), minlength=len(centroids))
+        starts, rows = np.r_[0, counts.cumsum()], np.empty(assignments.size, np.uint32)
         places = starts.copy()
-        for part in chunks(len(choices), 2**20):
-            sort_entries(choices[part], first + part.start, places, rows)
+        for part in chunks(len(assignments), 2**20):
+            sort_postings(assignments[part], first + part.start, places, rows)
 
-        lists = np.arange(len(centres), dtype=np.int32).repeat(counts)
-        blocks = new_blocks(len(rows), form.width)
-        around = centres.form("euclidean").reader(centres.words), centres.origin(form.metric)
-        common = tier_number(), form.reader(words), *around, form.metric == "inner_product"
+        lists = np.arange(len(centroids), dtype=np.int32).repeat(counts)
+        blocks = new_blocks(len(rows), codec.width)
+        around = (
+            centroids.codec("euclidean").reader(centroids.words),
+            centroids.origin(codec.metric),
+        )
+        common = tier_number(), codec.reader(words), *around, codec.metric == "inner_product"
 
         def write(part: slice) -> None:
-            entries = slice(ENTRIES * part.start, ENTRIES * part.stop)
-            write_entries(*common, rows[entries], lists[entries], blocks[part])
+            postings = slice(BLOCK_POSTINGS * part.start, BLOCK_POSTINGS * part.stop)
+            write_postings(*common, rows[postings], lists[postings], blocks[part])
 
-        work.share(len(blocks), write, 2e-9 * ENTRIES * form.width, "coding", "blocks")
-        return cls(len(choices), starts, rows, blocks)
+        work.share(len(blocks), write, 2e-9 * BLOCK_POSTINGS * codec.width, "coding", "blocks")
+        return cls(len(assignments), starts, rows, blocks)
 
     def _check_values(self) -> None:
         edges = np.r_[0, self.starts, len(self.rows)]
         if self.n_rows < 1 or not len(self.starts) or (edges[1:] < edges[:-1]).any():
             raise ValueError("The starts of the lists are out of order.")
-        if len(self.blocks) != -(-len(self.rows) // ENTRIES):
+        if len(self.blocks) != -(-len(self.rows) // BLOCK_POSTINGS):
             raise ValueError("The lists' codes do not fit their rows.")
 
     @property
@@ -85,47 +94,47 @@ class Run(Saved, name="Run"):
 
 @dataclass(frozen=True, eq=False)
 class Lists(Saved, name="Lists"):
-    """Each row is in the list of its nearest centre, and of up to two more.
+    """Each row has a posting in the list of its nearest centroid, and in up to two more (SOAR).
 
-    A run is never changed. New rows make a new one, with centres of its own in case they are unlike
+    A run is never changed. New rows make a new one, with its own centroids in case they are unlike
     the old rows. It takes in the latest runs, but for the first, while those are not much longer.
     So there are few runs, and a row is entered only a few times in all.
     """
 
-    centres: Annotated[Centres, Field("centres")]
+    centroids: Annotated[Centroids, Field("centres")]
     runs: Annotated[list[Run], Field("runs", [Run])]
 
     @classmethod
-    def of(cls, form: Form, words: Words, work: Work) -> Self:
+    def of(cls, codec: Codec, words: Words, work: Work) -> Self:
         n_lists = int(_LISTS_A_ROOT * len(words) ** 0.5)
-        centres = Centres.of(_learn_centres(form, words, 0, n_lists, work))
-        n_choices = min(_lists_a_row(form, n_lists / len(words)), len(centres))
-        return cls(centres, [Run.of(form, words, 0, centres, n_choices, work)])
+        centroids = Centroids.of(_learn_centroids(codec, words, 0, n_lists, work))
+        n_assignments = min(_lists_a_row(codec, n_lists / len(words)), len(centroids))
+        return cls(centroids, [Run.of(codec, words, 0, centroids, n_assignments, work)])
 
-    def extended(self, form: Form, words: Words, work: Work) -> "Lists":
+    def extended(self, codec: Codec, words: Words, work: Work) -> "Lists":
         runs, first, main = list(self.runs), self.n_rows, self.runs[0]
         while len(runs) > 1 and runs[-1].n_rows < 3 * (len(words) - first):
             first -= runs.pop().n_rows
         n_more = (len(words) - first) * main.n_lists // main.n_rows + 1
-        more = _learn_centres(form, words, first, n_more, work)
-        centres = self.centres.changed(runs[-1].n_lists, more)
-        run = Run.of(form, words, first, centres, len(main.rows) // main.n_rows, work)
-        return Lists(centres, [*runs, run])
+        more = _learn_centroids(codec, words, first, n_more, work)
+        centroids = self.centroids.changed(runs[-1].n_lists, more)
+        run = Run.of(codec, words, first, centroids, len(main.rows) // main.n_rows, work)
+        return Lists(centroids, [*runs, run])
 
     def topics(self, rng: np.random.Generator) -> Longs:
         """The rows of a few regions of the data, about a fifth in all, as a filter might allow."""
-        points = self.centres.form("euclidean").points(
-            self.centres.words, np.arange(len(self.centres))
+        points = self.centroids.codec("euclidean").points(
+            self.centroids.words, np.arange(len(self.centroids))
         )
         seeds = rng.permutation(len(points))[:40]
-        is_chosen = Centres.of(points[seeds]).nearest(points) % 3 == 0
+        is_chosen = Centroids.of(points[seeds]).nearest(points) % 3 == 0
         allowed = np.ones(self.n_rows, bool)
         for run in self.runs:
             allowed[run.rows[~is_chosen[: run.n_lists].repeat(np.diff(run.starts))]] = False
         return np.flatnonzero(allowed)
 
     def _check_values(self) -> None:
-        size = new_blocks(0, len(self.centres.middle)).shape[1]
+        size = new_blocks(0, len(self.centroids.centre)).shape[1]
         if not self.runs or any(run.blocks.shape[1] != size for run in self.runs):
             raise ValueError("The lists' codes do not fit the vectors.")
         if not 0 < len(self.runs[0].rows) // self.runs[0].n_rows <= min(3, self.runs[-1].n_lists):
@@ -136,14 +145,16 @@ class Lists(Saved, name="Lists"):
         return sum(run.n_rows for run in self.runs)
 
 
-def _learn_centres(form: Form, words: Words, first: int, count: int, work: Work) -> Floats:
-    rows, read = first + np.flatnonzero(~held_out(first, len(words))), partial(form.points, words)
-    return learn_centres(partial(read, n_threads=work.n_threads), rows, count, work)
+def _learn_centroids(codec: Codec, words: Words, first: int, count: int, work: Work) -> Floats:
+    rows, read = first + np.flatnonzero(~held_out(first, len(words))), partial(codec.points, words)
+    return learn_centroids(partial(read, n_threads=work.n_threads), rows, count, work)
 
 
-def _lists_a_row(form: Form, centres_a_row: float) -> int:
-    if form.kind in ("bits", "code"):  # whoever keeps only codes wants them small
+def _lists_a_row(codec: Codec, centroids_a_row: float) -> int:
+    if codec.kind in ("bits", "code"):  # whoever keeps only codes wants them small
         return 1
-    row, entry = 9 * form.width // 8 + 16, form.width // 8 + 8
-    spare = _BYTES_A_DIMENSION * form.dim - row - centres_a_row * (row + entry)
-    return min(int(spare // entry), 3) if spare >= entry else 2  # short vectors cannot fit anyway
+    row, posting = 9 * codec.width // 8 + 16, codec.width // 8 + 8
+    spare = _BYTES_A_DIMENSION * codec.dim - row - centroids_a_row * (row + posting)
+    return (
+        min(int(spare // posting), 3) if spare >= posting else 2
+    )  # short vectors cannot fit anyway

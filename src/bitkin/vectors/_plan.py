@@ -45,10 +45,10 @@ class Plan(Saved, name="VectorPlan"):
         if lists:
             fits &= (
                 lists.n_rows <= snapshot.size
-                and len(lists.centres.middle) == encoder.forms[0].width
+                and len(lists.centroids.centre) == encoder.codecs[0].width
             )
         if not fits:
-            raise ValueError("The lists or the stored forms do not fit the rows.")
+            raise ValueError("The lists or the stored codecs do not fit the rows.")
 
     def finder(self, snapshot: Snapshot, selection: Selection) -> Finder:
         return Finder(self.encoder, self.lists, snapshot.data, selection)
@@ -69,9 +69,9 @@ class Plan(Saved, name="VectorPlan"):
             return ""
         if (ceiling := self.efforts.ceiling(k)) >= least:
             return ""
-        kind = (form := self.encoder.forms[-1]).kind
+        kind = (codec := self.encoder.codecs[-1]).kind
         # float16 is no finer where the data lies far from zero.
-        is_enough = kind == "int8" and len(form.anchors) == 1 and ceiling > 0.9
+        is_enough = kind == "int8" and len(codec.anchors) == 1 and ceiling > 0.9
         return (
             f"On this data, store={kind!r} allows a recall of only about {ceiling:.3f} at k={k}, "
             f"not {recall}. Build the index with store={'float16' if is_enough else 'float32'!r}."
@@ -91,12 +91,12 @@ class Plan(Saved, name="VectorPlan"):
 
     def caught_up(self, snapshot: Snapshot, work: Work) -> Self:
         """For a snapshot that has gained rows, or marked some as removed."""
-        form, words = self.encoder.forms[0], self.encoder.first_part(snapshot.data)
+        codec, words = self.encoder.codecs[0], self.encoder.first_part(snapshot.data)
         lists, plan = self.lists, self
         if snapshot.size >= (1.5 * lists.runs[0].n_rows if lists else MIN_LISTED):
-            return replace(self, lists=Lists.of(form, words, work)).measured(snapshot, work)
+            return replace(self, lists=Lists.of(codec, words, work)).measured(snapshot, work)
         if lists and snapshot.size - lists.n_rows >= MAX_UNLISTED:
-            plan = replace(self, lists=lists.extended(form, words, work))
+            plan = replace(self, lists=lists.extended(codec, words, work))
         n_changed = snapshot.size + snapshot.n_removed - self.measured_at
         if 4 * n_changed >= len(snapshot) >= MIN_MEASURED:
             return plan.measured(snapshot, work)

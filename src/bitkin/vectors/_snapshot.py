@@ -72,8 +72,8 @@ class VectorSnapshot(Snapshot):
             raise ValueError("This index keeps only codes. To get vectors, use store='int8'.")
         encoder, rows = self.plan.encoder, self.rows_of(ids)
         vectors = allocate((len(rows), encoder.dim), np.float32)
-        for part in chunks(len(rows), 2**20 // encoder.forms[-1].width):
-            vectors[part] = encoder.forms[-1].vectors(encoder.last_part(self.data), rows[part])
+        for part in chunks(len(rows), 2**20 // encoder.codecs[-1].width):
+            vectors[part] = encoder.codecs[-1].vectors(encoder.last_part(self.data), rows[part])
         return vectors
 
     def search(

@@ -1,13 +1,13 @@
 /* The part of avx2.h that serves a vector index. tier.h says what each function does. */
 
-/* A lane of 128 bits holds one byte of all 16 entries, and looks up its own two tables. */
+/* A lane of 128 bits holds one byte of all 16 postings, and looks up its own two tables. */
 BK_AVX2 BK_INLINE __m256i bk_table_sums_avx2(const uint8_t *low, const uint8_t *high, const uint8_t *signs) {
     __m256i x = bk_load_avx2(signs);
     return _mm256_add_epi8(_mm256_shuffle_epi8(bk_load_avx2(low), bk_low_nibbles_avx2(x)),
                            _mm256_shuffle_epi8(bk_load_avx2(high), bk_high_nibbles_avx2(x)));
 }
 
-/* Eight entries' estimates, from their sums in two lanes. */
+/* Eight postings' estimates, from their sums in two lanes. */
 BK_AVX2 BK_INLINE __m256 bk_finish_avx2(__m256i lanes, __m256i factors, bk_terms terms) {
     __m128i sums = _mm_add_epi16(_mm256_castsi256_si128(lanes), _mm256_extracti128_si256(lanes, 1));
     __m256 sum = _mm256_cvtepi32_ps(_mm256_cvtepu16_epi32(sums));
@@ -21,9 +21,9 @@ BK_AVX2 static void bk_estimate_avx2(const uint8_t *tables, const bk_blocks *lis
     const bk_blocks own = *list;
     const bk_terms own_terms = *terms;
     const uint8_t *block = own.blocks, *high = tables + 2 * own.width;
-    for (size_t b = 0; b < own.n_blocks; b++, block += bk_block_size(own.width), out += BK_ENTRIES) {
+    for (size_t b = 0; b < own.n_blocks; b++, block += bk_block_size(own.width), out += BK_POSTINGS) {
         const uint8_t *ahead = bk_ahead_of(&own, b), *factors = block + 2 * own.width;
-        /* Adding pairs of bytes as 16 bits gives the even entries' sums plus 256 times the odd's. */
+        /* Adding pairs of bytes as 16 bits gives the even postings' sums plus 256 times the odd's. */
         __m256i both = _mm256_setzero_si256(), odd = both;
         for (size_t j = 0; j < 2 * own.width; j += 64) {
             bk_fetch(ahead + j);

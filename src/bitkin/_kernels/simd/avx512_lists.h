@@ -1,6 +1,6 @@
 /* The part of avx512.h that serves a vector index. tier.h says what each function does. */
 
-/* A lane of 128 bits holds one byte of all 16 entries, and looks up its own two tables. */
+/* A lane of 128 bits holds one byte of all 16 postings, and looks up its own two tables. */
 BK_AVX512 BK_INLINE __m512i bk_table_sums_avx512(__m512i low, __m512i high, const uint8_t *signs) {
     __m512i x = _mm512_loadu_si512(signs), nibble = _mm512_set1_epi8(15);
     BK_KEEP_VECTOR(x); /* or GCC loads it twice */
@@ -9,10 +9,10 @@ BK_AVX512 BK_INLINE __m512i bk_table_sums_avx512(__m512i low, __m512i high, cons
     return _mm512_add_epi8(_mm512_shuffle_epi8(low, _mm512_and_si512(x, nibble)), _mm512_shuffle_epi8(high, shifted));
 }
 
-/* Adding pairs of bytes as 16 bits gives `both`: the even entries' sums plus 256 times the odd's. */
+/* Adding pairs of bytes as 16 bits gives `both`: the even postings' sums plus 256 times the odd's. */
 BK_AVX512 BK_INLINE __m512 bk_finish_avx512(__m512i both, __m512i odd, __m512i factors, bk_terms terms) {
     __m512i even = _mm512_sub_epi16(both, _mm512_slli_epi16(odd, 8));
-    /* The four lanes of each are added in two steps, and then the entries are put in order. */
+    /* The four lanes of each are added in two steps, and then the postings are put in order. */
     __m512i pairs = _mm512_add_epi16(
         _mm512_permutex2var_epi64(even, _mm512_set_epi64(11, 10, 3, 2, 9, 8, 1, 0), odd),
         _mm512_permutex2var_epi64(even, _mm512_set_epi64(15, 14, 7, 6, 13, 12, 5, 4), odd));
@@ -51,7 +51,7 @@ BK_AVX512 BK_INLINE void bk_estimate_some_avx512(const uint8_t *tables, const bk
     for (int i = 0; i < count; i++) {
         if (fetching) bk_fetch(ahead[i] + n);
         __m512i factors = _mm512_loadu_si512(block + i * size + n);
-        _mm512_storeu_ps(out + BK_ENTRIES * (b + i), bk_finish_avx512(both[i], odd[i], factors, terms));
+        _mm512_storeu_ps(out + BK_POSTINGS * (b + i), bk_finish_avx512(both[i], odd[i], factors, terms));
     }
 }
 

@@ -5,7 +5,7 @@ cdef extern from "simd/tier.h" nogil:
     enum:
         BLOCK "BK_BLOCK"
         GROUP "BK_GROUP"
-        ENTRIES "BK_ENTRIES"
+        BLOCK_POSTINGS "BK_POSTINGS"
         COLUMN_WORDS "BK_COLUMN_WORDS"
 
     ctypedef struct Counts "bk_counts":

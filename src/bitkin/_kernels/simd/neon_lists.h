@@ -6,7 +6,7 @@ BK_INLINE uint8x16_t bk_table_sums_neon(const uint8_t *low, const uint8_t *high,
                     vqtbl1q_u8(vld1q_u8(high), vshrq_n_u8(x, 4)));
 }
 
-/* Four entries' estimates. */
+/* Four postings' estimates. */
 BK_INLINE float32x4_t bk_finish_neon(uint16x4_t sums, const uint8_t *factors, bk_terms terms) {
     uint32x4_t bits = vreinterpretq_u32_u8(vld1q_u8(factors));
     float32x4_t f = vreinterpretq_f32_u32(vandq_u32(bits, vdupq_n_u32(0xffff0000u)));
@@ -19,7 +19,7 @@ static void bk_estimate_neon(const uint8_t *tables, const bk_blocks *list, const
     const bk_blocks own = *list;
     const bk_terms own_terms = *terms;
     const uint8_t *block = own.blocks, *high = tables + 2 * own.width;
-    for (size_t b = 0; b < own.n_blocks; b++, block += bk_block_size(own.width), out += BK_ENTRIES) {
+    for (size_t b = 0; b < own.n_blocks; b++, block += bk_block_size(own.width), out += BK_POSTINGS) {
         const uint8_t *ahead = bk_ahead_of(&own, b), *factors = block + 2 * own.width;
         uint16x8_t early = vdupq_n_u16(0), late = early;
         for (size_t j = 0; j < 2 * own.width; j += 64) {

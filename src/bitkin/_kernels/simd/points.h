@@ -203,20 +203,20 @@ BK_INLINE uint32_t bk_high_half(float x) {
     return (bits + 0x8000) & 0xffff0000u;
 }
 
-/* Writes entry `slot` of a block, for the point x in the list of `centre`.
+/* Writes entry `slot` of a block, for the point x in the list of `centroid`.
  *
- * With r = x - centre and s its signs, f = |r|^2 / (r . s) makes f (y . s) an unbiased estimate
+ * With r = x - centroid and s its signs, f = |r|^2 / (r . s) makes f (y . s) an unbiased estimate
  * of y . r, with an error in proportion to |y|. The query's tables give (query - origin) . s, so g
- * holds what turns that into the nearer y = query - centre. It also holds the part of the cost
- * that does not depend on the query: |r|^2 / 2 + excess, or for the inner product, -(centre . r). */
-BK_INLINE int bk_write_entry_body(const float *x, const float *centre, const float *origin, size_t width,
+ * holds what turns that into the nearer y = query - centroid. It also holds the part of the cost
+ * that does not depend on the query: |r|^2 / 2 + excess, or for the inner product, -(centroid . r). */
+BK_INLINE int bk_write_posting_body(const float *x, const float *centroid, const float *origin, size_t width,
                                   int inner, float excess, uint8_t *restrict block, size_t slot) {
     float squares[BK_LANES] = {0}, sizes[BK_LANES] = {0}, shifts[BK_LANES] = {0}, dots[BK_LANES] = {0};
     uint8_t positive[BK_MAX_WIDTH];
     BK_EACH(width, {
-        float r = x[i] - centre[i];
-        float shift = centre[i] - origin[i];
-        squares[lane] += r * r, sizes[lane] += fabsf(r), dots[lane] += centre[i] * r;
+        float r = x[i] - centroid[i];
+        float shift = centroid[i] - origin[i];
+        squares[lane] += r * r, sizes[lane] += fabsf(r), dots[lane] += centroid[i] * r;
         shifts[lane] += r > 0 ? shift : -shift;
         positive[i] = r > 0;
     })
@@ -224,7 +224,7 @@ BK_INLINE int bk_write_entry_body(const float *x, const float *centre, const flo
         uint32_t low, high;
         memcpy(&low, positive + 4 * j, 4), memcpy(&high, positive + width / 2 + 4 * j, 4);
         /* The product gathers the four bytes' nibbles in its top byte, each a bit further up. */
-        block[BK_ENTRIES * j + slot] = (uint8_t)((low | high << 4) * 0x01020408u >> 24);
+        block[BK_POSTINGS * j + slot] = (uint8_t)((low | high << 4) * 0x01020408u >> 24);
     }
     float square = bk_sum_of(squares);
     uint32_t f = bk_high_half(square / bk_larger(bk_sum_of(sizes), 1e-30f));
@@ -233,9 +233,9 @@ BK_INLINE int bk_write_entry_body(const float *x, const float *centre, const flo
     memcpy(block + 2 * width + 4 * slot, &factors, 4);
     return 0;
 }
-BK_TWO_BUILDS(int, bk_write_entry,
-              (const float *x, const float *centre, const float *origin, size_t width, int inner, float excess, uint8_t *block, size_t slot),
-              (x, centre, origin, width, inner, excess, block, slot))
+BK_TWO_BUILDS(int, bk_write_posting,
+              (const float *x, const float *centroid, const float *origin, size_t width, int inner, float excess, uint8_t *block, size_t slot),
+              (x, centroid, origin, width, inner, excess, block, slot))
 
 /* ---- Selection ---- */
 

@@ -21,7 +21,7 @@ cdef extern from "simd/points.h" nogil:
     void bk_expand(bint, const int8_t *, float, const float *, size_t, float *)
     float bk_fill_tables(bint, const int16_t *, size_t, uint8_t *)
     int32_t bk_signed_sum(bint, const int16_t *, const uint16_t *, size_t)
-    void bk_write_entry(
+    void bk_write_posting(
         bint, const float *, const float *, const float *, size_t, bint, float, uint8_t *, size_t
     )
     float bk_low_value(bint, const float *, size_t, int)

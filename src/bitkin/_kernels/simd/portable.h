@@ -43,13 +43,13 @@ static void bk_estimate_portable(const uint8_t *tables, const bk_blocks *list, c
     const uint8_t *block = list->blocks;
     size_t bytes = list->width / 8;
     for (size_t b = 0; b < list->n_blocks; b++, block += bk_block_size(list->width))
-        for (size_t i = 0; i < BK_ENTRIES; i++) {
+        for (size_t i = 0; i < BK_POSTINGS; i++) {
             uint32_t sum = 0, factors;
             for (size_t j = 0; j < bytes; j++) {
-                uint8_t signs = block[BK_ENTRIES * j + i];
+                uint8_t signs = block[BK_POSTINGS * j + i];
                 sum += tables[16 * j + (signs & 15)] + tables[16 * (bytes + j) + (signs >> 4)];
             }
-            memcpy(&factors, block + BK_ENTRIES * bytes + 4 * i, 4);
+            memcpy(&factors, block + BK_POSTINGS * bytes + 4 * i, 4);
             float f = bk_from_bits(factors & 0xffff0000u), g = bk_from_bits(factors << 16);
             *out++ = (terms->base + terms->weight * g) - f * (terms->step * (float)sum + terms->offset);
         }

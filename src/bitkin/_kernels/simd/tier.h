@@ -10,7 +10,7 @@
 enum {
     BK_BLOCK = 64, /* codes that the tiled path takes at a time: one mask */
     BK_GROUP = 4,  /* queries that it takes at a time */
-    BK_ENTRIES = 16, /* entries in one block of a vector index's lists */
+    BK_POSTINGS = 16, /* entries in one block of a vector index's lists */
     BK_COLUMN_WORDS = 8 /* of a column of bits, that are counted at a time: one cache line */
 };
 
@@ -21,7 +21,7 @@ typedef struct {
 
 /* An entry of a list has a sign for each of `width` dimensions, a multiple of 64, and two factors.
  *
- * A block holds the signs as [byte][BK_ENTRIES]. Byte j has those of the dimensions from 4j in its
+ * A block holds the signs as [byte][BK_POSTINGS]. Byte j has those of the dimensions from 4j in its
  * low nibble, and those from width/2 + 4j in its high one. The factors follow, in 32 bits an
  * entry: the high half of a float `f`, and below it the high half of a float `g`.
  *
@@ -99,7 +99,7 @@ typedef struct bk_tier {
 
 static const uint16_t bk_single_bits[16] = {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768};
 
-BK_INLINE size_t bk_block_size(size_t width) { return BK_ENTRIES * (width / 8 + 4); }
+BK_INLINE size_t bk_block_size(size_t width) { return BK_POSTINGS * (width / 8 + 4); }
 
 /* What to fetch while block b is read. After the last that is wanted, it is a block in the cache. */
 BK_INLINE const uint8_t *bk_ahead_of(const bk_blocks *list, size_t b) {

@@ -1,5 +1,5 @@
 """The kernels of a vector index.
 
-`stored` reads the rows, and gives a row's cost for a query. `centres` hands out a set of centres,
-nearest first. `lists` fills the lists, and `search` answers a query from them.
+`rows` reads the stored rows, and gives a row's distance from a query. `centroids` walks through the
+centroids, nearest first, and writes postings. `search` answers a query from the inverted lists.
 """

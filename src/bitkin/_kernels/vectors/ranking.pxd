@@ -9,7 +9,7 @@ from ..search.scratch cimport carve
 from ..simd.dispatch cimport Tier
 from ..simd.points cimport bk_length, bk_rotate
 from .rows cimport (
-    BITS, CODE, INT8, Rounded, Rows, anchor_of, ask_for, float_cost, round_query, rounded_cost,
+    BITS, CODE, INT8, QuantisedQuery, StoredRows, anchor_of, prefetch_row, float_distance, quantise_query, quantised_distance,
 )
 
 
@@ -17,36 +17,36 @@ cdef enum:
     ROWS_AHEAD = 24
 
 
-cdef struct Ranking:
+cdef struct Reranker:
     const Tier *tier
-    const Rows *rows
+    const StoredRows *rows
     float *vector  # the query, of length 1 under cosine, and padded; for BITS, rotated
     float *point  # and rotated
     float length
-    Rounded *rounded  # for each anchor, once a row of it has come up
-    uint8_t *is_rounded
+    QuantisedQuery *quantised  # for each anchor, once a row of it has come up
+    uint8_t *is_quantised
     int16_t *values  # room for all of those
     int16_t *free_values
     Py_ssize_t k
-    float *costs  # a heap, with the worst at its root
+    float *distances  # a heap, with the worst at its root
     int64_t *best
-    float passed_over  # a row of this cost is not taken
+    float passed_over  # a row of this distance is not taken
 
 
-cdef inline void lay_out_ranking(Ranking *ranking, const Rows *rows, uint8_t **free) noexcept nogil:
+cdef inline void lay_out_ranking(Reranker *ranking, const StoredRows *rows, uint8_t **free) noexcept nogil:
     ranking.rows = rows
     ranking.vector = <float *>carve(free, 4 * rows.width)
     ranking.point = <float *>carve(free, 4 * rows.width)
-    ranking.is_rounded = carve(free, rows.n_anchors)
-    ranking.rounded = <Rounded *>carve(free, sizeof(Rounded) * rows.n_anchors)
+    ranking.is_quantised = carve(free, rows.n_anchors)
+    ranking.quantised = <QuantisedQuery *>carve(free, sizeof(QuantisedQuery) * rows.n_anchors)
     ranking.values = <int16_t *>carve(free, 2 * rows.width * rows.n_anchors)
 
 
 cdef inline bint start_ranking(
-    Ranking *ranking, const float *query, float *costs, int64_t *best
+    Reranker *ranking, const float *query, float *distances, int64_t *best
 ) noexcept nogil:
     """Returns false for a query whose length is outside the limits in vectors/_checks.py."""
-    cdef const Rows *rows = ranking.rows
+    cdef const StoredRows *rows = ranking.rows
     cdef double length = bk_length(ranking.tier.wide_floats, query, rows.dim)
     cdef double limit = 1e30 if rows.unit else 1e15
     if not (1 / limit <= length <= limit or length == 0 and not rows.unit):
@@ -61,30 +61,30 @@ cdef inline bint start_ranking(
         bk_rotate(ranking.tier.wide_floats, vector, rows.signs, rows.width)
     memcpy(ranking.point, vector, 4 * rows.width)
     bk_rotate(ranking.tier.wide_floats, ranking.point, rows.signs, rows.width)
-    memset(ranking.is_rounded, 0, rows.n_anchors)
+    memset(ranking.is_quantised, 0, rows.n_anchors)
     ranking.free_values = ranking.values
     for i in range(ranking.k):
-        costs[i], best[i] = INFINITY, -1
-    ranking.costs, ranking.best = costs, best
+        distances[i], best[i] = INFINITY, -1
+    ranking.distances, ranking.best = distances, best
     ranking.length, ranking.passed_over = length, -INFINITY
     return True
 
 
-cdef inline float cost_of(Ranking *ranking, int64_t row) noexcept nogil:
-    cdef const Rows *rows = ranking.rows
+cdef inline float distance_to(Reranker *ranking, int64_t row) noexcept nogil:
+    cdef const StoredRows *rows = ranking.rows
     if rows.kind != INT8 and rows.kind != BITS and rows.kind != CODE:
-        return float_cost(ranking.tier, rows, ranking.vector, row)
+        return float_distance(ranking.tier, rows, ranking.vector, row)
     cdef uint32_t anchor = anchor_of(rows, row)
-    cdef Rounded *query = &ranking.rounded[anchor]
-    if not ranking.is_rounded[anchor]:
-        ranking.is_rounded[anchor], query.values = True, ranking.free_values
+    cdef QuantisedQuery *query = &ranking.quantised[anchor]
+    if not ranking.is_quantised[anchor]:
+        ranking.is_quantised[anchor], query.values = True, ranking.free_values
         ranking.free_values += rows.width
         point = ranking.point if rows.kind == INT8 else ranking.vector
-        round_query(ranking.tier, rows, point, anchor, query)
-    return rounded_cost(ranking.tier, rows, query, row)
+        quantise_query(ranking.tier, rows, point, anchor, query)
+    return quantised_distance(ranking.tier, rows, query, row)
 
 
-cdef inline bint holds(const Ranking *ranking, int64_t row) noexcept nogil:
+cdef inline bint holds(const Reranker *ranking, int64_t row) noexcept nogil:
     cdef Py_ssize_t i
     cdef uint32_t found = 0
     for i in range(ranking.k):
@@ -92,39 +92,39 @@ cdef inline bint holds(const Ranking *ranking, int64_t row) noexcept nogil:
     return found
 
 
-cdef inline bint offer(Ranking *ranking, int64_t row, bint may_repeat) noexcept nogil:
+cdef inline bint push(Reranker *ranking, int64_t row, bint may_repeat) noexcept nogil:
     """Returns whether the row is newly among the best."""
-    cdef float cost = cost_of(ranking, row)
-    if not worse(ranking.costs[0], ranking.best[0], cost, row) or cost == ranking.passed_over:
+    cdef float distance = distance_to(ranking, row)
+    if not worse(ranking.distances[0], ranking.best[0], distance, row) or distance == ranking.passed_over:
         return False
     if may_repeat and holds(ranking, row):
         return False
-    replace_worst(ranking.costs, ranking.best, ranking.k, cost, row)
+    replace_worst(ranking.distances, ranking.best, ranking.k, distance, row)
     return True
 
 
-cdef inline bint offer_all(
-    Ranking *ranking, const int64_t *rows, Py_ssize_t n, bint may_repeat
+cdef inline bint rerank(
+    Reranker *ranking, const int64_t *rows, Py_ssize_t n, bint may_repeat
 ) noexcept nogil:
     """The same for rows that lie far apart. -1 is passed over."""
     cdef Py_ssize_t i
     cdef bint gained = False
     for i in range(-min(n, ROWS_AHEAD), n):
         if i + min(n, ROWS_AHEAD) < n:
-            ask_for(ranking.rows, rows[i + min(n, ROWS_AHEAD)])
+            prefetch_row(ranking.rows, rows[i + min(n, ROWS_AHEAD)])
         if i >= 0 and rows[i] >= 0:
-            gained |= offer(ranking, rows[i], may_repeat)
+            gained |= push(ranking, rows[i], may_repeat)
     return gained
 
 
-cdef inline void finish_ranking(Ranking *ranking) noexcept nogil:
-    """Sort the rows, and turn their costs into distances."""
+cdef inline void finish_ranking(Reranker *ranking) noexcept nogil:
+    """Sort the rows, and turn their distances into distances."""
     cdef Py_ssize_t i
-    cdef float cost
-    sort_heap(ranking.costs, ranking.best, ranking.k)
+    cdef float distance
+    sort_heap(ranking.distances, ranking.best, ranking.k)
     for i in range(ranking.k):
-        cost = ranking.costs[i] + 0  # which makes 0 of -0
+        distance = ranking.distances[i] + 0  # which makes 0 of -0
         if not ranking.rows.inner and ranking.best[i] >= 0:
-            cost = max(cost, <float>0)
-            cost = min(cost, <float>2) if ranking.rows.unit else sqrtf(2 * cost)
-        ranking.costs[i] = cost
+            distance = max(distance, <float>0)
+            distance = min(distance, <float>2) if ranking.rows.unit else sqrtf(2 * distance)
+        ranking.distances[i] = distance

@@ -1,7 +1,7 @@
-# Stored rows, and what one costs for a query. vectors/_codecs.py writes them.
+# RowReader rows, and what one distances for a query. vectors/_codecs.py writes them.
 #
 # A row stands for a "point": its vector, of length 1 under cosine, padded with zeros to `width`
-# and rotated. Its cost is half the squared distance between the points, or minus their product.
+# and rotated. Its distance is half the squared distance between the points, or minus their product.
 
 from libc.stdint cimport int8_t, int16_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
@@ -30,7 +30,7 @@ cdef struct Header:
     uint32_t anchor
 
 
-cdef struct Rows:
+cdef struct StoredRows:
     const uint64_t *words
     Py_ssize_t n_rows, stride, n_bytes, dim, width
     Kind kind
@@ -40,27 +40,27 @@ cdef struct Rows:
     uint32_t n_anchors
 
 
-cdef class Stored:
-    cdef Rows rows
+cdef class RowReader:
+    cdef StoredRows rows
     cdef object arrays  # that the pointers lead into
 
 
-cdef struct Rounded:  # a query as whole numbers, for the rows of one anchor
+cdef struct QuantisedQuery:  # a query as whole numbers, for the rows of one anchor
     int16_t *values
     Scaling scaling
-    float base  # the cost of the anchor itself
+    float base  # the distance of the anchor itself
 
 
-cdef inline const Header *header_of(const Rows *rows, Py_ssize_t row) noexcept nogil:
+cdef inline const Header *header_of(const StoredRows *rows, Py_ssize_t row) noexcept nogil:
     return <const Header *>(rows.words + row * rows.stride)
 
 
-cdef inline uint32_t anchor_of(const Rows *rows, Py_ssize_t row) noexcept nogil:
+cdef inline uint32_t anchor_of(const StoredRows *rows, Py_ssize_t row) noexcept nogil:
     """A damaged row cannot lead outside the anchors."""
     return 0 if rows.kind == CODE else min(header_of(rows, row).anchor, rows.n_anchors - 1)
 
 
-cdef inline void ask_for(const Rows *rows, Py_ssize_t row) noexcept nogil:
+cdef inline void prefetch_row(const StoredRows *rows, Py_ssize_t row) noexcept nogil:
     cdef const uint8_t *first = <const uint8_t *>header_of(rows, row)
     cdef Py_ssize_t line
     for line in range((rows.n_bytes + 63) >> 6):
@@ -68,8 +68,8 @@ cdef inline void ask_for(const Rows *rows, Py_ssize_t row) noexcept nogil:
     fetch(first + rows.n_bytes - 1)
 
 
-cdef inline void round_query(
-    const Tier *tier, const Rows *rows, const float *point, uint32_t anchor, Rounded *out
+cdef inline void quantise_query(
+    const Tier *tier, const StoredRows *rows, const float *point, uint32_t anchor, QuantisedQuery *out
 ) noexcept nogil:
     cdef bint wide = tier.wide_floats
     cdef const float *place = rows.anchors + anchor * rows.width
@@ -78,8 +78,8 @@ cdef inline void round_query(
     out.base = -bk_inner(wide, point, place, rows.width) if rows.inner else out.scaling.square / 2
 
 
-cdef inline float rounded_cost(
-    const Tier *tier, const Rows *rows, const Rounded *query, Py_ssize_t row
+cdef inline float quantised_distance(
+    const Tier *tier, const StoredRows *rows, const QuantisedQuery *query, Py_ssize_t row
 ) noexcept nogil:
     """For INT8, BITS and CODE."""
     cdef const Header *header = header_of(rows, row)
@@ -93,8 +93,8 @@ cdef inline float rounded_cost(
     return query.base + (0 if rows.inner else header.half_square) - header.scale * dot
 
 
-cdef inline float short_cost(
-    const Rows *rows, const float *vector, const Header *header
+cdef inline float short_distance(
+    const StoredRows *rows, const float *vector, const Header *header
 ) noexcept nogil:
     """For so few values, a plain loop is several times quicker than setting up wide sums."""
     cdef float value, total = 0
@@ -105,13 +105,13 @@ cdef inline float short_cost(
     return total
 
 
-cdef inline float float_cost(
-    const Tier *tier, const Rows *rows, const float *vector, Py_ssize_t row
+cdef inline float float_distance(
+    const Tier *tier, const StoredRows *rows, const float *vector, Py_ssize_t row
 ) noexcept nogil:
     cdef const Header *header = header_of(rows, row)
     cdef float[2] sums
     if rows.dim <= 16 and rows.kind == FLOAT32:
-        return short_cost(rows, vector, header)
+        return short_distance(rows, vector, header)
     bk_compare(
         tier.wide_floats, vector, header + 1, header.scale, rows.dim, rows.kind, not rows.inner,
         sums,
@@ -119,8 +119,8 @@ cdef inline float float_cost(
     return -sums[0] if rows.inner else sums[1] / 2
 
 
-cdef inline float excess_of(const Rows *rows, Py_ssize_t row) noexcept nogil:
-    """A row's Euclidean cost, less that of its point. Signs are scaled up to keep their products
+cdef inline float excess_of(const StoredRows *rows, Py_ssize_t row) noexcept nogil:
+    """A row's Euclidean distance, less that of its point. Signs are scaled up to keep their products
     right, which makes their point too long."""
     cdef const Header *header = header_of(rows, row)
     if rows.kind != BITS:
@@ -129,7 +129,7 @@ cdef inline float excess_of(const Rows *rows, Py_ssize_t row) noexcept nogil:
 
 
 cdef inline void read_point(
-    const Tier *tier, const Rows *rows, Py_ssize_t row, float *point
+    const Tier *tier, const StoredRows *rows, Py_ssize_t row, float *point
 ) noexcept nogil:
     cdef const Header *header = header_of(rows, row)
     cdef const uint8_t *values = <const uint8_t *>(header if rows.kind == CODE else header + 1)

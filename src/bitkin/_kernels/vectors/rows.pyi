@@ -3,7 +3,7 @@ from typing_extensions import disjoint_base
 from ..arrays import Floats, Longs, Words
 
 @disjoint_base
-class Stored:
+class RowReader:
     def __init__(
         self,
         words: Words,

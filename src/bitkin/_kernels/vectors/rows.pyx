@@ -6,14 +6,14 @@ from ..simd.dispatch cimport get_tier
 from ..simd.points cimport bk_rotate_back
 
 
-cdef class Stored:
+cdef class RowReader:
     def __init__(
         self, const uint64_t[:, :] words, Kind kind, Py_ssize_t dim, bint inner, bint unit,
         const float[:, ::1] signs, const float[:, ::1] anchors,
     ):
         """Each row of `words` is contiguous."""
         self.arrays = words, signs, anchors
-        self.rows = Rows(
+        self.rows = StoredRows(
             &words[0, 0], words.shape[0], words.strides[0] // 8, 8 * words.shape[1], dim,
             signs.shape[1], kind, inner, unit, &signs[0, 0], &anchors[0, 0], anchors.shape[0],
         )

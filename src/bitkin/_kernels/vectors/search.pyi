@@ -3,16 +3,16 @@ from collections.abc import Sequence
 from typing_extensions import disjoint_base
 
 from ..arrays import Bytes, Floats, Longs, Unsigned
-from .centroids import CentreSet
-from .rows import Stored
+from .centroids import CentroidSet
+from .rows import RowReader
 
 @disjoint_base
 class Searcher:
     def __init__(
         self,
-        stored: Stored,
+        stored: RowReader,
         skipped: Bytes,
-        centres: CentreSet | None = None,
+        centroids: CentroidSet | None = None,
         runs: Sequence[tuple[Longs, Unsigned, Bytes]] = (),
         n_listed: int = 0,
         share: float = 1,

@@ -7,12 +7,12 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uintptr_t
 from ..search.rows cimport Bitmap, as_bitmap, is_set
 from ..search.scratch cimport LINE, address_of, zeros
 from ..simd.dispatch cimport get_tier
-from .centroids cimport CentreSet, lay_out_walk
+from .centroids cimport CentroidSet, lay_out_walk
 from .probing cimport EARLY, Effort, Probe, Run, finish_probe, lay_out_probe, start_probe
 from .ranking cimport (
-    Ranking, cost_of, finish_ranking, lay_out_ranking, offer, offer_all, start_ranking,
+    Reranker, distance_to, finish_ranking, lay_out_ranking, push, rerank, start_ranking,
 )
-from .rows cimport Stored, ask_for
+from .rows cimport RowReader, prefetch_row
 
 import numpy as np
 
@@ -20,7 +20,7 @@ cdef object ndarray = np.ndarray, empty = np.empty
 cdef object FLOAT = np.dtype(np.float32), LONG = np.dtype(np.int64)
 
 
-cdef struct Batch:  # each array is contiguous
+cdef struct Queries:  # each array is contiguous
     const float *queries
     float *distances
     int64_t *rows
@@ -35,8 +35,8 @@ cdef class Searcher:
     query that cannot be taken, or -1.
     """
 
-    cdef Stored stored
-    cdef CentreSet centres
+    cdef RowReader stored
+    cdef CentroidSet centroids
     cdef Run *runs
     cdef Py_ssize_t n_runs, n_listed
     cdef Bitmap skipped
@@ -45,7 +45,7 @@ cdef class Searcher:
     cdef list owned, spare
 
     def __init__(
-        self, Stored stored, const uint8_t[::1] skipped, CentreSet centres=None, runs=(),
+        self, RowReader stored, const uint8_t[::1] skipped, CentroidSet centroids=None, runs=(),
         Py_ssize_t n_listed=0, double share=1,
     ):
         """A run is (starts, rows, blocks). The rows from `n_listed` on are in none.
@@ -55,20 +55,20 @@ cdef class Searcher:
         cdef const int64_t[::1] starts
         cdef const uint32_t[::1] rows
         cdef const uint8_t[:, ::1] blocks
-        self.stored, self.centres, self.skipped = stored, centres, as_bitmap(skipped)
+        self.stored, self.centroids, self.skipped = stored, centroids, as_bitmap(skipped)
         self.owned, self.spare = [skipped, runs], []
         self.n_runs, self.n_listed, self.share = len(runs), n_listed, share
         self.runs = <Run *>zeros(self.owned, len(runs) * sizeof(Run))
         for number, (starts, rows, blocks) in enumerate(runs):
             self.runs[number] = Run(starts.shape[0] - 1, &starts[0], &rows[0], &blocks[0, 0])
         if runs and skipped.shape[0]:
-            self.counts = <int32_t *>zeros(self.owned, 4 * centres.centres.rows.n_rows)
+            self.counts = <int32_t *>zeros(self.owned, 4 * centroids.centroids.rows.n_rows)
 
     cdef uint8_t *lay_out(self, Probe *probes, uint8_t *free) noexcept:
         for i in range(2):
             lay_out_ranking(&probes[i].ranking, &self.stored.rows, &free)
             if self.n_runs:
-                lay_out_walk(&probes[i].walk, &self.centres.centres, &free)
+                lay_out_walk(&probes[i].walk, &self.centroids.centroids, &free)
                 lay_out_probe(&probes[i], &free)
         return free
 
@@ -95,7 +95,7 @@ cdef class Searcher:
     ):
         """`setting` is as `Setting` in vectors/_finder.py. A query passes over its row in `own`,
         and over any that is just as near."""
-        cdef Batch batch = Batch(
+        cdef Queries batch = Queries(
             &queries[0, 0], &distances[0, 0], &rows[0, 0], NULL, queries.shape[0], rows.shape[1]
         )
         if own is not None:
@@ -119,13 +119,13 @@ cdef class Searcher:
             return None
         cdef tuple shape = query.shape[: n_axes - 1] + (k,)
         distances, rows = empty(shape, FLOAT), empty(shape, LONG)
-        cdef Batch batch = Batch(
+        cdef Queries batch = Queries(
             <float *>given.buf, <float *>address_of(distances), <int64_t *>address_of(rows), NULL,
             1, k,
         )
         return None if self.run(tier, batch, setting) == 0 else (distances, rows)
 
-    cdef Py_ssize_t run(self, int tier, Batch batch, setting) except -2:
+    cdef Py_ssize_t run(self, int tier, Queries batch, setting) except -2:
         cdef Probe[2] probes  # one query is started before the one ahead of it is finished
         cdef Py_ssize_t i, n = batch.n, k = batch.k, refused = -1
         cdef Effort near, far
@@ -146,7 +146,7 @@ cdef class Searcher:
                         refused = i
                         break
                     if batch.own:
-                        new.ranking.passed_over = cost_of(&new.ranking, batch.own[i])
+                        new.ranking.passed_over = distance_to(&new.ranking, batch.own[i])
                     if listed:
                         start_probe(new, old, <int>min(0.6 * n_lists, EARLY) if i + 1 < n else 0)
                 if i:
@@ -159,12 +159,12 @@ cdef class Searcher:
         self.spare.append(memory)
         return refused
 
-    cdef void offer_from(self, Ranking *ranking, Py_ssize_t first) noexcept nogil:
+    cdef void offer_from(self, Reranker *ranking, Py_ssize_t first) noexcept nogil:
         cdef Py_ssize_t row
         for row in range(first, self.stored.rows.n_rows):
-            ask_for(&self.stored.rows, row + 16)
+            prefetch_row(&self.stored.rows, row + 16)
             if not is_set(self.skipped, row):
-                offer(ranking, row, False)
+                push(ranking, row, False)
 
     def rank(
         self, int tier, const float[:, ::1] queries, const int64_t[:, ::1] candidates,
@@ -182,8 +182,8 @@ cdef class Searcher:
                     refused = i
                     break
                 if has_own:
-                    probe.ranking.passed_over = cost_of(&probe.ranking, own[i])
-                offer_all(
+                    probe.ranking.passed_over = distance_to(&probe.ranking, own[i])
+                rerank(
                     &probe.ranking, &candidates[i % candidates.shape[0], 0], candidates.shape[1],
                     False,
                 )
