@@ -7,8 +7,8 @@ import numpy as np
 
 from .._kernels.arrays import Floats
 from .._kernels.linalg.linear import add_shifts, step_direction, step_residual
+from .._util.memory import aligned
 from .._util.threads import checkpoint
-from .products import aligned
 
 
 def conjugate_gradients(
@@ -27,11 +27,11 @@ def conjugate_gradients(
     """
     n, residual = B.shape[1], np.array(B, np.float32, order="C")
     if start is None:
-        solution = np.multiply(residual, 0, out=aligned(B.shape))
+        solution = np.multiply(residual, 0, out=aligned(B.shape, np.float32))
     else:
-        solution = np.positive(start, out=aligned(B.shape))
+        solution = np.positive(start, out=aligned(B.shape, np.float32))
         residual -= times(solution) + shifts * solution
-    direction = np.divide(residual, diagonal[:, None] + shifts, out=aligned(B.shape))
+    direction = np.divide(residual, diagonal[:, None] + shifts, out=aligned(B.shape, np.float32))
     size = np.einsum("ij,ij->j", residual, direction)
     first_size = size
     for _ in range(max_rounds):

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from .._kernels.arrays import Floats, Ints
+from .._kernels.arrays import Array, Floats, Ints
 from .._kernels.linalg.sums import add_by_group
+from .rows import squared_lengths
 
 
 def moved_centres(
@@ -22,3 +23,19 @@ def moved_centres(
         counts += np.bincount(groups, minlength=len(centres))
     means = np.divide(sums, counts[:, None], out=centres.astype(float), where=counts[:, None] > 0)
     return means[counts >= min(least, counts.max())].astype(np.float32)
+
+
+def two_means(points: Floats) -> Array:
+    """Which of these distinct points go in the second of two clusters."""
+    centred = points - points.mean(axis=0)
+    centred /= np.abs(centred).max() or 1
+    sides = centred @ centred[squared_lengths(centred).argmax()]
+    for _ in range(3):  # towards the first principal component
+        sides = centred @ (sides / (np.abs(sides).max() or 1) @ centred)
+    second = sides > 0
+    for _ in range(3):
+        if second.all() or not second.any():
+            break
+        means = np.array([centred[~second].mean(axis=0), centred[second].mean(axis=0)])
+        second = centred @ (means[1] - means[0]) > np.diff(squared_lengths(means))[0] / 2
+    return second

@@ -7,18 +7,11 @@ from .._kernels.arrays import Array, Floats, Matrix, Parts, Places, Sparse
 from .._kernels.linalg.linear import sparse_product
 from .._kernels.linalg.scoring import score_and_select
 from .._util.locks import cached_property
+from .._util.memory import aligned
 from .._util.simd import wide_vectors
 from .._util.threads import checkpoint, even_parts
 
 _STEP = 2**27  # multiplications between looks for Ctrl-C
-
-
-def aligned(shape: tuple[int, ...]) -> Floats:
-    """An empty array that starts on a cache line, so that fetching a row takes the fewest."""
-    size = shape[0] * shape[1]
-    buffer = np.empty(size + 16, np.float32)
-    first = -buffer.__array_interface__["data"][0] % 64 // 4
-    return buffer[first : first + size].reshape(shape)
 
 
 class Operator:
@@ -35,7 +28,7 @@ class Operator:
             return np.einsum("ij,jk->ik", self.matrix, columns)
         if self._parts is None:
             return self.matrix @ columns
-        out = aligned((self.matrix.shape[0], columns.shape[1]))
+        out = aligned((self.matrix.shape[0], columns.shape[1]), np.float32, "A product")
         indptr, indices, data = self._parts
         for rows in even_parts(len(out), len(data) * columns.shape[1] // _STEP + 1):
             checkpoint()

@@ -5,12 +5,12 @@ busy machine they take many times as long as one. Results would also depend on t
 """
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-import scipy.linalg  # noqa: F401 (it has a BLAS of its own)
 from threadpoolctl import ThreadpoolController
 
 from .locks import new_lock
@@ -20,14 +20,17 @@ _holders: list[Any] = []  # the count is one for the whole process, so the last 
 
 
 @cache
-def _libraries() -> Any:
+def _libraries(has_scipy: bool) -> Any:
+    """SciPy brings a BLAS of its own. An index does without it, and must not load it."""
     return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     with _lock:
-        _holders.append(_holders[0] if _holders else _libraries().limit(limits=1))
+        _holders.append(
+            _holders[0] if _holders else _libraries("scipy.linalg" in sys.modules).limit(limits=1)
+        )
     try:
         yield
     finally:

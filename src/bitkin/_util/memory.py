@@ -45,3 +45,12 @@ def allocate(shape: tuple[int, ...], dtype: DTypeLike, what: str = "The result")
     """An uninitialised array, or a `MemoryError` with the size needed."""
     require_memory(math.prod(shape) * np.dtype(dtype).itemsize, f"{what}, of shape {shape},")
     return np.empty(shape, dtype)
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike, what: str = "An array") -> Array:
+    """The same, but from the start of a cache line, so that no vector straddles two."""
+    size, itemsize = math.prod(shape), np.dtype(dtype).itemsize
+    require_memory(size * itemsize, f"{what}, of shape {shape},")
+    memory = np.empty(size + 64 // itemsize, dtype)
+    first = -memory.ctypes.data % 64 // itemsize
+    return memory[first : first + size].reshape(shape)

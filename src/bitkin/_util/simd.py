@@ -11,7 +11,7 @@ class Tier(NamedTuple):
 
     name: str
     number: int  # as the kernels take it
-    wide_floats: bool
+    wide_floats: int
     tiled: bool
     seconds_a_word: float
     seconds_a_weighted_word: float
@@ -36,8 +36,8 @@ def tier_in_use() -> Tier:
     return TIERS[tier_name()] if is_forced() else _FASTEST
 
 
-def wide_vectors() -> bool:
-    """Whether the float kernels may use AVX2."""
+def wide_vectors() -> int:
+    """The build of the float kernels to use: 0 for the baseline, 1 for AVX2, or 2 for AVX-512."""
     return tier_in_use().wide_floats
 
 
