@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._util.arrays import as_numbers
 from ..io.format import Field, State
-from ..storage import AnyIds, IdsLike, Index, Snapshot, take
+from ..storage import AnyIds, Buffer, IdsLike, Index, Snapshot, take
 from .codes import Codes, as_codes, check_n_bits, n_words
 
 
@@ -22,21 +22,55 @@ def as_batch(queries: Any) -> tuple[Any, int | slice]:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CodeSnapshot(Snapshot):
+    """Its codes are one array, which is compacted once a fifth of them have tombstones."""
+
+    buffer: Buffer
     n_bits: int
     runs: tuple[Any, ...] = ()  # what a subclass builds over each run of consecutive rows
+
+    @classmethod
+    def holding(cls, codes: Codes, ids: AnyIds | None, next_id: int, n_bits: int) -> Self:
+        return cls.of(len(codes), ids, next_id, buffer=Buffer(codes), n_bits=n_bits)
+
+    @property
+    def data(self) -> Codes:
+        return self.buffer.first(self.size)
+
+    @property
+    def row_bytes(self) -> int:
+        return 8 * n_words(self.n_bits)
+
+    def get(self, ids: IdsLike) -> Codes:
+        return take(self.data, self.rows_of(ids))
+
+    def added(self, codes: Codes, given: IdsLike | None) -> tuple[Self, AnyIds]:
+        longer, ids = self.extended(len(codes), given)
+        self.buffer.append(self.size, codes)
+        return longer.indexed(), ids
+
+    def upserted(self, codes: Codes, given: IdsLike) -> Self:
+        longer = self.replaced(len(codes), given)[0]
+        self.buffer.append(self.size, codes)
+        return longer._compacted_if_due().indexed()
+
+    def without(self, given: IdsLike, n_threads: int) -> Self:
+        return self.removed(given)[0]._compacted_if_due().indexed()
 
     def indexed(self) -> Self:
         """With runs that cover all but the last few rows."""
         return self
 
-    def get(self, ids: IdsLike) -> Codes:
-        return take(self.data, self.rows_of(ids))
-
-    def without(self, given: IdsLike) -> Self:
-        return super().without(given).indexed()
+    def _compacted_if_due(self) -> Self:
+        return self.compacted() if 5 * self.n_removed >= self.size else self
 
     def compacted(self) -> Self:
-        return replace(super().compacted(), runs=()) if self.n_removed else self
+        if not self.n_removed:
+            return self
+        rows = self.live_rows()
+        return self.renumbered(rows, buffer=Buffer(take(self.data, rows)), runs=())
+
+    def detached(self) -> Self:
+        return replace(super().detached(), buffer=Buffer(self.data))
 
 
 AnyCodes = TypeVar("AnyCodes", bound=CodeSnapshot)
@@ -50,7 +84,7 @@ class CodeIndex(Index[AnyCodes]):
     def __init__(self, n_bits: int) -> None:
         n_bits = check_n_bits(n_bits)
         no_codes = np.empty((0, n_words(n_bits)), np.uint64)
-        super().__init__(self._snapshot_type.of(no_codes, None, 0, n_bits=n_bits))
+        super().__init__(self._snapshot_type.holding(no_codes, None, 0, n_bits))
 
     @property
     def n_bits(self) -> int:
@@ -77,8 +111,7 @@ class CodeIndex(Index[AnyCodes]):
         """
         words = as_codes(codes, self.n_bits, "codes")
         with self._writing:
-            longer, added = self._snapshot.extended(words, ids)
-            self._snapshot = longer.indexed()
+            self._snapshot, added = self._snapshot.added(words, ids)
         return added
 
     def upsert(self, codes: ArrayLike, ids: IdsLike) -> None:
@@ -102,7 +135,7 @@ class CodeIndex(Index[AnyCodes]):
         """
         words = as_codes(codes, self.n_bits, "codes")
         with self._writing:
-            self._snapshot = self._snapshot.upserted(words, ids).indexed()
+            self._snapshot = self._snapshot.upserted(words, ids)
 
     def get(self, ids: IdsLike) -> Codes:
         """The codes with these ids, as uint64 words. An unknown id is an error.
@@ -118,13 +151,15 @@ class CodeIndex(Index[AnyCodes]):
         return self._snapshot.get(ids)
 
     def _contents(self) -> State:
-        snapshot = self._snapshot.compacted()
-        return self._contents_of(snapshot) | {"_n_bits": snapshot.n_bits}
+        return self._contents_of(self._snapshot.compacted())
+
+    def _contents_of(self, snapshot: AnyCodes) -> State:
+        return self._saved_ids(snapshot) | {"_data": snapshot.data, "_n_bits": snapshot.n_bits}
 
     def _adopt(self, contents: State) -> None:
         n_bits = check_n_bits(contents["_n_bits"])
         codes = as_codes(contents["_data"], n_bits, "codes")
-        snapshot = self._snapshot_of(contents | {"_data": codes}, n_bits=n_bits)
+        snapshot = self._snapshot_of(contents, buffer=Buffer(codes), n_bits=n_bits)
         Index.__init__(self, self._with_runs(snapshot, contents))
 
     def _with_runs(self, snapshot: AnyCodes, contents: State) -> AnyCodes:

@@ -6,9 +6,8 @@ import numpy as np
 
 from .._kernels.arrays import Ints, Words
 from .._kernels.search.tanimoto import fill_columns
-from .._util.memory import require_memory
+from .._util.memory import aligned, require_memory
 from .._util.threads import chunks
-from ..storage import aligned
 from ._runs import extended
 from .codes import Codes, hamming_distances
 

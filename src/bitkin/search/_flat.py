@@ -18,7 +18,13 @@ class HammingIndex(CodeIndex[HammingSnapshot]):
     _snapshot_type = HammingSnapshot
 
     def search(
-        self, queries: ArrayLike, k: int, *, allowed: Allowed = None, n_threads: int | None = None
+        self,
+        queries: ArrayLike,
+        k: int,
+        *,
+        allowed: Allowed = None,
+        excluded: Allowed = None,
+        n_threads: int | None = None,
     ) -> tuple[Distances, AnyIds]:
         """Find the k nearest codes to each query.
 
@@ -29,6 +35,8 @@ class HammingIndex(CodeIndex[HammingSnapshot]):
         k : int
         allowed : array-like of ids, or a filter from `filter`, optional
             Search only these ids. Any that are not in the index are passed over.
+        excluded : array-like of ids, or a filter, optional
+            Search all but these. It wins over `allowed`.
         n_threads : int, optional
             The default is every CPU that the process may use. The result does not depend on it.
 
@@ -40,7 +48,9 @@ class HammingIndex(CodeIndex[HammingSnapshot]):
             than k codes, the remaining places hold id -1 and distance 2**31 - 1. Text ids come
             in an object array, with None in those places.
         """
-        return self._snapshot.search(queries, k, allowed=allowed, n_threads=n_threads)
+        return self._snapshot.search(
+            queries, k, allowed=allowed, excluded=excluded, n_threads=n_threads
+        )
 
     def range_search(
         self,
@@ -48,6 +58,7 @@ class HammingIndex(CodeIndex[HammingSnapshot]):
         radius: int,
         *,
         allowed: Allowed = None,
+        excluded: Allowed = None,
         n_threads: int | None = None,
     ) -> tuple[Ids, Distances, AnyIds]:
         """Find every code that differs from a query in at most `radius` bits.
@@ -56,7 +67,7 @@ class HammingIndex(CodeIndex[HammingSnapshot]):
         ----------
         queries : packed codes, one a row, or a single 1-D code
         radius : int
-        allowed, n_threads : optional
+        allowed, excluded, n_threads : optional
             As for `search`.
 
         Returns
@@ -81,7 +92,9 @@ class HammingIndex(CodeIndex[HammingSnapshot]):
         >>> index.range_search(pack_bits([[0, 0, 0], [1, 1, 1]]), radius=1)
         (array([0, 2, 3]), array([0, 1, 0], dtype=int32), array([2, 1, 0]))
         """
-        return self._snapshot.range_search(queries, radius, allowed=allowed, n_threads=n_threads)
+        return self._snapshot.range_search(
+            queries, radius, allowed=allowed, excluded=excluded, n_threads=n_threads
+        )
 
     def near_duplicates(
         self, radius: int, *, n_threads: int | None = None
@@ -154,6 +167,7 @@ class HammingIndex(CodeIndex[HammingSnapshot]):
         ratio: float | None = 0.8,
         mutual: bool = True,
         allowed: Allowed = None,
+        excluded: Allowed = None,
         n_threads: int | None = None,
     ) -> tuple[Ids, AnyIds, Distances]:
         """Pair queries with their nearest codes, where the pairing is clear, as for image features.
@@ -167,7 +181,7 @@ class HammingIndex(CodeIndex[HammingSnapshot]):
         mutual : bool
             The query must also be the nearest of all the queries to that code. Of several that are
             as near, the first counts.
-        allowed, n_threads : optional
+        allowed, excluded, n_threads : optional
             As for `search`.
 
         Returns
@@ -186,11 +200,22 @@ class HammingIndex(CodeIndex[HammingSnapshot]):
         (array([1]), array([11]), array([1], dtype=int32))
         """
         return self._snapshot.match(
-            queries, ratio=ratio, mutual=mutual, allowed=allowed, n_threads=n_threads
+            queries,
+            ratio=ratio,
+            mutual=mutual,
+            allowed=allowed,
+            excluded=excluded,
+            n_threads=n_threads,
         )
 
     def search_asymmetric(
-        self, weights: ArrayLike, k: int, *, allowed: Allowed = None, n_threads: int | None = None
+        self,
+        weights: ArrayLike,
+        k: int,
+        *,
+        allowed: Allowed = None,
+        excluded: Allowed = None,
+        n_threads: int | None = None,
     ) -> tuple[Floats, AnyIds]:
         """Find, exactly, the k codes with the largest `weights @ (code as -1 and +1)`.
 
@@ -202,7 +227,7 @@ class HammingIndex(CodeIndex[HammingSnapshot]):
         weights : array-like of shape (n, n_bits)
             Usually `hasher.query_weights(X)`. A single 1-D row gives 1-D results.
         k : int
-        allowed, n_threads : optional
+        allowed, excluded, n_threads : optional
             As for `search`.
 
         Returns
@@ -221,7 +246,9 @@ class HammingIndex(CodeIndex[HammingSnapshot]):
         >>> index.search_asymmetric([[0.25, 1.0]], k=2)
         (array([[ 0.75, -0.75]], dtype=float32), array([[1, 0]]))
         """
-        return self._snapshot.search_asymmetric(weights, k, allowed=allowed, n_threads=n_threads)
+        return self._snapshot.search_asymmetric(
+            weights, k, allowed=allowed, excluded=excluded, n_threads=n_threads
+        )
 
 
 class FlatIndex(HammingIndex, name="FlatIndex"):

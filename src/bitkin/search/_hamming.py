@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._kernels.arrays import Array, Floats, Ints
-from .._util.arrays import as_numbers
-from .._util.validation import as_real_matrix, check_int, check_magnitude, check_real, not_finite
+from .._util.validation import as_real_matrix, check_int, check_magnitude, check_real
 from ..storage import (
     MAX_K,
     NO_ROWS,
@@ -16,6 +15,7 @@ from ..storage import (
     Ids,
     Selection,
     View,
+    best_first,
     selection_of,
     take,
 )
@@ -51,30 +51,21 @@ def check_radius(radius: Any, n_bits: int) -> int:
     return min(check_int(radius, "radius", 0), n_bits)
 
 
-def _best_first(prefer: ArrayLike, n_rows: int) -> Ids:
-    values = as_numbers(prefer, "prefer")
-    if values.dtype.kind not in "biufmM":
-        raise TypeError(f"prefer must hold numbers or dates, but has dtype {values.dtype}.")
-    if values.shape != (n_rows,):
-        raise ValueError(
-            f"prefer must have one number for each of the {n_rows:,} ids, "
-            f"but has shape {values.shape}."
-        )
-    if (missing := values != values).any():
-        raise not_finite("prefer", np.nan, int(missing.argmax()))
-    # Sorting backwards keeps equals in order, where negating would wrap unsigned numbers round.
-    return n_rows - 1 - np.argsort(values[::-1], kind="stable")[::-1]
-
-
 class HammingSnapshot(CodeSnapshot):
     """It scans every code. A subclass may find the same answers more quickly."""
 
     def search(
-        self, queries: ArrayLike, k: int, *, allowed: Allowed = None, n_threads: int | None = None
+        self,
+        queries: ArrayLike,
+        k: int,
+        *,
+        allowed: Allowed = None,
+        excluded: Allowed = None,
+        n_threads: int | None = None,
     ) -> tuple[Distances, AnyIds]:
         words, shown = as_queries(queries, self.n_bits)
         k = check_int(k, "k", 1, MAX_K)
-        distances, rows = self._nearest(selection_of(self, allowed), words, k, n_threads)
+        distances, rows = self._nearest(selection_of(self, allowed, excluded), words, k, n_threads)
         if shown == 0:
             distances, rows = distances[0], rows[0]
         return distances, self.ids_at(rows)
@@ -85,11 +76,12 @@ class HammingSnapshot(CodeSnapshot):
         radius: int,
         *,
         allowed: Allowed = None,
+        excluded: Allowed = None,
         n_threads: int | None = None,
     ) -> tuple[Ids, Distances, AnyIds]:
         words = as_queries(queries, self.n_bits)[0]
         radius = check_radius(radius, self.n_bits)
-        find, view = self._finder(selection_of(self, allowed), len(words))
+        find, view = self._finder(selection_of(self, allowed, excluded), len(words))
         offsets, distances, rows = within(find, view, words, radius, None, n_threads)
         return offsets, distances, self.ids_at(rows)
 
@@ -108,7 +100,7 @@ class HammingSnapshot(CodeSnapshot):
     ) -> tuple[AnyIds, AnyIds]:
         radius = check_radius(radius, self.n_bits)
         rows = self.live_rows()
-        order = np.arange(len(rows)) if prefer is None else _best_first(prefer, len(rows))
+        order = best_first(prefer, len(rows))
         ranked, keepers = rows[order], np.empty_like(rows)
         keepers[order] = ranked[keepers_of(self.data, ranked, self.n_bits, radius, n_threads)]
         return self.ids_at(rows), self.ids_at(keepers)
@@ -120,12 +112,13 @@ class HammingSnapshot(CodeSnapshot):
         ratio: float | None = 0.8,
         mutual: bool = True,
         allowed: Allowed = None,
+        excluded: Allowed = None,
         n_threads: int | None = None,
     ) -> tuple[Ids, AnyIds, Distances]:
         words = as_queries(queries, self.n_bits)[0]
         if ratio is not None:
             ratio = check_real(ratio, "ratio", 0, 1, above=True)
-        distances, rows = self._nearest(selection_of(self, allowed), words, 2, n_threads)
+        distances, rows = self._nearest(selection_of(self, allowed, excluded), words, 2, n_threads)
         is_clear = True if ratio is None else distances[:, 0] < ratio * distances[:, 1]
         kept = np.flatnonzero((rows[:, 0] >= 0) & is_clear)
         if mutual:
@@ -135,13 +128,19 @@ class HammingSnapshot(CodeSnapshot):
         return kept, self.ids_at(rows[kept, 0]), distances[kept, 0]
 
     def search_asymmetric(
-        self, weights: ArrayLike, k: int, *, allowed: Allowed = None, n_threads: int | None = None
+        self,
+        weights: ArrayLike,
+        k: int,
+        *,
+        allowed: Allowed = None,
+        excluded: Allowed = None,
+        n_threads: int | None = None,
     ) -> tuple[Floats, AnyIds]:
         weights, shown = as_batch(weights)
         weights = as_weights(weights, self.n_bits)
         k = check_int(k, "k", 1, MAX_K)
         method = asymmetric_method(n_words(self.n_bits))
-        view = view_for(method, self.data, selection_of(self, allowed), len(weights))
+        view = view_for(method, self.data, selection_of(self, allowed, excluded), len(weights))
         costs, rows = top_k(method, view, weights, k, n_threads)
         return np.subtract(0, costs, out=costs)[shown], self.ids_at(rows[shown])
 

@@ -29,13 +29,21 @@ class TanimotoSnapshot(CodeSnapshot):
         return self if runs is self.runs else replace(self, runs=runs)
 
     def search(
-        self, queries: ArrayLike, k: int, *, allowed: Allowed = None, n_threads: int | None = None
+        self,
+        queries: ArrayLike,
+        k: int,
+        *,
+        allowed: Allowed = None,
+        excluded: Allowed = None,
+        n_threads: int | None = None,
     ) -> tuple[Doubles, AnyIds]:
         words, shown = as_queries(queries, self.n_bits)
         k = check_int(k, "k", 1, MAX_K)
         require_memory(_BYTES_A_MATCH * len(words) * k, f"The result for k={k}")
         similarities, rows = np.full((len(words), k), -np.inf), np.full((len(words), k), -1)
-        for query, (values, found) in enumerate(_search(self, words, k, 0, allowed, n_threads)):
+        for query, (values, found) in enumerate(
+            _search(self, words, k, 0, selection_of(self, allowed, excluded), n_threads)
+        ):
             similarities[query, : len(found)], rows[query, : len(found)] = values, found
         return similarities[shown], self.ids_at(rows[shown])
 
@@ -45,11 +53,12 @@ class TanimotoSnapshot(CodeSnapshot):
         threshold: float,
         *,
         allowed: Allowed = None,
+        excluded: Allowed = None,
         n_threads: int | None = None,
     ) -> tuple[Ids, Doubles, AnyIds]:
         words = as_queries(queries, self.n_bits)[0]
         threshold = check_real(threshold, "threshold", 0, 1)
-        found = _search(self, words, 0, threshold, allowed, n_threads)
+        found = _search(self, words, 0, threshold, selection_of(self, allowed, excluded), n_threads)
         similarities, rows = zip((np.empty(0), np.empty(0, np.int64)), *found, strict=True)
         offsets = np.cumsum([*map(len, rows)])
         return offsets, np.concatenate(similarities), self.ids_at(np.concatenate(rows))
@@ -79,7 +88,13 @@ class TanimotoIndex(CodeIndex[TanimotoSnapshot], name="TanimotoIndex"):
     _snapshot_type = TanimotoSnapshot
 
     def search(
-        self, queries: ArrayLike, k: int, *, allowed: Allowed = None, n_threads: int | None = None
+        self,
+        queries: ArrayLike,
+        k: int,
+        *,
+        allowed: Allowed = None,
+        excluded: Allowed = None,
+        n_threads: int | None = None,
     ) -> tuple[Doubles, AnyIds]:
         """Find the k most similar fingerprints to each query.
 
@@ -88,7 +103,7 @@ class TanimotoIndex(CodeIndex[TanimotoSnapshot], name="TanimotoIndex"):
         queries : packed codes, one a row
             A single 1-D code gives 1-D results.
         k : int
-        allowed, n_threads : optional
+        allowed, excluded, n_threads : optional
             As for `FlatIndex.search`.
 
         Returns
@@ -98,7 +113,9 @@ class TanimotoIndex(CodeIndex[TanimotoSnapshot], name="TanimotoIndex"):
             Most similar first, with ties going to the one added first. Where there are fewer than
             k, the remaining places hold id -1, or None, and similarity -inf.
         """
-        return self._snapshot.search(queries, k, allowed=allowed, n_threads=n_threads)
+        return self._snapshot.search(
+            queries, k, allowed=allowed, excluded=excluded, n_threads=n_threads
+        )
 
     def range_search(
         self,
@@ -106,6 +123,7 @@ class TanimotoIndex(CodeIndex[TanimotoSnapshot], name="TanimotoIndex"):
         threshold: float,
         *,
         allowed: Allowed = None,
+        excluded: Allowed = None,
         n_threads: int | None = None,
     ) -> tuple[Ids, Doubles, AnyIds]:
         """Find every fingerprint whose similarity to a query is at least `threshold`.
@@ -115,7 +133,7 @@ class TanimotoIndex(CodeIndex[TanimotoSnapshot], name="TanimotoIndex"):
         queries : packed codes, one a row, or a single 1-D code
         threshold : float
             From 0 to 1.
-        allowed, n_threads : optional
+        allowed, excluded, n_threads : optional
             As for `FlatIndex.search`.
 
         Returns
@@ -126,7 +144,9 @@ class TanimotoIndex(CodeIndex[TanimotoSnapshot], name="TanimotoIndex"):
             Query i has the places `offsets[i]:offsets[i + 1]` of these two, in the order of
             `search`.
         """
-        return self._snapshot.range_search(queries, threshold, allowed=allowed, n_threads=n_threads)
+        return self._snapshot.range_search(
+            queries, threshold, allowed=allowed, excluded=excluded, n_threads=n_threads
+        )
 
 
 def _search(
@@ -134,11 +154,11 @@ def _search(
     queries: Codes,
     k: int,
     threshold: float,
-    allowed: Allowed,
+    selection: Selection,
     n_threads: int | None,
 ) -> list[tuple[Doubles, Ids]]:
     """Each query's similarities and rows, in order. A k of 0 sets no limit on their number."""
-    selection, n_found = selection_of(snapshot, allowed), 0
+    n_found = 0
     results: list[Any] = [None] * len(queries)
 
     def search(part: slice) -> None:

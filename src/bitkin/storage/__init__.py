@@ -10,8 +10,8 @@ A search reads one snapshot. `selection_of` (`_filter.py`) gives the `Selection`
 may be returned, and a scan takes those as a `View`. docs/internals.md has the invariants.
 """
 
-from ._bitmaps import NO_ROWS, Bitmap, are_set, bitmap
-from ._buffer import aligned
+from ._bitmaps import NO_ROWS, Bitmap, are_set, bitmap, with_bits
+from ._buffer import Buffer
 from ._filter import Allowed, Filter, selection_of
 from ._ids import (
     AnyIds,
@@ -20,12 +20,14 @@ from ._ids import (
     IdType,
     as_ids,
     as_sought,
+    best_first,
     check_countable,
     check_distinct,
     check_type,
     new_ids,
 )
 from ._index import MAX_K, Index
+from ._pages import EXTENT_ROWS, PagedRows, ranks_of
 from ._selection import Selection
 from ._snapshot import Snapshot
 from ._texts import pack_texts

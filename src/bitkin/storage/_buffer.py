@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._kernels.arrays import Array
-from .._util.memory import require_memory
+from .._util.memory import aligned, require_memory
 from .._util.threads import chunks
 
 # From this size, Linux can grow a buffer by moving its pages, so that it never exists twice.
@@ -62,14 +62,6 @@ class Buffer:
     def _copy(self, source: Array, target: Array) -> None:
         for part in chunks(len(source), _COPY_BYTES // self._row_bytes):
             target[part] = source[part]
-
-
-def aligned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
-    """As `numpy.empty`, but from the start of a cache line, so that no vector straddles two."""
-    size = math.prod(shape)
-    memory = np.empty(size + 64 // dtype.itemsize, dtype)
-    first = -memory.ctypes.data % 64 // dtype.itemsize
-    return memory[first : first + size].reshape(shape)
 
 
 def _new_map(n_bytes: int) -> mmap.mmap:

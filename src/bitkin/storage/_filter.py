@@ -7,10 +7,9 @@ import numpy as np
 
 from ..io.format import Field, Saved, State
 from ._bitmaps import NO_ROWS, Bitmap, with_bits
-from ._buffer import Buffer
 from ._ids import AnyIds, Ids, IdsLike, as_ids, check_type
 from ._selection import Selection
-from ._snapshot import Snapshot
+from ._snapshot import Numbering, Snapshot
 
 
 class _Resolved(NamedTuple):
@@ -22,7 +21,7 @@ class _Resolved(NamedTuple):
 
 
 class Filter(Saved, name="Filter"):
-    """A set of ids to pass as `allowed`, which remembers its rows. `index.filter` makes one."""
+    """A set of ids to pass as `allowed` or `excluded`, which remembers its rows. `index.filter` makes one."""
 
     _ids: Annotated[AnyIds, Field("ids", np.ndarray)]
 
@@ -32,8 +31,7 @@ class Filter(Saved, name="Filter"):
         self._members: frozenset[str] | Ids | None = None  # made when first needed
         # Threads that race to fill these only repeat some work, as any entry is true.
         self._selections: WeakKeyDictionary[Snapshot, Selection] = WeakKeyDictionary()
-        # The snapshots between two compactions share a buffer, and number their rows alike.
-        self._latest: WeakKeyDictionary[Buffer, _Resolved] = WeakKeyDictionary()
+        self._latest: WeakKeyDictionary[Numbering, _Resolved] = WeakKeyDictionary()
 
     @property
     def ids(self) -> AnyIds:
@@ -46,16 +44,16 @@ class Filter(Saved, name="Filter"):
     def _adopt(self, contents: State) -> None:
         Filter.__init__(self, contents["_ids"])
 
-    def _resolve(self, snapshot: Snapshot) -> Selection:
-        check_type(self._ids, snapshot.id_type, "allowed")
-        last = self._latest.get(snapshot.buffer)
+    def _resolve(self, snapshot: Snapshot, name: str) -> Selection:
+        check_type(self._ids, snapshot.id_type, name)
+        last = self._latest.get(snapshot.numbering)
         is_later = not last or (snapshot.size >= last.size and snapshot.n_removed >= last.n_removed)
         if last and is_later and snapshot.size - last.size < len(self._ids):
             kept = self._caught_up(last, snapshot)
         else:
             kept = with_bits(NO_ROWS, snapshot.find(self._ids), snapshot.size)
         if is_later:
-            self._latest[snapshot.buffer] = _Resolved(snapshot.size, snapshot.n_removed, kept)
+            self._latest[snapshot.numbering] = _Resolved(snapshot.size, snapshot.n_removed, kept)
         return self._selections.setdefault(snapshot, Selection.of_bitmap(kept, snapshot.size))
 
     def _caught_up(self, last: _Resolved, snapshot: Snapshot) -> Bitmap:
@@ -79,11 +77,15 @@ class Filter(Saved, name="Filter"):
 Allowed = IdsLike | Filter | None
 
 
-def selection_of(snapshot: Snapshot, allowed: Allowed) -> Selection:
+def selection_of(snapshot: Snapshot, allowed: Allowed, excluded: Allowed = None) -> Selection:
     """The rows that a search may return. None or a filter gives one object for each snapshot."""
-    if allowed is None:
-        return snapshot.selection
-    if isinstance(allowed, Filter):
-        return allowed._selections.get(snapshot) or allowed._resolve(snapshot)
-    ids = as_ids(allowed, "allowed", missing=True)
-    return Selection.of_rows(snapshot.find(ids, "allowed"), snapshot.size)
+    selection = snapshot.selection if allowed is None else _rows_of(snapshot, allowed, "allowed")
+    if excluded is None:
+        return selection
+    return selection.without(_rows_of(snapshot, excluded, "excluded"))
+
+
+def _rows_of(snapshot: Snapshot, given: IdsLike | Filter, name: str) -> Selection:
+    if isinstance(given, Filter):
+        return given._selections.get(snapshot) or given._resolve(snapshot, name)
+    return Selection.of_rows(snapshot.find(as_ids(given, name, missing=True), name), snapshot.size)

@@ -1,7 +1,5 @@
 """From rows to ids and back: ids that are counted, listed numbers, and listed texts."""
 
-from itertools import repeat
-
 import numpy as np
 
 from .._kernels.search.ids import find_counted, find_rows, insert_rows
@@ -74,27 +72,30 @@ class NumberTable:
 
 
 class TextTable:
-    """The same for texts, over a dictionary."""
-
-    capacity = 2**63
+    """The same for texts, by their hashes. A dictionary takes four times the memory, and waits for
+    it at each step of each look-up."""
 
     def __init__(self, n_rows: int) -> None:
-        self._latest: dict[str, int] = {}
-        self._earlier: dict[int, int] = {}
+        self._table = NumberTable(n_rows)
+        self.capacity = self._table.capacity
+        self._hashes = np.empty(self.capacity, np.int64)
 
     def enter(self, known: AnyIds, tombstones: Bitmap, first: int) -> None:
-        for row, text in enumerate(known[first:].tolist(), first):
-            if (held := self._latest.setdefault(text, row)) != row:
-                self._earlier[row] = held  # first, as a reader may follow at any moment
-                self._latest[text] = row
+        self._hashes[first : len(known)] = _hashes_of(known[first:])
+        self._table.enter(self._hashes[: len(known)], tombstones, first)
 
     def find(self, known: AnyIds, tombstones: Bitmap, ids: AnyIds, out: Ids) -> None:
-        out[:] = list(map(self._latest.get, ids.tolist(), repeat(-1)))
-        for place in np.flatnonzero(out >= len(known)):
-            while out[place] >= len(known):
-                out[place] = self._earlier.get(int(out[place]), -1)
-        if len(tombstones):
-            out[are_set(tombstones, out)] = -1
+        hashes, sought = self._hashes[: len(known)], _hashes_of(ids)
+        self._table.find(hashes, tombstones, sought, out)
+        for place in ((known.take(out) != ids) & (out >= 0)).nonzero()[0]:  # two texts, one hash
+            rows = np.flatnonzero(hashes == sought[place])
+            out[place] = rows[
+                (known[rows] == ids[place : place + 1]) & ~are_set(tombstones, rows)
+            ].max(initial=-1)
+
+
+def _hashes_of(texts: AnyIds) -> Ids:
+    return np.fromiter(map(hash, texts.tolist()), np.int64, len(texts))
 
 
 class ListedIds:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._util.arrays import refuse_masked
+from .._util.arrays import as_numbers, refuse_masked
 from .._util.threads import in_one_piece
+from .._util.validation import not_finite
 
 Ids = NDArray[np.int64]
 AnyIds = NDArray[Any]  # int64, or an object array of str. `as_ids` gives no ids as int64.
@@ -129,3 +130,21 @@ def new_ids(ids: AnyIds | None, n_rows: int, next_id: int, held: IdType = None) 
     check_type(ids, held, "ids")
     check_distinct(ids)
     return ids
+
+
+def best_first(prefer: ArrayLike | None, n_rows: int) -> Ids:
+    """The places of the ids, from the most preferred. Of equals, the first added comes first."""
+    if prefer is None:
+        return np.arange(n_rows)
+    values = as_numbers(prefer, "prefer")
+    if values.dtype.kind not in "biufmM":
+        raise TypeError(f"prefer must hold numbers or dates, but has dtype {values.dtype}.")
+    if values.shape != (n_rows,):
+        raise ValueError(
+            f"prefer must have one number for each of the {n_rows:,} ids, "
+            f"but has shape {values.shape}."
+        )
+    if (missing := values != values).any():
+        raise not_finite("prefer", np.nan, int(missing.argmax()))
+    # Sorting backwards keeps equals in order, where negating would wrap unsigned numbers round.
+    return n_rows - 1 - np.argsort(values[::-1], kind="stable")[::-1]

@@ -4,11 +4,10 @@ from typing import Annotated, Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from .._kernels.arrays import Words
 from .._util.locks import new_lock
+from .._util.threads import resolve_threads
 from .._util.validation import check_int
 from ..io.format import Dense, Field, Saved, State
-from ._bitmaps import NO_ROWS, Bitmap
 from ._filter import Filter, selection_of
 from ._ids import AnyIds, Ids, IdsLike, as_sought
 from ._snapshot import Snapshot
@@ -30,10 +29,9 @@ class Index(Saved, Generic[AnySnapshot]):
     _snapshot_type: type[AnySnapshot]
 
     # What is saved, which `_contents` reads from the snapshot.
-    _data: Annotated[Words, Field("codes", Dense(np.uint64, "rows", "words"))]
+    _data: Annotated[Any, Field("codes", Dense(np.uint64, "rows", "words"))]
     _ids: Annotated[Ids | State | None, Field("ids", Dense(np.int64, "rows"), _SAVED_TEXTS, None)]
     _next_id: Annotated[int, Field("next_id")]
-    _removed: Annotated[Bitmap, Field("removed", Dense(np.uint8, "mark bytes"), optional=True)]
 
     def __init__(self, snapshot: AnySnapshot) -> None:
         self._snapshot, self._writing = snapshot, new_lock()
@@ -80,9 +78,9 @@ class Index(Saved, Generic[AnySnapshot]):
         return sought is not None and bool(snapshot.find(sought)[0] >= 0)
 
     def filter(self, ids: IdsLike) -> Filter:
-        """Make a filter, to pass as `allowed` to many searches. It saves looking up the ids.
+        """Make a filter, to pass as `allowed` or `excluded` to many searches. It saves looking up the ids.
 
-        It stays right as the index changes: an id of it that is added later is then allowed.
+        It stays right as the index changes: an id of it that is added later then counts.
         Threads may share it.
 
         Parameters
@@ -106,7 +104,7 @@ class Index(Saved, Generic[AnySnapshot]):
         selection_of(self._snapshot, made)  # so that the first search is as quick as the rest
         return made
 
-    def remove(self, ids: IdsLike) -> None:
+    def remove(self, ids: IdsLike, *, n_threads: int | None = None) -> None:
         """Remove the rows with these ids. The other ids stay as they are.
 
         An unknown or repeated id is an error, after which the index is as it was.
@@ -114,6 +112,8 @@ class Index(Saved, Generic[AnySnapshot]):
         Parameters
         ----------
         ids : array-like of shape (n,), of int or of str
+        n_threads : int, optional
+            The most that it may use. An index of codes needs only one.
 
         Examples
         --------
@@ -126,22 +126,16 @@ class Index(Saved, Generic[AnySnapshot]):
         array([0, 2])
         """
         with self._writing:
-            self._snapshot = self._snapshot.without(ids)
+            self._snapshot = self._snapshot.without(ids, resolve_threads(n_threads))
 
-    def _contents_of(self, snapshot: AnySnapshot) -> State:
+    def _saved_ids(self, snapshot: AnySnapshot) -> State:
+        """Of a snapshot that has no removed row."""
         ids: Any = snapshot.saved_ids()
-        saved_ids = pack_texts(ids) if snapshot.id_map.are_text else ids
-        contents = {"_data": snapshot.data, "_ids": saved_ids, "_next_id": snapshot.next_id}
-        return contents | ({"_removed": snapshot.tombstones} if snapshot.n_removed else {})
+        packed = pack_texts(ids) if snapshot.id_map.are_text else ids
+        return {"_ids": packed, "_next_id": snapshot.next_id}
 
     def _snapshot_of(self, contents: State, **fields: Any) -> AnySnapshot:
         """The inverse. `fields` are those that the subclass adds."""
         next_id, ids = check_int(contents["_next_id"], "next_id", 0), contents["_ids"]
         ids = unpack_texts(**ids) if isinstance(ids, dict) else ids
-        snapshot = self._snapshot_type.of(contents["_data"], ids, next_id, **fields)
-        removed = np.flatnonzero(
-            np.unpackbits(contents.get("_removed", NO_ROWS), bitorder="little")
-        )
-        if (removed >= snapshot.size).any():
-            raise ValueError("A row that is marked as removed is past the last row.")
-        return snapshot.with_tombstones(removed)
+        return self._snapshot_type.of(len(contents["_data"]), ids, next_id, **fields)

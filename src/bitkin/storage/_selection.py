@@ -1,11 +1,10 @@
 """The rows of one snapshot that a search may return."""
 
-from typing import Any
-
 import numpy as np
 
+from .._kernels.arrays import Words
 from .._kernels.search.rows import list_marked
-from ._bitmaps import Bitmap, bitmap, count_set
+from ._bitmaps import Bitmap, are_set, bitmap, count_set
 from ._ids import Ids
 
 
@@ -16,17 +15,15 @@ class Selection:
     ----------
     n_rows : int
         How many rows may be returned.
-    notes : dict
-        For an index to cache things in. They must not refer to the snapshot itself, or a filter
-        would keep it alive.
+    listed : int64 array, or None
+        The same as `rows`, if that has been made.
     """
 
     def __init__(
         self, size: int, n_rows: int, *, skipped: Bitmap | None = None, rows: Ids | None = None
     ) -> None:
         """Give either form. `skipped` is of whole words."""
-        self._size, self.n_rows, self._skipped, self._rows = size, n_rows, skipped, rows
-        self.notes: dict[Any, Any] = {}
+        self._size, self.n_rows, self._skipped, self.listed = size, n_rows, skipped, rows
 
     @classmethod
     def of_bitmap(cls, kept: Bitmap, size: int) -> "Selection":
@@ -35,11 +32,33 @@ class Selection:
     @classmethod
     def of_rows(cls, rows: Ids, size: int) -> "Selection":
         """From rows in any order. Repeats and -1 are passed over."""
-        if len(rows) >= size / 512:  # a very few are quickest sorted, and more are quickest marked
+        if len(rows) >= max(
+            size / 512, 256
+        ):  # a very few are quickest sorted, and more are quickest marked
             return cls.of_bitmap(bitmap(rows, size).view(np.uint8), size)
         rows = np.sort(rows)
-        rows = rows[np.diff(rows, prepend=-1) > 0]
+        is_new = rows >= 0
+        is_new[1:] &= rows[1:] != rows[:-1]
+        rows = rows[is_new]
         return cls(size, len(rows), rows=rows)
+
+    def without(self, other: "Selection") -> "Selection":
+        if self.listed is not None:
+            rows = self.listed[are_set(other.skipped, self.listed)]
+            return Selection(self._size, len(rows), rows=rows)
+        kept = self._kept()
+        kept &= ~other._kept()
+        return Selection.of_bitmap(kept.view(np.uint8), self._size)
+
+    def _kept(self) -> Words:
+        """A new bitmap of whole words."""
+        kept, skipped = (
+            np.full(self._size // 64 + 1, 2**64 - 1, np.uint64),
+            self.skipped.view(np.uint64),
+        )
+        kept[: len(skipped)] ^= skipped
+        kept[-1] &= np.uint64(2 ** (self._size % 64) - 1)
+        return kept
 
     @property
     def skipped(self) -> Bitmap:
@@ -51,11 +70,7 @@ class Selection:
     @property
     def rows(self) -> Ids:
         """The rows that may be returned, in rising order."""
-        if self._rows is None:
-            skipped = self.skipped.view(np.uint64)
-            kept = np.full(self._size // 64 + 1, 2**64 - 1, np.uint64)
-            kept[: len(skipped)] ^= skipped
-            kept[-1] &= np.uint64(2 ** (self._size % 64) - 1)
-            list_marked(kept, rows := np.empty(self.n_rows, np.int64))
-            self._rows = rows
-        return self._rows
+        if self.listed is None:
+            list_marked(self._kept(), rows := np.empty(self.n_rows, np.int64))
+            self.listed = rows
+        return self.listed

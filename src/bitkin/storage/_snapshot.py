@@ -1,52 +1,48 @@
-"""One state of an index: its rows, their ids, and which of them have been removed."""
+"""One state of an index: the ids of its rows, and which of those have been removed."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
-from .._kernels.arrays import Words
 from .._util.locks import cached_property
 from .._util.threads import chunks
-from ._bitmaps import NO_ROWS, Bitmap, with_bits
-from ._buffer import Buffer
+from ._bitmaps import NO_ROWS, Bitmap, are_set, with_bits
 from ._id_maps import CountedIds, ListedIds
 from ._ids import AnyIds, Ids, IdsLike, IdType, as_ids, check_distinct, check_type, new_ids
 from ._selection import Selection
-from ._view import take
 
 _STEP = 2**20  # rows between looks for Ctrl-C
 
 
+class Numbering:
+    """Snapshots that share one give each row the same number."""
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Snapshot:
-    """Each kind of index has a subclass, which adds its searches and what it builds for them.
+    """Each kind of index has a subclass, which adds its rows and its searches.
 
     A change makes a new snapshot, and writes only to spare rows past this one's size. So a search
     that holds a snapshot needs no lock, and a change that fails leaves nothing behind. A removed
-    row only gets a tombstone. Once a fifth of the rows have one, the rest are compacted.
+    row keeps its number, under a tombstone, until the subclass numbers the rows afresh.
     """
 
-    buffer: Buffer
     id_map: CountedIds | ListedIds
-    size: int  # with the removed rows
+    size: int  # above every row's number
     next_id: int  # above every whole-number id so far
-    tombstones: Bitmap
+    tombstones: Bitmap = field(default_factory=lambda: NO_ROWS)
     n_removed: int = 0
+    numbering: Numbering = field(default_factory=Numbering)
 
     @classmethod
-    def of(cls, data: Words, ids: AnyIds | None, next_id: int, **fields: Any) -> Self:
-        """It uses these arrays in place. With no ids, each is its row's number."""
+    def of(cls, size: int, ids: AnyIds | None, next_id: int, **fields: Any) -> Self:
+        """It uses the ids in place. With none, each is its row's number."""
         id_map = CountedIds(np.empty(0, np.int64), 0) if ids is None else ListedIds(ids)
-        rows: dict[str, Any] = {"buffer": Buffer(data), "size": len(data), "tombstones": NO_ROWS}
-        return cls(id_map=id_map, next_id=next_id, **rows | fields)
+        return cls(id_map=id_map, size=size, next_id=next_id, **fields)
 
     def __len__(self) -> int:
         return self.size - self.n_removed
-
-    @property
-    def data(self) -> Words:
-        return self.buffer.first(self.size)
 
     @property
     def ids(self) -> AnyIds:
@@ -98,36 +94,41 @@ class Snapshot:
             return self.id_map.first(self.size)
         return None if self.id_map.are_rows else self.ids_at(np.arange(self.size))
 
-    def extended(self, data: Words, given: IdsLike | None) -> tuple[Self, AnyIds]:
-        """With more rows, and the ids of those, in a new array. By default, ids count on."""
+    def extended(self, n_rows: int, given: IdsLike | None) -> tuple[Self, AnyIds]:
+        """With ids for more rows, and those ids, in a new array. By default, they count on."""
         own = None if given is None else as_ids(given, "ids").copy()
-        ids = new_ids(own, len(data), self.next_id, self.id_type)
+        ids = new_ids(own, n_rows, self.next_id, self.id_type)
         may_be_known = own is not None and len(ids)
         may_be_known = may_be_known and (ids.dtype == object or ids.min() < self.next_id)
         if may_be_known and len(known := ids[self.find(ids) >= 0]):
             raise ValueError(f"The id {known.item(0)!r} is already in the index.")
-        longer = self._appended(data, ids, counted=own is None)
+        longer = self._appended(ids, counted=own is None)
         return longer, ids.astype(object, copy=False) if longer.id_map.are_text else ids
 
-    def upserted(self, data: Words, given: IdsLike) -> Self:
-        """With these rows at the end, in place of any that have their ids."""
-        ids = new_ids(as_ids(given, "ids"), len(data), self.next_id, self.id_type)
+    def replaced(self, n_rows: int, given: IdsLike) -> tuple[Self, Ids]:
+        """With ids for more rows, and tombstones for the rows that had them, which it also gives."""
+        ids = new_ids(as_ids(given, "ids"), n_rows, self.next_id, self.id_type)
         rows = self.find(ids)
-        replaced = self.with_tombstones(rows[rows >= 0])._appended(data, ids, counted=False)
-        return replaced._compacted_if_due()
+        rows = rows[rows >= 0]
+        return self.with_tombstones(rows)._appended(ids, counted=False), rows
 
-    def without(self, given: IdsLike) -> Self:
+    def removed(self, given: IdsLike) -> tuple[Self, Ids]:
+        """With tombstones for the rows of these ids, and those rows."""
         check_distinct(ids := as_ids(given, "ids"))
-        return self.with_tombstones(self.rows_of(ids))._compacted_if_due()
+        return self.with_tombstones(rows := self.rows_of(ids)), rows
+
+    def without(self, given: IdsLike, n_threads: int) -> Self:
+        """The same, and ready to be searched."""
+        raise NotImplementedError
 
     def with_tombstones(self, rows: Ids) -> Self:
-        """For rows that are distinct, and not yet removed. Nothing is compacted."""
+        """For rows that are distinct, and not yet removed."""
         if not len(rows):
             return self
         tombstones = with_bits(self.tombstones, rows, self.size)
         return replace(self, tombstones=tombstones, n_removed=self.n_removed + len(rows))
 
-    def _appended(self, data: Words, ids: AnyIds, counted: bool) -> Self:
+    def _appended(self, ids: AnyIds, counted: bool) -> Self:
         if not len(ids):
             return self
         id_map, next_id = self.id_map, self.next_id
@@ -137,33 +138,30 @@ class Snapshot:
             id_map.append(self.size, ids)
         if not id_map.are_text:
             next_id = max(next_id, int(ids[-1] if counted else ids.max()) + 1)
-        self.buffer.append(self.size, data)
-        return replace(self, id_map=id_map, size=self.size + len(data), next_id=next_id)
+        return replace(self, id_map=id_map, size=self.size + len(ids), next_id=next_id)
 
-    def _compacted_if_due(self) -> Self:
-        return self.compacted() if 5 * self.n_removed >= self.size else self
+    def renumbered(self, kept: Ids, **fields: Any) -> Self:
+        """With only these rows, numbered from 0. They rise, and hold every row that is not removed.
 
-    def compacted(self) -> Self:
-        """The same rows and ids, numbered afresh with no removed row among them."""
-        if not self.n_removed:
-            return self
-        rows = self.live_rows()
-        ids = self.ids_at(rows)
+        `fields` are those of the subclass, for the new numbers.
+        """
+        ids, removed = self.ids_at(kept), np.flatnonzero(are_set(self.tombstones, kept))
         # Counted ids cost 2 bits for each id ever given, and listed ones 64 for each that is left.
         is_counted = isinstance(self.id_map, CountedIds) and self.next_id < 32 * len(ids)
         return replace(
             self,
-            buffer=Buffer(take(self.data, rows)),
             id_map=CountedIds(ids, self.next_id) if is_counted else ListedIds(ids),
-            size=len(rows),
-            tombstones=NO_ROWS,
-            n_removed=0,
+            size=len(kept),
+            tombstones=with_bits(NO_ROWS, removed, len(kept)) if len(removed) else NO_ROWS,
+            n_removed=len(removed),
+            numbering=Numbering(),
+            **fields,
         )
 
     def detached(self) -> Self:
-        """The same, but it copies its rows before it adds to them. Two snapshots that both added
-        rows to one buffer would overwrite each other's."""
+        """The same, but with no spare room. Two snapshots that both added rows in the same room
+        would overwrite each other's."""
         id_map = self.id_map
         if isinstance(id_map, ListedIds):
             id_map = ListedIds(id_map.first(self.size))
-        return replace(self, buffer=Buffer(self.data), id_map=id_map)
+        return replace(self, id_map=id_map, numbering=Numbering())

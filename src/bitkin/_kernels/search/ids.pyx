@@ -54,8 +54,11 @@ def find_rows(
     cdef Bitmap marks = as_bitmap(removed)
     cdef int64_t row
     with nogil:
+        for i in range(min(n, 32)):
+            prefetch(&slots[home(wanted[i], mask)], 0, 3)
         for i in range(n):
-            prefetch(&slots[home(wanted[min(i + 16, n - 1)], mask)], 0, 3)
+            prefetch(&slots[home(wanted[min(i + 32, n - 1)], mask)], 0, 3)
+            prefetch(&ids[0] + slots[home(wanted[min(i + 16, n - 1)], mask)], 0, 3)
             place = home(wanted[i], mask)
             row = observe(&slots[place])
             while row >= 0:

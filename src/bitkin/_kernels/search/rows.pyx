@@ -1,6 +1,9 @@
 """Sets of rows as bitmaps, lowest bit first, and copies of chosen rows."""
 
+from libc.string cimport memcpy
+
 from ..simd.dispatch cimport lowest_bit, prefetch
+from .pages cimport Pages, as_pages, locate
 
 
 def mark(uint8_t[::1] bits, const int64_t[:] rows):
@@ -37,3 +40,13 @@ def gather(const uint64_t[:, ::1] codes, const int64_t[::1] rows, uint64_t[:, ::
             code = &codes[rows[i], 0]
             for w in range(words):
                 out[i, w] = code[w]
+
+
+def gather_paged(paged, const int64_t[::1] rows, uint64_t[:, ::1] out):
+    """The same from a `storage.PagedRows`, which must hold these rows."""
+    cdef Pages pages = as_pages(paged)
+    cdef Py_ssize_t i, n = rows.shape[0]
+    with nogil:
+        for i in range(n):
+            prefetch(locate(&pages, rows[min(i + 16, n - 1)]), 0, 3)
+            memcpy(&out[i, 0], locate(&pages, rows[i]), 8 * out.shape[1])
