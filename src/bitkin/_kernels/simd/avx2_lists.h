@@ -26,13 +26,13 @@ BK_AVX2 static void bk_estimate_avx2(const uint8_t *tables, const bk_blocks *lis
         /* Adding pairs of bytes as 16 bits gives the even postings' sums plus 256 times the odd's. */
         __m256i both = _mm256_setzero_si256(), odd = both;
         for (size_t j = 0; j < 2 * own.width; j += 64) {
-            bk_fetch(ahead + j);
+            bk_prefetch_far(ahead + j);
             __m256i sum = _mm256_add_epi8(bk_table_sums_avx2(tables + j, high + j, block + j),
                                           bk_table_sums_avx2(tables + j + 32, high + j + 32, block + j + 32));
             both = _mm256_add_epi16(both, sum);
             odd = _mm256_add_epi16(odd, _mm256_srli_epi16(sum, 8));
         }
-        bk_fetch(ahead + 2 * own.width);
+        bk_prefetch_far(ahead + 2 * own.width);
         __m256i even = _mm256_sub_epi16(both, _mm256_slli_epi16(odd, 8));
         _mm256_storeu_ps(out, bk_finish_avx2(_mm256_unpacklo_epi16(even, odd), bk_load_avx2(factors), own_terms));
         _mm256_storeu_ps(out + 8, bk_finish_avx2(_mm256_unpackhi_epi16(even, odd), bk_load_avx2(factors + 32), own_terms));

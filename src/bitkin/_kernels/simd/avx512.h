@@ -457,7 +457,7 @@ BK_AVX512 static int bk_count_misses_avx512(const uint64_t *block, const int64_t
 #include "avx512_lists.h"
 
 static const bk_tier bk_tier_avx512 = {
-    .name = "avx512", .slower = &BK_FASTEST, .supported = bk_supported_avx512, .wide_floats = 1,
+    .name = "avx512", .slower = &BK_FASTEST, .supported = bk_supported_avx512, .wide_floats = 2,
     .seconds_a_word = 5e-11, .seconds_a_weighted_word = 2e-10,
     .distance = bk_distance_popcnt,
     .distances = bk_distances_avx512,

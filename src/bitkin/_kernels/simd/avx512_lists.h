@@ -40,7 +40,7 @@ BK_AVX512 BK_INLINE void bk_estimate_some_avx512(const uint8_t *tables, const bk
         }
         BK_UNROLL(2)
         for (int i = 0; i < count; i++) {
-            if (fetching) bk_fetch(ahead[i] + j), bk_fetch(ahead[i] + j + 64);
+            if (fetching) bk_prefetch_far(ahead[i] + j), bk_prefetch_far(ahead[i] + j + 64);
             __m512i sum = _mm512_add_epi8(bk_table_sums_avx512(low[0], high[0], block + i * size + j),
                                           bk_table_sums_avx512(low[1], high[1], block + i * size + j + 64));
             both[i] = _mm512_add_epi16(both[i], sum);
@@ -49,7 +49,7 @@ BK_AVX512 BK_INLINE void bk_estimate_some_avx512(const uint8_t *tables, const bk
     }
     BK_UNROLL(2)
     for (int i = 0; i < count; i++) {
-        if (fetching) bk_fetch(ahead[i] + n);
+        if (fetching) bk_prefetch_far(ahead[i] + n);
         __m512i factors = _mm512_loadu_si512(block + i * size + n);
         _mm512_storeu_ps(out + BK_POSTINGS * (b + i), bk_finish_avx512(both[i], odd[i], factors, terms));
     }

@@ -21,7 +21,7 @@ BK_INLINE int bk_count_misses(const uint64_t *restrict block, const int64_t *res
         for (int j = 0; j < 8; j++) {
             x[j] = block + c[j];
             /* There are more columns than the CPU's own prefetcher can follow. */
-            bk_fetch((const void *)((uintptr_t)x[j] + 3 * 8 * BK_COLUMN_WORDS));
+            bk_prefetch_far((const void *)((uintptr_t)x[j] + 3 * 8 * BK_COLUMN_WORDS));
         }
         BK_KEEP_LOOP
         for (int w = 0; w < BK_COLUMN_WORDS; w++) {

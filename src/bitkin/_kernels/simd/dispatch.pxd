@@ -30,7 +30,7 @@ cdef extern from "simd/tier.h" nogil:
         const char *name
         const Tier *slower
         int supported() noexcept nogil
-        bint wide_floats
+        int wide_floats
         double seconds_a_word, seconds_a_weighted_word
         int32_t distance(const uint64_t *, const uint64_t *, size_t) noexcept nogil
         int32_t distances(
@@ -57,7 +57,7 @@ cdef extern from "simd/tier.h" nogil:
         int32_t dot(const int16_t *, const int8_t *, size_t) noexcept nogil
 
     size_t block_size "bk_block_size"(size_t)
-    void fetch "bk_fetch"(const void *)
+    void prefetch_far "bk_prefetch_far"(const void *)
     int lowest_bit "bk_lowest_bit"(uint64_t)
     uint64_t swap_bytes "bk_swap_bytes"(uint64_t)
     void prefetch "bk_prefetch"(const void *, int, int)

@@ -23,7 +23,7 @@ static void bk_estimate_neon(const uint8_t *tables, const bk_blocks *list, const
         const uint8_t *ahead = bk_ahead_of(&own, b), *factors = block + 2 * own.width;
         uint16x8_t early = vdupq_n_u16(0), late = early;
         for (size_t j = 0; j < 2 * own.width; j += 64) {
-            bk_fetch(ahead + j);
+            bk_prefetch_far(ahead + j);
             for (size_t i = j; i < j + 64; i += 32) {
                 uint8x16_t sum = vaddq_u8(bk_table_sums_neon(tables + i, high + i, block + i),
                                           bk_table_sums_neon(tables + i + 16, high + i + 16, block + i + 16));
@@ -31,7 +31,7 @@ static void bk_estimate_neon(const uint8_t *tables, const bk_blocks *list, const
                 late = vaddw_high_u8(late, sum);
             }
         }
-        bk_fetch(ahead + 2 * own.width);
+        bk_prefetch_far(ahead + 2 * own.width);
         uint16x4_t sums[4] = {vget_low_u16(early), vget_high_u16(early), vget_low_u16(late), vget_high_u16(late)};
         for (int v = 0; v < 4; v++) vst1q_f32(out + 4 * v, bk_finish_neon(sums[v], factors + 16 * v, own_terms));
     }

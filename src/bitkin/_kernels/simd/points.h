@@ -1,5 +1,5 @@
 /* A vector index's loops over one point of `width` floats, a multiple of 64. Like floats.h, it is
- * plain C, compiled for the baseline and for AVX2, and the two agree to the bit. */
+ * plain C, compiled for the baseline, for AVX2 and for AVX-512, which agree to the bit. */
 #pragma once
 
 #include <math.h>
@@ -8,15 +8,18 @@
 #include "portable.h"
 #include "vectors.h"
 
+#define BK_WIDEST BK_TARGET("avx512f,avx512bw")
+
 enum { BK_LANES = 32, BK_MAX_WIDTH = 4096 };
 
-/* Defines `name(wide, ...)`, which runs one of the two builds of `name_body(...)`. */
+/* Defines `name(wide, ...)`, which runs the build of `name_body(...)` that `wide_floats` names. */
 #define BK_UNWRAP(...) __VA_ARGS__
-#define BK_TWO_BUILDS(type, name, parameters, arguments)                            \
+#define BK_BUILDS(type, name, parameters, arguments)                            \
+    BK_WIDEST static type name##_widest parameters { return name##_body arguments; } \
     BK_WIDE static type name##_wide parameters { return name##_body arguments; }    \
     static type name##_narrow parameters { return name##_body arguments; }          \
     static inline type name(int wide, BK_UNWRAP parameters) {                       \
-        return wide ? name##_wide arguments : name##_narrow arguments;              \
+        return (wide > 1 ? name##_widest : wide ? name##_wide : name##_narrow) arguments; \
     }
 
 /* Runs the statement for each i below n, with `lane` for i % BK_LANES. Sums that are kept by lane
@@ -61,14 +64,14 @@ BK_INLINE double bk_length_body(const float *x, size_t n) {
     for (int j = 0; j < 4; j++) total += (sums[j] + sums[j + 4]) + (sums[j + 8] + sums[j + 12]);
     return sqrt(total);
 }
-BK_TWO_BUILDS(double, bk_length, (const float *x, size_t n), (x, n))
+BK_BUILDS(double, bk_length, (const float *x, size_t n), (x, n))
 
 BK_INLINE float bk_inner_body(const float *a, const float *b, size_t width) {
     float sums[BK_LANES] = {0};
     BK_EACH(width, sums[lane] += a[i] * b[i])
     return bk_sum_of(sums);
 }
-BK_TWO_BUILDS(float, bk_inner, (const float *a, const float *b, size_t width), (a, b, width))
+BK_BUILDS(float, bk_inner, (const float *a, const float *b, size_t width), (a, b, width))
 
 /* ---- A random rotation, in width * log(width) steps ----
  *
@@ -89,7 +92,7 @@ BK_INLINE int bk_rotate_body(float *x, const float *signs, size_t width) {
     for (size_t reach = 1; reach < 8 * width; reach *= 4) bk_stage(x, signs, half, other), bk_stage(other, signs + width, half, x);
     return 0;
 }
-BK_TWO_BUILDS(int, bk_rotate, (float *x, const float *signs, size_t width), (x, signs, width))
+BK_BUILDS(int, bk_rotate, (float *x, const float *signs, size_t width), (x, signs, width))
 
 BK_INLINE void bk_undo_stage(const float *restrict y, const float *restrict signs, size_t half, float *restrict x) {
     for (size_t i = 0; i < half; i++) {
@@ -123,9 +126,9 @@ BK_INLINE bk_scaling bk_quantise_body(const float *x, const float *origin, size_
     BK_EACH(width, out[i] = (int16_t)bk_round((x[i] - origin[i]) * inverse))
     return (bk_scaling){step, bk_sum_of(squares)};
 }
-BK_TWO_BUILDS(bk_scaling, bk_quantise,
-              (const float *x, const float *origin, size_t width, float most, int16_t *out),
-              (x, origin, width, most, out))
+BK_BUILDS(bk_scaling, bk_quantise,
+          (const float *x, const float *origin, size_t width, float most, int16_t *out),
+          (x, origin, width, most, out))
 
 /* The point that a row of 9-bit values stands for; see `dot` in tier.h. */
 BK_INLINE int bk_expand_body(const int8_t *values, float scale, const float *origin, size_t width,
@@ -141,9 +144,9 @@ BK_INLINE int bk_expand_body(const int8_t *values, float scale, const float *ori
     }
     return 0;
 }
-BK_TWO_BUILDS(int, bk_expand,
-              (const int8_t *values, float scale, const float *origin, size_t width, float *out),
-              (values, scale, origin, width, out))
+BK_BUILDS(int, bk_expand,
+          (const int8_t *values, float scale, const float *origin, size_t width, float *out),
+          (values, scale, origin, width, out))
 
 /* The tables of tier.h. Each entry is the sum of four values under a nibble's signs, in steps,
  * plus 31.5 so that none is negative. Returns the step, in units of the query's. */
@@ -175,7 +178,7 @@ BK_INLINE float bk_fill_tables_body(const int16_t *query, size_t width, uint8_t 
     }
     return 64 * 32768.0f / factor;
 }
-BK_TWO_BUILDS(float, bk_fill_tables, (const int16_t *query, size_t width, uint8_t *tables), (query, width, tables))
+BK_BUILDS(float, bk_fill_tables, (const int16_t *query, size_t width, uint8_t *tables), (query, width, tables))
 
 /* The sum of the query's values under the signs of a code, whose first is the lowest bit. */
 BK_INLINE int32_t bk_signed_sum_body(const int16_t *query, const uint16_t *code, size_t width) {
@@ -193,7 +196,7 @@ BK_INLINE int32_t bk_signed_sum_body(const int16_t *query, const uint16_t *code,
     }
     return total;
 }
-BK_TWO_BUILDS(int32_t, bk_signed_sum, (const int16_t *query, const uint16_t *code, size_t width), (query, code, width))
+BK_BUILDS(int32_t, bk_signed_sum, (const int16_t *query, const uint16_t *code, size_t width), (query, code, width))
 
 /* ---- An entry of a list (RaBitQ; Gao and Long, SIGMOD 2024) ---- */
 
@@ -233,9 +236,9 @@ BK_INLINE int bk_write_posting_body(const float *x, const float *centroid, const
     memcpy(block + 2 * width + 4 * slot, &factors, 4);
     return 0;
 }
-BK_TWO_BUILDS(int, bk_write_posting,
-              (const float *x, const float *centroid, const float *origin, size_t width, int inner, float excess, uint8_t *block, size_t slot),
-              (x, centroid, origin, width, inner, excess, block, slot))
+BK_BUILDS(int, bk_write_posting,
+          (const float *x, const float *centroid, const float *origin, size_t width, int inner, float excess, uint8_t *block, size_t slot),
+          (x, centroid, origin, width, inner, excess, block, slot))
 
 /* ---- Selection ---- */
 
@@ -250,4 +253,4 @@ BK_INLINE float bk_low_value_body(const float *values, size_t n, int count) {
     BK_EACH(BK_LANES, chosen[i] = n_lower[i] < count ? least[i] : -INFINITY)
     return bk_max_of(chosen);
 }
-BK_TWO_BUILDS(float, bk_low_value, (const float *values, size_t n, int count), (values, n, count))
+BK_BUILDS(float, bk_low_value, (const float *values, size_t n, int count), (values, n, count))

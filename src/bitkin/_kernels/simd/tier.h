@@ -48,7 +48,7 @@ typedef struct bk_tier {
     const char *name;
     const struct bk_tier *slower; /* the one before it in tiers.h */
     int (*supported)(void);
-    int wide_floats; /* whether floats.h may use its AVX2 build */
+    int wide_floats; /* the build of the plain C loops: 1 for AVX2, and 2 for AVX-512 if there is one */
     /* What a word of a row costs each of many queries, by plain and by weighted bits. Rough
      * figures will do: they only decide how work is shared among threads. */
     double seconds_a_word, seconds_a_weighted_word;
@@ -107,7 +107,7 @@ BK_INLINE const uint8_t *bk_ahead_of(const bk_blocks *list, size_t b) {
 }
 
 /* Into the second cache, which can wait for more lines at once than the first. */
-BK_INLINE void bk_fetch(const void *address) {
+BK_INLINE void bk_prefetch_far(const void *address) {
     bk_prefetch(address, 0, 2);
     BK_KEEP_CODE();
 }
