@@ -3,24 +3,57 @@
 docs/file-format.md is the specification.
 """
 
+import io
 import json
 import math
+import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._util.memory import allocate
+from ..._util.memory import aligned, allocate
 from ..._util.threads import chunks
 from ..files import FileFormatError, PathLike, atomic_write, check_regular
 
 FORMAT_VERSION = 3
 MAX_HEADER_BYTES = 100_000_000  # the limit of the safetensors reader
 
-Arrays = dict[str, NDArray[Any]]
+
+@dataclass(frozen=True)
+class Streamed:
+    """An array to save that is made a piece at a time, and so need not fit in memory."""
+
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    pieces: Callable[[], Iterable[NDArray[Any]]]  # along the first axis; it may be called again
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.itemsize
+
+    def whole(self) -> NDArray[Any]:
+        array, first = allocate(self.shape, self.dtype), 0
+        for piece in self.pieces():
+            array[first : first + len(piece)] = piece
+            first += len(piece)
+        return array
+
+
+Arrays = dict[str, Any]  # NumPy's, or streamed ones
 
 DTYPES = {
     "BOOL": np.dtype(bool),
@@ -32,12 +65,15 @@ _DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 _PIECE_BYTES = 2**24
 
 
-def write_container(path: PathLike, description: dict[str, str], arrays: Arrays) -> None:
-    # Widest items first: safetensors allows no gaps, and this keeps every array aligned.
-    arrays = {
-        name: np.asarray(array, array.dtype.newbyteorder("<"), order="C")
-        for name, array in sorted(arrays.items(), key=lambda item: -item[1].itemsize)
-    }
+def write_container(path: PathLike | BinaryIO, description: dict[str, str], arrays: Arrays) -> None:
+    # safetensors allows no gaps. Arrays of whole cache lines come first, and then those of the
+    # widest items, which keeps each aligned.
+    arrays = dict(
+        sorted(arrays.items(), key=lambda item: (item[1].nbytes % 64 > 0, -item[1].itemsize))
+    )
+    for name, array in arrays.items():
+        if not isinstance(array, Streamed):
+            arrays[name] = np.asarray(array, array.dtype.newbyteorder("<"), order="C")
     metadata = {"format": "bitkin", "format_version": str(FORMAT_VERSION), **description}
     header: dict[str, Any] = {"__metadata__": metadata}
     offset = 0
@@ -51,46 +87,98 @@ def write_container(path: PathLike, description: dict[str, str], arrays: Arrays)
     text += b" " * (-(8 + len(text)) % 64)
     if len(text) > MAX_HEADER_BYTES:
         raise ValueError(
-            f"Cannot write {path}: its header would be over {MAX_HEADER_BYTES:,} bytes."
+            f"Cannot write {shown(path)}: its header would be over {MAX_HEADER_BYTES:,} bytes."
         )
-    with atomic_write(path) as file:
-        file.write(len(text).to_bytes(8, "little") + text)
-        for array in arrays.values():
+    start = np.frombuffer(len(text).to_bytes(8, "little") + text, np.uint8)
+    with nullcontext(path) if _is_file_object(path, "write") else atomic_write(path) as file:
+        for array in start, *arrays.values():
             for piece in _pieces(array):
-                file.write(piece.data)
+                while len(piece):  # an unbuffered file may take only a part
+                    piece = piece[file.write(piece.data) or len(piece) :]
 
 
-def read_container(path: PathLike, *, mmap: bool, verify: bool) -> tuple[dict[str, str], Arrays]:
+def read_container(
+    path: PathLike | BinaryIO, *, mmap: bool, verify: bool
+) -> tuple[dict[str, str], Arrays]:
     """The metadata and the arrays. The header is always verified."""
+    if _is_file_object(path, "read"):
+        return _read(shown(path), path, mmap, verify)
     # One open file serves throughout, so a concurrent save cannot mix two versions.
     check_regular(path)
     with Path(path).open("rb") as file:
-        return _read(path, file, mmap, verify)
+        contents = _read(path, file, mmap, verify)
+        if n_more := _bytes_left(file):
+            raise damaged(path, f"{n_more:,} bytes follow its last array")
+        return contents
+
+
+def shown(path: Any) -> str:
+    if isinstance(path, str | os.PathLike):
+        return str(path)
+    return name if isinstance(name := getattr(path, "name", None), str) else "The file object"
+
+
+def _is_file_object(path: PathLike | BinaryIO, method: str) -> TypeGuard[BinaryIO]:
+    if isinstance(path, io.TextIOBase):
+        raise TypeError(f"A .bitkin file is binary. Open it with mode '{method[0]}b'.")
+    return hasattr(path, method) and not isinstance(path, os.PathLike)
+
+
+def _bytes_left(file: Any) -> int | None:
+    """Only a plain file can tell. Another object's descriptor may be that of a compressed file."""
+    if isinstance(getattr(file, "raw", file), io.FileIO) and file.seekable():
+        return os.fstat(file.fileno()).st_size - file.tell()
+    return None
 
 
 def _read(path: PathLike, file: Any, mmap: bool, verify: bool) -> tuple[dict[str, str], Arrays]:
-    """Without `mmap`, the map only lays the arrays out, and no page of it is touched."""
-    if (start := file.read(9))[8:] != b"{":
+    def filled(array: NDArray[Any], where: str) -> NDArray[Any]:
+        if not _fill(file, array):
+            raise damaged(path, f"it is cut short, inside {where}")
+        return array
+
+    if not _fill(file, start := np.empty(9, np.uint8)) or start[8] != ord("{"):
         raise FileFormatError(f"{path} is not a .bitkin file, or its start is damaged.")
-    whole = np.asarray(np.memmap(file, np.uint8, "r"))
-    length = int.from_bytes(start[:8], "little")
-    if length > min(MAX_HEADER_BYTES, len(whole) - 8):
-        raise damaged(path, f"it claims a header of {length:,} bytes, in {len(whole):,} in all")
-    file.seek(8)
-    header = _parse_header(path, file.read(length))
-    metadata = header.pop("__metadata__")
+    length, n_left = int.from_bytes(start[:8].tobytes(), "little"), _bytes_left(file)
+    if not 0 < length <= min(MAX_HEADER_BYTES, math.inf if n_left is None else n_left + 1):
+        raise damaged(path, f"it claims a header of {length:,} bytes")
+    header = _parse_header(
+        path, b"{" + filled(np.empty(length - 1, np.uint8), "its header").tobytes()
+    )
+    metadata, n_left = header.pop("__metadata__"), _bytes_left(file)
     try:
-        arrays = _views(header, whole[8 + length :])
+        layout = _layout(header, math.inf if n_left is None else n_left)
     except (KeyError, TypeError, ValueError) as error:
         raise damaged(path, str(error)) from error
-    for name, array in arrays.items():
-        if not mmap:
-            arrays[name] = allocate(array.shape, array.dtype, f"{name} in {path}")
-            if any(file.readinto(piece) < len(piece) for piece in _pieces(arrays[name])):
-                raise damaged(path, f"it is cut short, inside {name}")
+    if mmap:
+        if n_left is None or (first := file.tell()) % 8:
+            raise ValueError("mmap=True needs a path, or a plain file at a multiple of 8 bytes.")
+        data = np.asarray(np.memmap(file, np.uint8, "r"))[first:]
+        file.seek(first + max((place.stop for *_, place in layout.values()), default=0))
+    arrays = {}
+    for name, (dtype, shape, place) in layout.items():
+        if mmap:
+            arrays[name] = data[place].view(dtype).reshape(shape)
+        else:
+            arrays[name] = filled(aligned(shape, dtype, f"{name} in {path}"), name)
         if verify and _crc(arrays[name]) != metadata.get(f"crc32:{name}"):
             raise damaged(path, f"the checksum of {name} is wrong")
     return metadata, arrays
+
+
+def _fill(file: Any, array: NDArray[Any]) -> bool:
+    """A pipe or a socket may give less than it is asked for. Returns whether there was enough."""
+    for piece in _pieces(array):
+        while len(piece):
+            if hasattr(file, "readinto"):
+                n_read = file.readinto(piece.data)
+            else:
+                n_read = len(chunk := file.read(len(piece)))
+                piece[:n_read] = np.frombuffer(chunk, np.uint8)
+            if not n_read:
+                return False
+            piece = piece[n_read:]
+    return True
 
 
 def damaged(path: PathLike, cause: str) -> FileFormatError:
@@ -120,9 +208,9 @@ def _parse_header(path: PathLike, text: bytes) -> dict[str, Any]:
     return header
 
 
-def _views(entries: dict[str, Any], data: NDArray[np.uint8]) -> Arrays:
-    """Cut the data into arrays, which must cover it exactly."""
-    arrays, offset = {}, 0
+def _layout(entries: dict[str, Any], n_bytes: float) -> dict[str, tuple[Any, Any, slice]]:
+    """Each array's type, shape and bytes. They must follow each other with no gap."""
+    layout, offset = {}, 0
     for name, entry in sorted(entries.items(), key=lambda item: item[1]["data_offsets"]):
         dtype, shape = DTYPES[entry["dtype"]], entry["shape"]
         if not all(type(length) is int and length >= 0 for length in shape):
@@ -130,21 +218,22 @@ def _views(entries: dict[str, Any], data: NDArray[np.uint8]) -> Arrays:
         end = offset + math.prod(shape) * dtype.itemsize
         if entry["data_offsets"] != [offset, end]:
             raise ValueError(f"the offsets of {name} do not fit its shape")
-        if end > len(data):
+        if end > n_bytes:
             raise ValueError(f"it is cut short, inside {name}")
-        arrays[name], offset = data[offset:end].view(dtype).reshape(shape), end
-    if offset != len(data):
-        raise ValueError(f"{len(data) - offset:,} bytes follow its last array")
-    return arrays
+        np.broadcast_to(False, shape)  # NumPy has limits of its own, even with no element
+        layout[name], offset = (dtype, tuple(shape), slice(offset, end)), end
+    return layout
 
 
-def _pieces(array: NDArray[Any]) -> Iterator[NDArray[np.uint8]]:
+def _pieces(array: NDArray[Any] | Streamed) -> Iterator[NDArray[np.uint8]]:
     """The bytes of a contiguous array, in pieces between which Ctrl-C is answered."""
+    if isinstance(array, Streamed):
+        return (piece for part in array.pieces() for piece in _pieces(part))
     raw = array.reshape(-1).view(np.uint8)
     return (raw[piece] for piece in chunks(len(raw), _PIECE_BYTES))
 
 
-def _crc(array: NDArray[Any]) -> str:
+def _crc(array: NDArray[Any] | Streamed) -> str:
     value = 0
     for piece in _pieces(array):
         value = zlib.crc32(piece.data, value)

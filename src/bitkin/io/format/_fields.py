@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from ._container import Streamed
+
 Sizes = dict[str, int]  # the length of each named axis, as first seen
 
 # A NumPy scalar serves as well as Python's.
@@ -47,7 +49,7 @@ class Dense:
         self.dtype, self.axes = dtype, axes
 
     def admits(self, value: Any, sizes: Sizes) -> bool:
-        return isinstance(value, np.ndarray) and self._has_form(value, sizes)
+        return isinstance(value, np.ndarray | Streamed) and self._has_form(value, sizes)
 
     def _has_form(self, value: Any, sizes: Sizes) -> bool:
         if not np.issubdtype(value.dtype, self.dtype) or value.ndim != len(self.axes):

@@ -3,27 +3,27 @@
 import json
 import math
 from functools import partial
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from ... import __version__
-from ..._kernels.arrays import Array
 from ..files import FileFormatError, PathLike
-from ._container import DTYPES, Arrays, damaged, read_container, write_container
+from ._container import DTYPES, Arrays, Streamed, damaged, read_container, shown, write_container
 from ._names import from_parts, parts_of
 from ._state import Saved, blank, name_of, restore, state_of
 
 
-def save(obj: object, path: PathLike) -> None:
+def save(obj: object, path: PathLike | BinaryIO) -> None:
     """Save an index or a fitted learner as a `.bitkin` file.
 
-    The write is atomic: after any failure, a file already at `path` is still whole.
+    A write to a path is atomic: after any failure, a file already at `path` is still whole.
 
     Parameters
     ----------
     obj : index or fitted learner
-    path : str or Path
+    path : str, Path or binary file object
+        A file object is written from where it stands, and is left open. It need not seek.
 
     Examples
     --------
@@ -48,14 +48,16 @@ def save(obj: object, path: PathLike) -> None:
     write_container(path, description, arrays)
 
 
-def load(path: PathLike, *, mmap: bool = False, verify: bool = True) -> Any:
+def load(path: PathLike | BinaryIO, *, mmap: bool = False, verify: bool = True) -> Any:
     """Load what `save` wrote.
 
     Parameters
     ----------
-    path : str or Path
+    path : str, Path or binary file object
+        A file object is read from where it stands to the end of what was saved, and is left open.
     mmap : bool
-        Use the arrays in place, read-only, instead of copying them into memory.
+        Use the arrays in place, read-only, instead of copying them into memory. A file object must
+        then be a plain file from `open`.
     verify : bool
         Check each array's checksum, which reads the whole file. The header's is always checked.
 
@@ -69,6 +71,7 @@ def load(path: PathLike, *, mmap: bool = False, verify: bool = True) -> Any:
         If the file is damaged, is not a `.bitkin` file, or needs a newer bitkin.
     """
     metadata, arrays = read_container(path, mmap=mmap, verify=verify)
+    path = shown(path)
     try:
         tree = {"class": metadata["class"], "state": json.loads(metadata["state"])}
         return _decode(tree, arrays, int(metadata["format_version"]))
@@ -107,7 +110,7 @@ def _encode(value: Any, name: str, arrays: Arrays) -> Any:
         return {"tuple": [child(item, i) for i, item in enumerate(value)]}
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
         return {"dict": {key: child(item, key) for key, item in value.items()}}
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray | Streamed):
         return _encode_array(value, name, arrays)
     if isinstance(value, np.random.RandomState) and "MT19937" in repr(value):
         return {"random_state": child(value.get_state(), "state")}
@@ -131,7 +134,7 @@ def _encode(value: Any, name: str, arrays: Arrays) -> Any:
     )
 
 
-def _encode_array(array: Array, name: str, arrays: Arrays) -> Any:
+def _encode_array(array: Any, name: str, arrays: Arrays) -> Any:
     if array.dtype.newbyteorder("<") in DTYPES.values():
         name = next((known for known, other in arrays.items() if other is array), name)
         arrays[name] = array

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, SupportsIndex
 
 from ... import _blank
 from ..files import FileFormatError
-from ._container import FORMAT_VERSION, check_version
+from ._container import FORMAT_VERSION, Streamed, check_version
 from ._fields import Field, Sizes, is_of
 
 State = dict[str, Any]
@@ -64,7 +64,8 @@ class Saved:
         return super().__reduce_ex__(protocol)  # a user's subclass is found by its own module
 
     def __getstate__(self) -> State:
-        return {"format_version": FORMAT_VERSION, **state_of(self)}
+        state = {n: v.whole() if isinstance(v, Streamed) else v for n, v in state_of(self).items()}
+        return {"format_version": FORMAT_VERSION, **state}
 
     def __setstate__(self, pickled: State) -> None:
         state = dict(pickled)

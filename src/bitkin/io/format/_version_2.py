@@ -5,9 +5,12 @@ of either kind.
 """
 
 from collections.abc import Callable
+from typing import Annotated
 
 import numpy as np
 
+from ..._kernels.arrays import Array
+from ._fields import Field
 from ._state import Saved, State, blank, restore, state_of
 
 # The private modules that its pickles name, with what they name in each.
@@ -97,6 +100,65 @@ def _part(name: str, state: State) -> Saved:
     return restore(blank(name), state, 3)
 
 
+class _Retired(Saved):
+    """A part of a `VectorIndex` that no longer exists. It only carries its fields to that."""
+
+    fields: Annotated[dict, Field("fields")]  # type: ignore[type-arg]
+
+
+_RETIRED = "Centres", "Efforts", "Encoder", "Lists", "Run", "VectorPlan"
+for _name in _RETIRED:
+    type(_name, (_Retired,), {}, name=_name)
+
+
+def _vector_index(state: State) -> State:
+    """Its rows stay as they are. Its lists keep their rows, but are coded and calibrated again."""
+    plan = state.pop("plan").fields
+    encoder, rows = plan["encoder"].fields, state["codes"]
+    codec = encoder["forms"][-1]
+    if len(encoder["forms"]) > 1:  # a hasher's code came before each vector, and served the lists
+        state["codes"] = rows[:, -codec.n_words :]
+    elif plan["lists"]:
+        state["assignments"] = _assignments(
+            [run.fields for run in plan["lists"].fields["runs"]], len(rows)
+        )
+    n_anchors = len(codec.anchors)
+    reaches, n_users = np.zeros(n_anchors, np.float32), np.zeros(n_anchors, np.int64)
+    if codec.is_rotated:
+        headers = codec.headers(state["codes"])
+        anchors = np.minimum(headers["anchor"], n_anchors - 1)
+        n_users = np.bincount(anchors, minlength=n_anchors)
+        np.maximum.at(reaches, anchors, 2 * headers["half_square"])
+    reaches[0], hasher = np.inf, encoder["hasher"] if codec.kind == "code" else None
+    parts = {"codec": codec, "hasher": hasher, "reaches": reaches, "n_users": n_users}
+    # Its losses to quantisation were measured at other k.
+    lost = plan["efforts"].fields["lost"] if plan["efforts"] else np.zeros(5)
+    losses = np.interp(np.log([1, 4, 10, 100]), np.log([1, 3, 10, 30, 100]), lost)
+    precision = {"tight": np.zeros((2, 8)), "losses": losses, "n_queries": 256.0, "credit": 0.0}
+    return state | {
+        "metric": encoder["metric"],
+        "encoder": _part("RowEncoder", parts),
+        "precision": _part("Precision", precision),
+        "examples": plan["examples"],
+        "fine": np.empty((0, codec.fine.n_words), np.uint64),
+        "has_fine": np.empty(0, np.uint64),
+    }
+
+
+def _assignments(runs: list[State], n_rows: int) -> Array:
+    """Each row's lists. The nearest, where its posting has the smallest scale, comes first."""
+    lists = np.concatenate(
+        [np.arange(len(r["starts"]) - 1).repeat(np.diff(r["starts"])) for r in runs]
+    )
+    scales = [r["blocks"][:, -64:].view(np.float32).ravel()[: len(r["rows"])] for r in runs]
+    rows = np.concatenate([run["rows"] for run in runs])
+    order = np.lexsort([np.concatenate(scales), rows])
+    n_listed = sum(run["n_rows"] for run in runs)
+    assignments = np.full((n_rows, len(rows) // n_listed), 2**16 - 1, np.uint16)
+    assignments[:n_listed] = np.minimum(lists[order], 2**16 - 1).reshape(n_listed, -1)
+    return assignments
+
+
 def _averaging(state: State) -> State:
     """Version 1's intervals were symmetric and unbounded, as today's are for a variance that does
     not depend on the mean, and values of unknown range."""
@@ -168,4 +230,6 @@ _MIGRATIONS: dict[str, Callable[[State], State]] = {
     "Reranker": _reranker,
     "Tagger": _tagger,
     "TextTagger": _text_tagger,
+    "VectorIndex": _vector_index,
+    **dict.fromkeys(_RETIRED, lambda state: {"fields": state}),
 }
