@@ -17,7 +17,8 @@ from typing import TYPE_CHECKING, Any
 from ._checks import as_vectors, check_vectors
 from ._code_map import CodeMap, Layer
 from ._codecs import METRICS
-from ._index import STORES, VectorIndex
+from ._index import VectorIndex
+from ._saving import STORES
 from ._snapshot import VectorSnapshot
 
 __all__ = ["NeighborsTransformer", "VectorIndex"]

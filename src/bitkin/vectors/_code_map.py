@@ -1,5 +1,6 @@
 """A fitted hasher's function, as plain arrays, so that an index needs no scikit-learn."""
 
+import zlib
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -33,6 +34,14 @@ class CodeMap(Saved, name="CodeMap"):
         sizes = [len(self.mean), *(len(layer.bias) for layer in self.layers)]
         if sizes[:-1] != [len(layer.weights) for layer in self.layers]:
             raise ValueError("The hasher's layers do not fit each other.")
+
+    @property
+    def checksum(self) -> int:
+        """Hashers that make the same codes have the same one."""
+        value = int(self.unit_rows)
+        for layer in self.layers:
+            value = zlib.crc32(layer.weights.tobytes() + layer.bias.tobytes(), value)
+        return zlib.crc32(self.mean.tobytes() + self.scale.tobytes(), value)
 
     @property
     def n_bits(self) -> int:

@@ -1,22 +1,22 @@
 """The encodings of stored vectors. `_kernels/vectors/rows.pxd` reads them."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
-from .._kernels.arrays import Array, Doubles, Floats, Ints, Longs, Words
-from .._kernels.vectors.rows import RowReader, rotate
+from .._kernels.arrays import Array, Doubles, Floats, Ints, Words
+from .._kernels.vectors.rows import RowReader, encode_int8, rotate
 from .._util.locks import cached_property
-from .._util.memory import allocate
-from .._util.simd import tier_number, wide_vectors
-from .._util.threads import for_each_chunk
+from .._util.simd import wide_vectors
 from .._util.validation import check_choice, check_int
 from ..io.format import Dense, Field, Saved
+from ..storage import PagedRows
+from ._tuning import MAX_DIM
 
-MAX_DIM = 4096
 METRICS = "cosine", "inner_product", "euclidean"
 _KINDS = "float32", "float16", "int8", "bits", "code"  # in the kernels' order
+_NO_ROWS = PagedRows.of(np.empty((0, 1), np.uint64))
 _HEADER = np.dtype([("scale", "f4"), ("half_square", "f4"), ("length", "f4"), ("anchor", "u4")])
 
 
@@ -75,16 +75,19 @@ class Codec(Saved, name="VectorForm"):
     def n_words(self) -> int:
         return self._layout.itemsize // 8
 
-    def with_anchors(self, more: Floats) -> Self:
-        return replace(self, anchors=np.vstack([self.anchors, more]))
+    def headers(self, rows: Words) -> Array:
+        """A view of the headers of some rows. "code" has none."""
+        return rows[:, :2].view(_HEADER)[:, 0]
 
-    def shift_anchors(self, words: Words, by: int) -> None:
-        words[:, :2].view(_HEADER)["anchor"] += by
+    @cached_property
+    def fine(self) -> "Codec":
+        """That of the exact copies of rows that this one keeps too coarsely."""
+        return replace(self, kind="float32", anchors=self.anchors[:1])
 
-    def reader(self, words: Words) -> RowReader:
+    def reader(self, pages: PagedRows, size: int, fine: PagedRows | None = None) -> RowReader:
         inner, unit = self.metric == "inner_product", self.metric == "cosine"
-        kind = _KINDS.index(self.kind)
-        return RowReader(words, kind, self.dim, inner, unit, self._signs, self.anchors)
+        layout = _KINDS.index(self.kind), self.dim, inner, unit, self._signs, self.anchors
+        return RowReader(pages, fine or _NO_ROWS, size, *layout)
 
     def to_points(self, vectors: Floats, lengths: Doubles) -> Floats:
         points = np.zeros((len(vectors), self.width), np.float32)
@@ -93,44 +96,31 @@ class Codec(Saved, name="VectorForm"):
         rotate(wide_vectors(), points, self._signs, False)
         return points
 
-    def points(self, words: Words, rows: Longs, n_threads: int = 1) -> Floats:
-        """As the lists see them, which for "bits" is rotated twice."""
-        reader, tier = self.reader(words), tier_number()
-        points = allocate((len(rows), self.width), np.float32, "A sample of the vectors")
-
-        def read(part: slice) -> None:
-            reader.read_points(tier, rows[part], points[part])
-
-        for_each_chunk(len(rows), read, 2e-9 * self.width, n_threads)
+    def query_points(self, queries: Floats) -> Floats:
+        """Queries as the lists see them."""
+        lengths = np.sqrt(np.einsum("ij,ij->i", queries, queries, dtype=np.float64))
+        points = self.to_points(queries, lengths)
+        if self.kind == "bits":
+            rotate(wide_vectors(), points, self._signs, False)
         return points
 
-    def rounded_points(self, words: Words, rows: Longs) -> Floats:
-        """As `encode_points` was given them, but for the quantisation."""
-        points = self.points(words, rows)
-        if self.kind == "bits":
-            rotate(wide_vectors(), points, self._signs, True)
+    def rotated_back(self, points: Floats) -> Floats:
+        """In place."""
+        rotate(wide_vectors(), points, self._signs, True)
         return points
 
     def encode_points(self, points: Floats, lengths: Array, anchors: Ints) -> Words:
         """For "int8" and "bits". Each point has its anchor's number beside it."""
-        rows, residuals = np.zeros(len(points), self._layout), points - self.anchors[anchors]
-        if self.kind == "bits":
-            rows["bits"] = np.packbits(residuals > 0, axis=1, bitorder="little")
-            products = np.abs(residuals).sum(axis=1)
+        rows = np.empty(len(points), self._layout)
+        if self.kind == "int8":
+            encode_int8(wide_vectors(), points, self.anchors, anchors, False, self._words(rows))
         else:
-            rounded = np.abs(residuals)
-            largest = np.maximum(rounded.max(axis=1, keepdims=True), 1e-30)
-            whole = np.rint(np.multiply(residuals, 255 / largest, out=rounded), out=rounded).astype(
-                "i2"
-            )
-            rows["values"] = whole >> 1
-            rows["bits"] = np.packbits(whole.astype(np.uint8) & 1, axis=1, bitorder="little")
-            products = np.einsum("ij,ij->i", residuals, rounded)
-        # As in RaBitQ, scale = |r|^2 / (r . code) makes the estimate of q . r exact when q is
-        # parallel to the residual r, and so nearly exact for a query that is near.
-        squares = np.einsum("ij,ij->i", residuals, residuals)
-        rows["scale"], rows["half_square"] = squares / np.maximum(products, 1e-30), squares / 2
-        rows["length"], rows["anchor"] = lengths, anchors
+            residuals = points - self.anchors[anchors]
+            squares = np.einsum("ij,ij->i", residuals, residuals)
+            rows["bits"] = np.packbits(residuals > 0, axis=1, bitorder="little")
+            rows["scale"] = squares / np.maximum(np.abs(residuals).sum(axis=1), 1e-30)
+            rows["half_square"], rows["anchor"] = squares / 2, anchors
+        rows["length"] = lengths
         return self._words(rows)
 
     def encode_floats(self, vectors: Floats, lengths: Doubles) -> Words:
@@ -150,44 +140,28 @@ class Codec(Saved, name="VectorForm"):
     def _words(self, rows: Array) -> Words:
         return rows.view(np.uint64).reshape(len(rows), self.n_words)
 
-    def vectors(self, words: Words, rows: Longs) -> Floats:
-        """These rows' vectors as they were given, as nearly as the codec has kept them."""
-        found = np.ascontiguousarray(words[rows]).view(self._layout)[:, 0]
-        if self.kind.startswith("float"):
-            return found["values"][:, : self.dim] * _powers(found["length"])[:, None]
-        points = self.points(words, rows)
-        rotate(wide_vectors(), points, self._signs, True)
-        is_unit = self.metric == "cosine"
-        return points[:, : self.dim] * (found["length"][:, None] if is_unit else np.float32(1))
+    def floats_of(self, rows: Words) -> Floats:
+        """The inverse of `encode_floats`."""
+        found = rows.view(self._layout)[:, 0]
+        return found["values"][:, : self.dim] * _powers(found["length"])[:, None]
 
-    def synthetic_queries(self, words: Words, rows: Longs, rng: np.random.Generator) -> Floats:
-        """Queries like the vectors of these rows; for "code", like the hasher's weights of them.
+    def synthetic_queries(self, rows: Words, rng: np.random.Generator) -> Floats:
+        """For "bits", queries like the vectors of these rows; for "code", like their weights.
 
         Bare signs would be easier than real queries, so each gets a random size, and a few flip.
-        A learned code also leans towards another row's, as a query between two classes does.
         """
-        if self.kind not in ("bits", "code"):
-            return self.vectors(words, rows)
-        found = np.ascontiguousarray(words[rows]).view(self._layout)[:, 0]
+        found = rows.view(self._layout)[:, 0]
         signs = 2.0 * np.unpackbits(found["bits"], axis=1, bitorder="little") - 1
         values = (signs * rng.normal(0.85, 0.5, signs.shape)).astype(np.float32)
-        if self.kind == "code":
-            values += rng.random((len(rows), 1)) ** 0.5 * np.roll(signs, 1, axis=0)
-            return np.ascontiguousarray(values[:, : self.dim])
-        sizes = np.sqrt(2 * found["half_square"] / self.width)[:, None]
-        rotate(
-            wide_vectors(),
-            points := self.anchors[found["anchor"]] + sizes * values,
-            self._signs,
-            True,
-        )
-        return np.ascontiguousarray(points[:, : self.dim])
+        if self.kind == "bits":
+            sizes = np.sqrt(2 * found["half_square"] / self.width)[:, None]
+            values = self.rotated_back(self.anchors[found["anchor"]] + sizes * values)
+        return np.ascontiguousarray(values[:, : self.dim])
 
-    def quantisation_error(self, words: Words, rows: Longs) -> Doubles:
-        """The standard deviation of the error in each value of these rows' points."""
-        if self.kind not in ("int8", "float16"):
-            return np.zeros(len(rows))
-        headers = np.ascontiguousarray(words[rows, :2]).view(_HEADER)[:, 0]
+    def quantisation_error(self, rows: Words) -> Doubles:
+        """For "int8" and "float16": the standard deviation of the error in each value of these
+        rows' points."""
+        headers = self.headers(rows)
         lengths = np.ones(len(rows)) if self.metric == "cosine" else headers["length"].astype(float)
         if self.kind == "float16":  # which keeps 11 bits of each value
             return 2e-4 * lengths / self.dim**0.5
@@ -197,3 +171,13 @@ class Codec(Saved, name="VectorForm"):
 
 def _powers(lengths: Floats) -> Floats:
     return np.ldexp(np.float32(1), np.frexp(lengths)[1] - 8)
+
+
+def blurred(means: Array, variances: Array, share: Any) -> Floats:
+    """Means of groups of rows, each rounded so that it is off by this share of its group's radius.
+
+    A file holds such means after some of their rows have been removed. From an exact one, a removed
+    row could be worked out by taking away the others. Rounding cannot be undone, as noise could.
+    """
+    steps = np.maximum(share * np.sqrt(12 * variances / means.shape[1]), 1e-30)[:, None]
+    return (np.rint(means / steps) * steps).astype(np.float32)

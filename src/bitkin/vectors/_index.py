@@ -1,35 +1,26 @@
 """`VectorIndex`."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._kernels.arrays import Floats
-from .._util.progress import counter
+from .._kernels.arrays import Floats, Longs
 from .._util.validation import check_choice, check_int
-from ..io.format import Field, State
-from ..search import as_batch, check_metric
-from ..storage import (
-    Allowed,
-    AnyIds,
-    IdsLike,
-    Index,
-)
-from ._checks import as_vectors
-from ._codecs import MAX_DIM
-from ._encoder import Encoder, NewRows
-from ._plan import MAX_ROWS, Plan
-from ._snapshot import VectorSnapshot, check_recall
+from ..search import check_metric
+from ..storage import Allowed, AnyIds, IdsLike
+from ._anchors import Encoder
+from ._precision import Precision
+from ._saving import STORES, SavedVectors
+from ._snapshot import Effort, VectorSnapshot, check_recall
+from ._state import Settings
+from ._stored import StoredVectors
+from ._tuning import MAX_DIM
 from ._work import Work
 
-STORES = "int8", "float16", "float32"
 
-
-class VectorIndex(Index[VectorSnapshot], name="VectorIndex"):
+class VectorIndex(SavedVectors, name="VectorIndex"):
     """Approximate search of float vectors, at the recall that you ask for.
 
     There is nothing to train or tune. Any number of threads may search it while another changes
@@ -45,16 +36,18 @@ class VectorIndex(Index[VectorSnapshot], name="VectorIndex"):
     recall : float
         The share of the true k nearest that a search finds, on average over queries. At 1, every
         stored vector is ranked.
-    store : {"int8", "float16", "float32", None}
-        The codec of the vectors that rank the candidates. None keeps only binary codes, which then
-        rank the rows; recall is then against a full scan of those.
+    store : {"auto", "int8", "float16", "float32", None}
+        The codec of the vectors that rank the candidates. "auto" is "int8", with an exact copy of
+        each row that is too near another for that to tell them apart. None keeps only binary codes,
+        which then rank the rows; recall is then against a full scan of those.
     hasher : a fitted hasher, optional
-        Its codes find the candidates. The index keeps a copy. With `store=None`, a distance is the
-        total size of the query's `query_weights` over the bits that differ from it.
+        With `store=None`, its codes are what is kept, and a distance is the total size of the
+        query's `query_weights` over the bits that differ from it. The index keeps a copy. Stored
+        vectors find their neighbours better by themselves, so with those it is not used.
     random_state : int or None
         With one number, the same calls make the same index, on any number of threads.
     verbose : bool
-        Show the progress of changes.
+        Show the progress of changes, and of jobs on all the rows.
 
     Examples
     --------
@@ -66,11 +59,6 @@ class VectorIndex(Index[VectorSnapshot], name="VectorIndex"):
     (['north', 'between'], array([0. , 0.2], dtype=float32))
     """
 
-    _recall: Annotated[float, Field("recall")]
-    _store: Annotated[str | None, Field("store")]
-    _seed: Annotated[int, Field("seed")]
-    _plan: Annotated[Plan, Field("plan", apart=True)]
-    _snapshot_type = VectorSnapshot
     verbose = False
 
     def __init__(
@@ -79,7 +67,7 @@ class VectorIndex(Index[VectorSnapshot], name="VectorIndex"):
         metric: str = "cosine",
         *,
         recall: float = 0.95,
-        store: str | None = "int8",
+        store: str | None = "auto",
         hasher: Any = None,
         random_state: int | None = 0,
         verbose: bool = False,
@@ -91,30 +79,35 @@ class VectorIndex(Index[VectorSnapshot], name="VectorIndex"):
             raise TypeError(f"hasher must be a fitted hasher of bitkin's, not {hasher!r:.60}.")
         seed = int(np.random.default_rng(random_state).integers(2**63))
         code_map = None if hasher is None else hasher._code_map()
-        encoder = Encoder.new(dim, metric, store, code_map, seed)
-        no_rows = np.empty((0, encoder.n_words), np.uint64)
-        settings = {"plan": Plan(encoder), "recall": recall, "store": store, "seed": seed}
-        super().__init__(VectorSnapshot.of(no_rows, None, 0, **settings))
+        if code_map and (len(code_map.mean) != dim or code_map.n_bits > MAX_DIM):
+            raise ValueError(
+                f"The hasher makes {code_map.n_bits:,} bits of {len(code_map.mean):,} dimensions. "
+                f"Fit one that makes at most {MAX_DIM:,} of the index's {dim:,}."
+            )
+        encoder = Encoder.new(dim, metric, store, None if store else code_map, seed)
+        parts = {"stored": StoredVectors.of(encoder.codec), "precision": Precision.none()}
+        settings = Settings(metric, recall, store, seed)
+        super().__init__(VectorSnapshot.of(0, None, 0, settings=settings, encoder=encoder, **parts))
 
     @property
     def dim(self) -> int:
         """The length of a vector."""
-        return self._snapshot.plan.encoder.dim
+        return self._snapshot.encoder.dim
 
     @property
     def metric(self) -> str:
         """One of "cosine", "inner_product" and "euclidean"."""
-        return self._snapshot.plan.encoder.metric
+        return self._snapshot.settings.metric
 
     @property
     def recall(self) -> float:
         """The recall of a search that names none."""
-        return self._snapshot.recall
+        return self._snapshot.settings.recall
 
     @property
     def store(self) -> str | None:
         """The codec of the stored vectors."""
-        return self._snapshot.store
+        return self._snapshot.settings.store
 
     def __repr__(self) -> str:
         return f"<VectorIndex of {len(self):,} vectors of {self.dim} dimensions, by {self.metric}>"
@@ -124,8 +117,7 @@ class VectorIndex(Index[VectorSnapshot], name="VectorIndex"):
     ) -> AnyIds:
         """Copy vectors into the index. After an error or Ctrl-C the index is as it was.
 
-        Now and then, as the index grows, a call also codecs the lists again, and takes as long as
-        building the whole index.
+        Its time is in proportion to the vectors. One that doubles the index builds it afresh.
 
         Parameters
         ----------
@@ -140,9 +132,8 @@ class VectorIndex(Index[VectorSnapshot], name="VectorIndex"):
         -------
         ids : int64 array, or object array of str
         """
-        with self._taking(vectors, n_threads) as (rows, work):
-            longer, added = self._snapshot.extended(rows, ids)
-            self._snapshot = longer.caught_up(work, rows.encoder)
+        with self._writing:
+            self._snapshot, added = self._snapshot.added(vectors, ids, self._work(n_threads))
         return added
 
     def upsert(self, vectors: ArrayLike, ids: IdsLike, *, n_threads: int | None = None) -> None:
@@ -155,22 +146,8 @@ class VectorIndex(Index[VectorSnapshot], name="VectorIndex"):
         n_threads : int, optional
             As for `add`. A replaced vector counts as added last.
         """
-        with self._taking(vectors, n_threads) as (rows, work):
-            self._snapshot = self._snapshot.upserted(rows, ids).caught_up(work, rows.encoder)
-
-    def remove(self, ids: IdsLike, *, n_threads: int | None = None) -> None:
-        """Remove the vectors with these ids. After an error the index is as it was.
-
-        Once a fifth of the rows have been removed or replaced, the lists are formed again.
-
-        Parameters
-        ----------
-        ids : array-like of int or of str
-            An unknown or repeated id is an error.
-        n_threads : int, optional
-        """
         with self._writing:
-            self._snapshot = self._snapshot.without(ids, self._work(n_threads))
+            self._snapshot = self._snapshot.upserted(vectors, ids, self._work(n_threads))
 
     def get(self, ids: IdsLike) -> Floats:
         """The vectors with these ids, as nearly as `store` has kept them.
@@ -193,6 +170,7 @@ class VectorIndex(Index[VectorSnapshot], name="VectorIndex"):
         *,
         recall: float | None = None,
         allowed: Allowed = None,
+        excluded: Allowed = None,
         n_threads: int | None = None,
     ) -> tuple[Floats, AnyIds]:
         """Find the k nearest vectors to each query.
@@ -206,6 +184,8 @@ class VectorIndex(Index[VectorSnapshot], name="VectorIndex"):
             In place of the index's own.
         allowed : array-like of ids, or a filter from `filter`, optional
             Search only these ids. Any that are not in the index are passed over.
+        excluded : array-like of ids, or a filter, optional
+            Search all but these. It wins over `allowed`.
         n_threads : int, optional
             The default is every CPU that the process may use. The result does not depend on it.
 
@@ -223,21 +203,241 @@ class VectorIndex(Index[VectorSnapshot], name="VectorIndex"):
             If the stored vectors are too coarse for this recall.
         """
         snapshot = self._snapshot
-        found = snapshot.search(queries, k, recall=recall, allowed=allowed, n_threads=n_threads)
-        if warning := snapshot.warning(k, recall):
+        found = snapshot.search(
+            queries, k, recall=recall, allowed=allowed, excluded=excluded, n_threads=n_threads
+        )
+        if snapshot.worst_loss > 0.0125 and (warning := snapshot.warning(k, recall)):
             warnings.warn(warning, stacklevel=2)
         return found
 
-    def calibrate(self, queries: ArrayLike, *, n_threads: int | None = None) -> None:
-        """Measure the effort that each recall needs on these queries, instead of on the rows.
+    def range_search(
+        self,
+        queries: ArrayLike,
+        radius: float,
+        *,
+        recall: float | None = None,
+        allowed: Allowed = None,
+        excluded: Allowed = None,
+        n_threads: int | None = None,
+    ) -> tuple[Longs, Floats, AnyIds]:
+        """Find the vectors within a distance of each query.
 
-        Call it where queries are unlike the rows, such as questions against passages. The index
-        keeps up to 1,000 of them, and measures with those again as it changes.
+        Parameters
+        ----------
+        queries : array-like of shape (n, dim) or (dim,)
+        radius : float
+            A distance in the index's metric. For a cosine of at least 0.95, it is 0.05.
+        recall : float, optional
+            The share of all the pairs of a query and a match that are found.
+        allowed, excluded, n_threads : optional
+            As for `search`.
+
+        Returns
+        -------
+        offsets : int64 array of shape (n + 1,)
+        distances : float32 array
+        ids : array
+            Query i has the places `offsets[i]:offsets[i + 1]` of these two, in the order of
+            `search`.
+
+        Raises
+        ------
+        MemoryError
+            If the result would not fit, before the memory runs out.
+
+        Examples
+        --------
+        >>> index = VectorIndex(1, "euclidean")
+        >>> index.upsert([[0.0], [1.0], [4.0]], ["a", "b", "c"])
+        >>> index.range_search([[0.75], [9.0]], radius=1)
+        (array([0, 2, 2]), array([0.25, 0.75], dtype=float32), array(['b', 'a'], dtype=object))
+        """
+        return self._snapshot.range_search(
+            queries, radius, recall=recall, allowed=allowed, excluded=excluded, n_threads=n_threads
+        )
+
+    def near_duplicates(
+        self, radius: float, *, recall: float = 0.99, n_threads: int | None = None
+    ) -> tuple[AnyIds, AnyIds, Floats]:
+        """Find each pair of vectors in the index that are within a distance of each other, once.
+
+        Parameters
+        ----------
+        radius : float
+            As for `range_search`, whose limit on memory holds here too.
+        recall : float
+            The share of the pairs that are found.
+        n_threads : int, optional
+
+        Returns
+        -------
+        ids_a, ids_b : arrays
+            `ids_a` has the one of each pair that was added first, in the order of adding. Its
+            partners are in the order of `search`.
+        distances : float32 array
+
+        Examples
+        --------
+        >>> index = VectorIndex(1, "euclidean")
+        >>> index.upsert([[0.0], [1.0], [4.0]], [7, 8, 9])
+        >>> index.near_duplicates(radius=1)
+        (array([7]), array([8]), array([1.], dtype=float32))
+        """
+        return self._snapshot.near_duplicates(
+            radius, recall=recall, n_threads=n_threads, verbose=self.verbose
+        )
+
+    def duplicate_groups(
+        self,
+        radius: float,
+        *,
+        prefer: ArrayLike | None = None,
+        recall: float = 0.99,
+        n_threads: int | None = None,
+    ) -> tuple[AnyIds, AnyIds]:
+        """Choose which of the near-duplicates to keep.
+
+        The most preferred vector is kept, in place of all within the radius of it; then the most
+        preferred of the rest, and so on. So each is within the radius of its keeper, and groups
+        never chain. Memory is linear in the vectors.
+
+        Parameters
+        ----------
+        radius : float
+            As for `range_search`.
+        prefer : array-like of shape (len(index),), optional
+            A number or a date for each vector, in the order of `ids`. The highest is kept, and of
+            equals the one added first.
+        recall : float
+            The share of the pairs that are found. A pair that is missed leaves both kept.
+        n_threads : int, optional
+
+        Returns
+        -------
+        ids : array of shape (len(index),)
+            Every id, in the order of adding.
+        keepers : array of shape (len(index),)
+            The id that is kept in the place of each, which for a keeper is its own.
+
+        Examples
+        --------
+        >>> index = VectorIndex(1, "euclidean")
+        >>> index.upsert([[0.0], [1.0], [4.0]], ["draft", "final", "other"])
+        >>> index.duplicate_groups(radius=1, prefer=[1, 2, 1])[1]
+        array(['final', 'final', 'other'], dtype=object)
+        """
+        return self._snapshot.duplicate_groups(
+            radius, prefer=prefer, recall=recall, n_threads=n_threads, verbose=self.verbose
+        )
+
+    def neighbor_graph(
+        self, k: int, *, recall: float | None = None, n_threads: int | None = None
+    ) -> tuple[Floats, AnyIds]:
+        """Find the k nearest other vectors to each vector in the index.
+
+        Parameters
+        ----------
+        k : int
+        recall, n_threads : optional
+            As for `search`.
+
+        Returns
+        -------
+        distances, ids : arrays of shape (len(index), k)
+            As from `search`, with a row for each of the index's `ids`. A vector is not its own
+            neighbour, but its copies are.
+
+        Examples
+        --------
+        >>> index = VectorIndex(1, "euclidean")
+        >>> index.upsert([[0.0], [1.0], [4.0]], [7, 8, 9])
+        >>> index.neighbor_graph(k=1)[1].ravel()
+        array([8, 7, 8])
+        """
+        return self._snapshot.neighbor_graph(
+            k, recall=recall, n_threads=n_threads, verbose=self.verbose
+        )
+
+    def explain(
+        self,
+        queries: ArrayLike,
+        k: int,
+        *,
+        recall: float | None = None,
+        allowed: Allowed = None,
+        excluded: Allowed = None,
+        n_threads: int | None = None,
+    ) -> Effort:
+        """Search, and give the work that each query took instead of its results.
+
+        Parameters
+        ----------
+        queries, k, recall, allowed, excluded, n_threads
+            As for `search`.
+
+        Returns
+        -------
+        lists_visited, postings_scanned, rows_reranked : int64 arrays of shape (n,)
+            In a named tuple. A query that ranks every allowed row visits no list.
+
+        Examples
+        --------
+        >>> index = VectorIndex(2)
+        >>> index.upsert([[1.0, 0.0], [0.0, 2.0]], ["east", "north"])
+        >>> index.explain([[0.0, 1.0]], k=1)
+        Effort(lists_visited=array([0]), postings_scanned=array([0]), rows_reranked=array([2]))
+        """
+        return self._snapshot.explain(
+            queries, k, recall=recall, allowed=allowed, excluded=excluded, n_threads=n_threads
+        )
+
+    def optimize(self, *, n_threads: int | None = None) -> None:
+        """Build the lists afresh, and calibrate afresh. It takes as long as adding all the rows.
+
+        Each write keeps the lists good, so it is never needed. After many, it can make searches a
+        little quicker. No stored vector changes, and searches go on meanwhile.
+
+        Parameters
+        ----------
+        n_threads : int, optional
+        """
+        with self._writing:
+            self._snapshot = self._snapshot.optimized(self._work(n_threads))
+
+    def merge(self, other: "VectorIndex", *, n_threads: int | None = None) -> None:
+        """Add all the rows of another index, under their ids, exactly as it stores them.
+
+        Parameters
+        ----------
+        other : VectorIndex
+            It stays as it is. It must have the same `dim`, `metric`, `store`, `hasher` and
+            `random_state`, and none of this index's ids.
+        n_threads : int, optional
+
+        Examples
+        --------
+        >>> index, other = VectorIndex(2), VectorIndex(2)
+        >>> index.upsert([1.0, 0.0], "east"), other.upsert([0.0, 2.0], "north")
+        (None, None)
+        >>> index.merge(other)
+        >>> index.ids
+        array(['east', 'north'], dtype=object)
+        """
+        if not isinstance(other, VectorIndex):
+            raise TypeError(f"merge takes another VectorIndex, not a {type(other).__name__}.")
+        with self._writing:
+            self._snapshot = self._snapshot.merged(other._snapshot, self._work(n_threads))
+
+    def calibrate(self, queries: ArrayLike, *, n_threads: int | None = None) -> None:
+        """Make searches quicker or surer for queries like these. The recall does not need it.
+
+        It helps where queries are unlike the rows, and other queries keep their recall. The index
+        keeps up to 1,000 of them, in place of any before, and uses them again as it changes.
 
         Parameters
         ----------
         queries : array-like of shape (n, dim)
-            A few hundred typical ones. With fewer, searches try harder to be safe.
+            A few hundred typical ones.
         n_threads : int, optional
         """
         with self._writing:
@@ -245,31 +445,3 @@ class VectorIndex(Index[VectorSnapshot], name="VectorIndex"):
 
     def _work(self, n_threads: int | None) -> Work:
         return self._snapshot.work(n_threads, self.verbose)
-
-    @contextmanager
-    def _taking(self, vectors: ArrayLike, n_threads: int | None) -> Iterator[tuple[Any, Work]]:
-        """Holds the lock, and yields the rows to store."""
-        vectors = as_vectors(as_batch(vectors)[0], self.dim, "vectors")
-        with self._writing, counter(len(vectors), "adding", self.verbose, "rows") as advance:
-            snapshot, work = self._snapshot, self._work(n_threads)
-            if snapshot.size + len(vectors) > MAX_ROWS:
-                raise ValueError(f"An index holds at most {MAX_ROWS:,} rows. Shard it.")
-            encoder = snapshot.plan.encoder.ready_for(vectors, snapshot.data, work)
-            yield NewRows(encoder, vectors, work.n_threads, advance), work
-
-    def _contents(self) -> State:
-        """Removed rows stay. Dropping them would change the lists, and so the answers."""
-        snapshot = self._snapshot
-        own = {f"_{name}": getattr(snapshot, name) for name in ("recall", "store", "seed", "plan")}
-        return self._contents_of(snapshot) | own
-
-    def _adopt(self, contents: State) -> None:
-        snapshot = self._snapshot_of(
-            contents,
-            plan=contents["_plan"],
-            recall=check_recall(contents["_recall"]),
-            store=contents["_store"],
-            seed=check_int(contents["_seed"], "seed", 0),
-        )
-        snapshot.plan.check_fit(snapshot)
-        Index.__init__(self, snapshot)

@@ -12,7 +12,8 @@ from .._learner import FeatureLearner
 from .._util.estimators import generator_from, unchanged_on_error
 from .._util.validation import check_choice, check_int
 from ..io.format import Field
-from ._index import STORES, VectorIndex
+from ._index import VectorIndex
+from ._saving import STORES
 
 
 class NeighborsTransformer(
@@ -31,7 +32,7 @@ class NeighborsTransformer(
     metric : {"euclidean", "cosine"}
     recall : float
         As for `VectorIndex`.
-    store : {"float32", "float16", "int8"}
+    store : {"float32", "float16", "int8", "auto"}
         As for `VectorIndex`. The default gives exact distances.
     n_jobs : int, optional
         Threads. None or -1 is every CPU that the process may use.
@@ -103,16 +104,43 @@ class NeighborsTransformer(
         CSR matrix of shape (n, n_samples_fit)
         """
         check_is_fitted(self)
-        X, k = validate_data(self, X, reset=False), self._n_columns()
-        if k > self.n_samples_fit_:
+        X, options = validate_data(self, X, reset=False), self._options()
+        return self._as_matrix(*self.index_.search(X, self._n_columns(), **options))
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """The graph of X itself, more quickly than by `fit` and `transform`.
+
+        Each row is its own first neighbour, whatever copies it has.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, n_features)
+        y : ignored
+
+        Returns
+        -------
+        CSR matrix of shape (n, n)
+        """
+        with unchanged_on_error(self):
+            k, options = self.fit(X)._n_columns(), self._options()
+        distances, rows = self.index_.neighbor_graph(max(1, k - 1), **options)
+        own = np.arange(len(rows))[:, None]
+        return self._as_matrix(
+            np.hstack([0.0 * own, distances])[:, :k], np.hstack([own, rows])[:, :k]
+        )
+
+    def _options(self) -> dict[str, Any]:
+        if (k := self._n_columns()) > self.n_samples_fit_:
             raise ValueError(
                 f"n_neighbors={self.n_neighbors} needs {k} fitted rows, but n_samples_fit = "
                 f"{self.n_samples_fit_}. Lower it."
             )
-        distances, rows = self.index_.search(X, k, recall=self.recall, n_threads=self._n_threads())
+        return {"recall": self.recall, "n_threads": self._n_threads()}
+
+    def _as_matrix(self, distances: Any, rows: Any) -> Any:
         values = distances.ravel().astype(float) if self.mode == "distance" else np.ones(rows.size)
-        parts = values, rows.ravel(), np.arange(0, rows.size + 1, k)
-        return scipy.sparse.csr_matrix(parts, (len(X), self.n_samples_fit_))
+        parts = values, rows.ravel(), np.arange(0, rows.size + 1, rows.shape[1])
+        return scipy.sparse.csr_matrix(parts, (len(rows), self.n_samples_fit_))
 
     def _n_columns(self) -> int:
         mode = check_choice(self.mode, "mode", ("distance", "connectivity"))

@@ -1,295 +1,342 @@
-# One query's way through the lists, nearest first.
+# The search of the inverted lists, for one query or for many at once.
 #
-# A scan of a list gives each posting a hopeful distance: its estimate, less `slack` standard deviations.
-# An posting whose hope is not above the k-th best distance waits. From time to time the waiting rows are
-# ranked, most hopeful first, until the k-th best distance has fallen below the hopes of the rest.
+# A query visits lists in the order of their centroids, in rounds. A scan gives each posting a lower
+# bound on its distance: the estimate, less `slack` standard deviations. If that could reach the
+# collector's limit, its row is a candidate. At the end of a round the candidates are reranked,
+# lowest bound first, until the limit has fallen below the bounds of the rest. Then the stop rule
+# says whether there is another round.
+#
+# The work goes in passes. Each query that has not stopped nominates the lists of its next rounds.
+# Those visits are sorted by list, so that each list is read once. Then each query takes its own
+# candidates, round by round. A round that it did not need is thrown away, so a query gets the same
+# answer in any batch.
 
-from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY, sqrtf
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
-from libc.string cimport memset
+from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.string cimport memcpy, memmove, memset
 
 from ..search.rows cimport Bitmap, is_set
-from ..search.scratch cimport carve
-from ..simd.dispatch cimport BLOCK_POSTINGS, Blocks, Terms, block_size, fetch
+from ..simd.dispatch cimport Blocks, Terms, block_size, prefetch_far
 from ..simd.points cimport LANES, bk_low_value
-from .centroids cimport Span, Walk, error_of, next_centroid, start_walk, terms_for
-from .ranking cimport Reranker, rerank
-from .rows cimport CODE, header_of
+from .arena cimport Arena, keep_up_to, reset, take
+from .centroids cimport (
+    Centroids, Walk, Walker, error_of, next_centroid, pad, padded, start_walk, terms_for,
+)
+from .collectors cimport Collector, Reranker, limit_of, push_all
+from .postings cimport InvertedList, blocks_of, n_blocks_of, rows_of
+from .rows cimport prefetch_bytes
+from .stopping cimport Plan, Progress
+from .tuning cimport FIRST_LISTS, OPENING_QUERIES, PASS_POSTINGS, RECENT_ROWS, RERANK_BATCH, ROUND_GROWTH
 
 
-cdef enum:
-    PIECE = 1024  # postings that are estimated at a time
-    MAX_WAITING = 4 * PIECE
-    FEW_ROWS = 16  # that are ranked at a time
-    EARLY = 8  # the most lists that are fetched before a query's turn
-    RECENT = 256  # rows that are remembered, as each comes up in several lists
-
-
-cdef struct Run:  # the postings of some consecutive rows, list by list
-    Py_ssize_t n_lists  # later runs bring more centroids, whose lists are empty here
-    const int64_t *starts
-    const uint32_t *rows
-    const uint8_t *blocks
-
-
-cdef struct Effort:
-    double effort, slack
-
-
-cdef struct Probe:
-    Reranker ranking
+cdef struct Query:
+    Collector collector
     Walk walk
-    const Run *runs
-    Py_ssize_t n_runs
-    Bitmap skipped
-    int32_t *counts  # for each list, one more than its postings that are not skipped; or 0
-    double effort, slack
-    double n_hidden  # postings that were skipped in the lists so far
-    float *estimates
-    uint32_t *places
-    float *hopes
-    const uint32_t **waiting
-    Py_ssize_t n_waiting
-    int64_t *batch
+    Progress progress
+    const Plan *plan
+    int64_t own  # a row that it must not find, or -1
+    bint is_done
+    bint is_last_list  # whether it has nominated every list that it may
+    int n_ahead  # the rounds to nominate in the next pass
+    Py_ssize_t next_visit, end_visit
     uint32_t *recent
-    double n_seen, n_at_gain  # postings scanned so far, and when the best rows last changed
-    int n_early  # the nearest lists, taken from the walk beforehand
-    int64_t[EARLY] early
-    float[EARLY] early_costs
-    Span[EARLY] early_spans
-    int64_t n_taken
-    Blocks blocks  # of the scan under way, and of the next list
 
 
-cdef inline void lay_out_probe(Probe *probe, uint8_t **free) noexcept nogil:
-    probe.estimates = <float *>carve(free, 4 * PIECE)
-    probe.recent = <uint32_t *>carve(free, 4 * RECENT)
-    probe.places = <uint32_t *>carve(free, 4 * MAX_WAITING)
-    probe.hopes = <float *>carve(free, 4 * MAX_WAITING)
-    probe.waiting = <const uint32_t **>carve(free, 8 * MAX_WAITING)
-    probe.batch = <int64_t *>carve(free, 8 * MAX_WAITING)
+cdef struct Visit:  # of one query to one list
+    uint32_t query, number
+    float key, distance
+    float error  # the standard deviation of an estimate there, over its posting's scale
+    float sigma  # and that of a typical one
+    uint32_t n_candidates
+    float *bounds
+    uint32_t *rows  # at first, the postings' places in their list
 
 
-cdef inline float kth_cost(const Probe *probe) noexcept nogil:
-    return min(probe.ranking.distances[0], <float>FLT_MAX)
+cdef struct Search:  # of one thread
+    Reranker reranker
+    Walker walker
+    const InvertedList *directory
+    float spread
+    Bitmap skipped
+    bint is_filtered  # whether `skipped` has any row that is in the lists
+    Arena *passing  # its memory lasts for one pass
+    Query *queries
+    void *free_room  # the first in a chain
+    Visit *visits
+    Py_ssize_t n_visits
+    uint32_t *places  # room for a PIECE
 
 
-cdef inline void rank_waiting(Probe *probe) noexcept nogil:
-    cdef Py_ssize_t i, n, n_padded = (probe.n_waiting + LANES - 1) // LANES * LANES
-    cdef uint32_t row
-    cdef float limit = -INFINITY
-    cdef bint wide = probe.walk.tier.wide_floats
-    for i in range(probe.n_waiting, n_padded):
-        probe.hopes[i] = INFINITY
-    while probe.n_waiting and limit < kth_cost(probe):
-        limit = kth_cost(probe)
-        if probe.n_waiting > FEW_ROWS:
-            limit = min(limit, bk_low_value(wide, probe.hopes, n_padded, FEW_ROWS))
+cdef inline int64_t round_end(const Plan *plan, int64_t n_lists) noexcept nogil:
+    """How many lists will have been visited after the round that starts from this many."""
+    n_lists = max(n_lists + (n_lists * ROUND_GROWTH + 99) // 100, <int64_t>FIRST_LISTS)
+    return min(n_lists, plan.fixed_lists) if plan.fixed_lists else n_lists
+
+
+cdef inline float *take_room(Search *search) except NULL nogil:
+    """For a query: its two points, its walk's tables, and its recent rows. That of a query that
+    has just finished is still in the cache."""
+    cdef void *room = search.free_room
+    if not room:
+        return <float *>take(search.walker.arena, 14 * search.reranker.rows.width + 4 * RECENT_ROWS)
+    search.free_room = (<void **>room)[0]
+    return <float *>room
+
+
+cdef inline void give_room_back(Search *search, Query *query) noexcept nogil:
+    (<void **>query.collector.vector)[0], search.free_room = search.free_room, query.collector.vector
+
+
+cdef inline void start_probing(Search *search, Query *query) noexcept nogil:
+    """For a query that has been prepared in a room."""
+    cdef size_t width = search.reranker.rows.width
+    cdef uint8_t *room = <uint8_t *>query.collector.vector
+    start_walk(&search.walker, &query.walk, query.collector.point, room + 8 * width)
+    query.recent = <uint32_t *>(room + 14 * width)
+    memset(query.recent, 255, 4 * RECENT_ROWS)
+    memset(&query.progress, 0, sizeof(Progress))
+    query.progress.length = query.collector.length if search.reranker.rows.inner else 0
+    query.progress.spread = search.spread
+    query.next_visit = query.end_visit = 0
+    query.is_done, query.is_last_list, query.n_ahead = False, False, 1
+
+
+cdef inline int64_t lists_ahead(const Search *search, const Query *query) noexcept nogil:
+    cdef int64_t _, end = query.progress.n_lists
+    for _ in range(query.n_ahead):
+        end = min(round_end(query.plan, end), search.walker.centroids.n)
+    return end - query.progress.n_lists
+
+
+cdef inline int64_t nominate(Search *search, Py_ssize_t number, bint is_alone) except -1 nogil:
+    """Add a query's next visits to the pass. Returns how many postings they have."""
+    cdef Query *query = search.queries + number
+    cdef const Centroids *centroids = search.walker.centroids
+    cdef Visit *visit
+    cdef int64_t _, centroid, n_postings = 0, n_lists = lists_ahead(search, query)
+    cdef int64_t end = query.progress.n_lists + n_lists
+    query.is_last_list = end == centroids.n or end == query.plan.fixed_lists
+    query.next_visit = search.n_visits
+    for _ in range(n_lists):
+        visit = search.visits + search.n_visits
+        centroid = next_centroid(&search.walker, &query.walk, &visit.key)
+        if centroid < 0:  # only a damaged file has centroids with no distance
+            query.is_last_list = True
+            break
+        visit.query, visit.number = number, centroid
+        visit.distance = visit.key - centroids.penalty * centroids.variances[centroid]
+        n_postings += search.directory[centroid].count
+        if is_alone:  # as much of its list as can arrive while the next is being chosen
+            prefetch_bytes(blocks_of(search.directory + centroid), 1024)
+        search.n_visits += 1
+    query.end_visit = search.n_visits
+    return n_postings
+
+
+cdef inline int scan(Search *search, Visit *visit, Blocks *blocks) except -1 nogil:
+    """Find a visit's candidates, while prefetching `blocks.later`."""
+    cdef Query *query = search.queries + visit.query
+    cdef const Centroids *centroids = search.walker.centroids
+    cdef const InvertedList *postings = search.directory + visit.number
+    cdef const uint32_t *rows = rows_of(postings, blocks.width)
+    cdef Terms terms = terms_for(centroids, &query.walk, visit.number, visit.distance)
+    visit.error = error_of(centroids, &query.walk, visit.number, visit.distance)
+    terms.offset += query.plan.slack * visit.error
+    # A posting's scale is about 1.25 times the root mean square of its residual's values.
+    visit.sigma = visit.error * sqrtf(<float>1.57 * centroids.variances[visit.number] / blocks.width)
+    cdef float limit = limit_of(&search.reranker, &query.collector)
+    cdef Py_ssize_t i, n, count = postings.count
+    cdef float *bounds = <float *>take(search.passing, 8 * (count + LANES))
+    cdef uint32_t *places = <uint32_t *>bounds + count + LANES
+    blocks.blocks, blocks.n_blocks = blocks_of(postings), n_blocks_of(count)
+    search.walker.tier.estimate(query.walk.tables, blocks, &terms, bounds)
+    n = min(blocks.n_blocks, blocks.n_later)
+    blocks.later += n * block_size(blocks.width)
+    blocks.n_later -= n
+    n = search.walker.tier.at_most(bounds, pad(bounds, count), limit, places)
+    if n > blocks.n_blocks:
+        prefetch_bytes(rows, 4 * count)
+    if n < count:
+        for i in range(n):
+            bounds[i] = bounds[places[i]]
+            prefetch_far(rows + places[i])
+        places = <uint32_t *>memmove(bounds + n, places, 4 * n)
+    visit.n_candidates, visit.bounds, visit.rows = n, bounds, places
+    keep_up_to(search.passing, places + n)
+    return 0
+
+
+cdef inline void read_candidates(Search *search, Visit *visit) noexcept nogil:
+    """Put rows in place of the candidates' places, and drop those that may not be found."""
+    cdef const InvertedList *postings = search.directory + visit.number
+    cdef const uint32_t *listed = rows_of(postings, search.reranker.rows.width)
+    cdef uint32_t *rows = visit.rows
+    cdef float *bounds = visit.bounds
+    cdef Py_ssize_t i, n = visit.n_candidates
+    if n == postings.count:
+        memcpy(rows, listed, 4 * n)
+    else:
+        for i in range(n):
+            rows[i] = listed[rows[i]]
+    if search.is_filtered:
         n = 0
-        for i in range(probe.walk.tier.at_most(probe.hopes, n_padded, limit, probe.places)):
-            probe.hopes[probe.places[i]] = INFINITY
-            probe.batch[n] = row = probe.waiting[probe.places[i]][0]
-            n += (probe.recent[row % RECENT] != row) & (row < probe.ranking.rows.n_rows)
-            probe.recent[row % RECENT] = row
-        if rerank(&probe.ranking, probe.batch, n, True):
-            probe.n_at_gain = probe.n_seen
-    probe.n_waiting = 0
+        for i in range(visit.n_candidates):
+            bounds[n], rows[n] = bounds[i], rows[i]
+            n += not is_set(search.skipped, rows[n])
+    visit.n_candidates = n
 
 
-cdef inline int64_t start_of(const Run *run, int64_t number) noexcept nogil:
-    return run.starts[min(number, run.n_lists)]
+cdef inline uint32_t *sorted_visits(Search *search, bint is_batch) except NULL nogil:
+    """The places of the visits, by list: a counting sort. One query's lists are all different."""
+    cdef uint32_t *order = <uint32_t *>take(search.passing, 4 * search.n_visits)
+    cdef Py_ssize_t i, n_lists = search.walker.centroids.n
+    if not is_batch or 16 * search.n_visits < n_lists:
+        for i in range(search.n_visits):
+            order[i] = i
+        return order
+    cdef uint32_t *starts = <uint32_t *>take(search.passing, 4 * (n_lists + 1))
+    memset(starts, 0, 4 * (n_lists + 1))
+    for i in range(search.n_visits):
+        starts[search.visits[i].number + 1] += 1
+    for i in range(n_lists):
+        starts[i + 1] += starts[i]
+    for i in range(search.n_visits):
+        order[starts[search.visits[i].number]] = i
+        starts[search.visits[i].number] += 1
+    return order
 
 
-cdef inline const uint8_t *block_at(
-    const Probe *probe, const Run *run, int64_t posting
-) noexcept nogil:
-    return run.blocks + posting // BLOCK_POSTINGS * block_size(probe.ranking.rows.width)
-
-
-cdef inline void add_waiting(Probe *probe, const uint32_t *rows, Py_ssize_t n) noexcept nogil:
-    """The postings at the first n of `places`. A row's number is read only when it is needed."""
-    cdef float *hopes = probe.hopes + probe.n_waiting
-    cdef const uint32_t **waiting = probe.waiting + probe.n_waiting
-    cdef const uint32_t *places = probe.places
-    cdef const float *estimates = probe.estimates
-    cdef Bitmap skipped = probe.skipped
-    cdef Py_ssize_t i, n_kept = 0
-    cdef int shift = 3 * (n > 64)  # many postings share each cache line
-    for i in range(n >> shift):
-        fetch(rows + places[i << shift])
+cdef inline int scan_all(Search *search, bint is_batch) except -1 nogil:
+    """A scan waits mostly for memory, so each list's scans prefetch the next list."""
+    cdef const uint32_t *order = sorted_visits(search, is_batch)
+    cdef Py_ssize_t i, following = 0, n = search.n_visits
+    cdef Blocks blocks = Blocks(NULL, 0, search.reranker.rows.width, NULL, 0)
+    cdef Visit *visits = search.visits
+    cdef const InvertedList *later
+    if n:
+        later = search.directory + visits[order[0]].number
+        blocks.later, blocks.n_later = blocks_of(later), min(n_blocks_of(later.count), <size_t>64)
     for i in range(n):
-        hopes[n_kept], waiting[n_kept] = estimates[places[i]], rows + places[i]
-        n_kept += not (skipped.n_bytes and is_set(skipped, rows[places[i]]))
-    probe.n_waiting += n_kept
+        if i == following:
+            if blocks.n_later:
+                prefetch_bytes(blocks.later, blocks.n_later * block_size(blocks.width))
+            while following < n and visits[order[following]].number == visits[order[i]].number:
+                following += 1
+            blocks.n_later = 0
+            if following < n:
+                later = search.directory + visits[order[following]].number
+                blocks.later = blocks_of(later)
+                blocks.n_later = min(n_blocks_of(later.count), <size_t>64)
+        if is_batch and i + 4 < n:
+            prefetch_far(visits + order[i + 4])
+            prefetch_bytes(search.queries + visits[order[i + 2]].query, sizeof(Query))
+            prefetch_bytes(search.queries[visits[order[i + 1]].query].walk.tables, 4 * blocks.width)
+        scan(search, visits + order[i], &blocks)
+        if i:  # the numbers of its rows have had time to arrive
+            read_candidates(search, visits + order[i - 1])
+    if n:
+        read_candidates(search, visits + order[n - 1])
+    return 0
 
 
-cdef inline void scan_piece(
-    Probe *probe, const Run *run, int64_t first, int64_t stop, const Terms *terms
-) noexcept nogil:
-    """The postings from `first` to `stop`, whose blocks hold at most PIECE."""
-    cdef int64_t i, start = first - first % BLOCK_POSTINGS, n = stop - start
-    cdef int64_t n_padded = (n + LANES - 1) // LANES * LANES
-    cdef Blocks *blocks = &probe.blocks
-    blocks.blocks, blocks.n_blocks = block_at(probe, run, first), (n + BLOCK_POSTINGS - 1) // BLOCK_POSTINGS
-    if probe.n_waiting + n > MAX_WAITING:
-        rank_waiting(probe)
-    probe.walk.tier.estimate(probe.walk.tables, blocks, terms, probe.estimates)
-    cdef size_t n_fetched = min(blocks.n_blocks, blocks.n_later)
-    blocks.later += n_fetched * block_size(blocks.width)
-    blocks.n_later -= n_fetched
-    for i in range(first - start):  # a block may hold the ends of other lists
-        probe.estimates[i] = INFINITY
-    for i in range(n, n_padded):
-        probe.estimates[i] = INFINITY
-    add_waiting(
-        probe, run.rows + start,
-        probe.walk.tier.at_most(probe.estimates, n_padded, kth_cost(probe), probe.places),
-    )
+cdef inline Py_ssize_t start_round(Search *search, Query *query) noexcept nogil:
+    """Note the visits of a query's next round, and return how many they are."""
+    cdef Progress *progress = &query.progress
+    cdef const Visit *visits = search.visits + query.next_visit
+    cdef const float *variances = search.walker.centroids.variances
+    cdef Py_ssize_t i, n = round_end(query.plan, progress.n_lists) - progress.n_lists
+    n = min(n, query.end_visit - query.next_visit)
+    if progress.n_lists:
+        progress.round += 1
+    else:
+        progress.first_key, progress.first_variance = visits.key, variances[visits.number]
+    query.collector.round = progress.round
+    progress.n_lists += n
+    progress.key = visits[n - 1].key
+    query.next_visit += n
+    progress.distance = progress.variance = progress.sigma = 0
+    for i in range(n):
+        progress.n_postings += search.directory[visits[i].number].count
+        progress.distance += visits[i].distance / n
+        progress.variance += variances[visits[i].number] / n
+        progress.sigma += visits[i].sigma / n
+    return n
 
 
-cdef inline int64_t size_of(const Probe *probe, int64_t number) noexcept nogil:
-    cdef int64_t i, size = 0
-    for i in range(probe.n_runs):
-        size += start_of(&probe.runs[i], number + 1) - start_of(&probe.runs[i], number)
-    return size
-
-
-cdef inline int64_t count_postings(Probe *probe, int64_t number, int64_t size) noexcept nogil:
-    """Those of a list that are not skipped. Threads that race to note it write the same."""
-    cdef int64_t i, posting, count = size
-    cdef const Run *run
-    if not probe.counts[number]:
-        for i in range(probe.n_runs):
-            run = &probe.runs[i]
-            for posting in range(start_of(run, number), start_of(run, number + 1)):
-                count -= is_set(probe.skipped, run.rows[posting])
-        probe.counts[number] = min(count + 1, 0x7fffffff)
-    return probe.counts[number] - 1
-
-
-cdef inline void scan_list(Probe *probe, int64_t number, float distance) noexcept nogil:
-    cdef float length = header_of(&probe.walk.centroids.rows, number).length
-    cdef Terms terms = terms_for(&probe.walk, distance, length)
-    terms.offset += probe.slack * error_of(&probe.walk, distance, length)
-    cdef const Run *run
-    cdef int64_t i, first, stop
-    for i in range(probe.n_runs):
-        run = &probe.runs[i]
-        first = start_of(run, number)
-        while first < start_of(run, number + 1):
-            stop = min(start_of(run, number + 1), first - first % BLOCK_POSTINGS + PIECE)
-            scan_piece(probe, run, first, stop, &terms)
-            first = stop
-
-
-cdef inline void fetch_rest(Probe *probe) noexcept nogil:
-    cdef size_t line
-    for line in range(probe.blocks.n_later * block_size(probe.blocks.width) // 64):
-        fetch(probe.blocks.later + 64 * line)
-    probe.blocks.n_later = 0
-
-
-cdef inline Span span_of(const Probe *probe, const Run *run, int64_t number) noexcept nogil:
-    """The blocks of a list, or as many as are worth fetching ahead."""
-    cdef int64_t first = start_of(run, number), stop = start_of(run, number + 1)
-    cdef int64_t n_blocks = (stop - 1) // BLOCK_POSTINGS - first // BLOCK_POSTINGS + 1 if first < stop else 0
-    return Span(block_at(probe, run, first), min(n_blocks, 256))
-
-
-cdef inline void expect_list(Probe *probe, int64_t number) noexcept nogil:
-    """A search waits mostly for memory, so each scan fetches the next list. That is for the first
-    run, which is the longest. The others' parts are asked for at once."""
-    cdef Span span
-    cdef int64_t i
-    for i in reversed(range(probe.n_runs)):
-        fetch_rest(probe)
-        span = span_of(probe, &probe.runs[i], number)
-        probe.blocks.later, probe.blocks.n_later = span.blocks, span.n_blocks
-
-
-cdef inline double farness(const Probe *probe, float distance) noexcept nogil:
-    """The squared distance of a centroid of this distance, over that of the k-th best row."""
-    cdef const Reranker *ranking = &probe.ranking
-    cdef double shift = 0
-    if ranking.best[0] < 0:
+cdef inline int rerank(
+    Search *search, Query *query, const Visit *visits, Py_ssize_t n_visits
+) except -1 nogil:
+    """The candidates of these visits, a few at a time from the lowest bound."""
+    cdef Py_ssize_t i, n = 0
+    for i in range(n_visits):
+        n += visits[i].n_candidates
+    if not n:
         return 0
-    if ranking.rows.inner:  # this turns a product into 1 less a cosine, for rows of that length
-        shift = ranking.length * (
-            sqrtf(ranking.rows.dim) if ranking.rows.kind == CODE
-            else header_of(ranking.rows, ranking.best[0]).length
-        )
-    return min(max(distance + shift, 0) / max(ranking.distances[0] + shift, 1e-36), 4)
+    cdef float *bounds = <float *>take(search.passing, 12 * (n + LANES))
+    cdef uint32_t *rows = <uint32_t *>bounds + n + LANES
+    cdef uint32_t *places = rows + n + LANES
+    cdef uint32_t row
+    cdef uint32_t *recent = query.recent
+    cdef float cut = -INFINITY, limit = limit_of(&search.reranker, &query.collector)
+    n = 0
+    for i in range(n_visits):
+        memcpy(bounds + n, visits[i].bounds, 4 * visits[i].n_candidates)
+        memcpy(rows + n, visits[i].rows, 4 * visits[i].n_candidates)
+        n += visits[i].n_candidates
+    pad(bounds, n)
+    cdef Py_ssize_t n_fresh, n_batches = 0, n_sampled = padded(n)
+    while n and cut < limit:
+        cut = limit
+        if n > RERANK_BATCH and search.reranker.k:
+            # A cut from half of the bounds takes twice as many, so a long queue takes few batches.
+            n_batches += 1
+            n_sampled = n_sampled if n_batches < 5 else n_sampled // 2 // LANES * LANES
+            cut = min(
+                cut, bk_low_value(search.walker.tier.wide_floats, bounds, n_sampled, RERANK_BATCH)
+            )
+        n_fresh = 0
+        for i in range(<Py_ssize_t>search.walker.tier.at_most(bounds, padded(n), cut, places)):
+            bounds[places[i]], row = INFINITY, rows[places[i]]
+            places[n_fresh] = row
+            n_fresh += (recent[row % RECENT_ROWS] != row) & (row != query.own)
+            recent[row % RECENT_ROWS] = row
+        push_all(&search.reranker, &query.collector, places, n_fresh, True)
+        limit = limit_of(&search.reranker, &query.collector)
+    keep_up_to(search.passing, bounds)
+    return 0
 
 
-cdef inline bint is_done(const Probe *probe, float distance, double more) noexcept nogil:
-    """Whether to stop before a list.
-
-    A query goes on for longer while the centroids are about as near as its k-th row, while it still
-    finds better rows, and where a filter has hidden its neighbourhood, as the lists farther out
-    are a poorer guide. The constants were chosen on several sets of embeddings.
-    """
-    cdef double far = farness(probe, distance), spent = probe.n_seen + more
-    spent *= far * far * far * far * far
-    cdef double patience = 100 + probe.n_at_gain + probe.n_hidden / 10
-    return spent * spent > probe.effort * probe.effort * patience
-
-
-cdef inline bint is_far(double n_allowed, double n_hidden, double share) noexcept nogil:
-    return 1.5 * n_allowed + 4 < share * (n_allowed + n_hidden)
+cdef inline float count_close(
+    const Visit *visits, Py_ssize_t n_visits, float limit, float extra_slack
+) noexcept nogil:
+    """The candidates of these visits that would still be so with this much less slack."""
+    cdef Py_ssize_t i, j
+    cdef uint32_t n = 0
+    cdef float cut
+    for i in range(n_visits):
+        cut = limit - extra_slack * visits[i].sigma
+        for j in range(visits[i].n_candidates):
+            n += visits[i].bounds[j] <= cut
+    return n
 
 
-cdef inline void start_probe(Probe *probe, const Probe *waiting, int n_early) noexcept nogil:
-    """Find a query's nearest few lists, while fetching those of the query that is `waiting`."""
-    start_walk(&probe.walk, probe.ranking.point, waiting.early_spans, waiting.n_early)
-    probe.n_early = min(n_early, probe.walk.centroids.rows.n_rows)
-    cdef int i
-    for i in range(probe.n_early):
-        probe.early[i] = next_centroid(&probe.walk, &probe.early_costs[i])
-        probe.early_spans[i] = span_of(probe, probe.runs, max(probe.early[i], 0))
-
-
-cdef inline int64_t next_list(Probe *probe, float *distance) noexcept nogil:
-    probe.n_taken += 1
-    if probe.n_taken > probe.n_early:
-        return next_centroid(&probe.walk, distance)
-    distance[0] = probe.early_costs[probe.n_taken - 1]
-    return probe.early[probe.n_taken - 1]
-
-
-cdef inline void finish_probe(Probe *probe, Effort near, Effort far, double share) noexcept nogil:
-    """`far` takes over once a filter of this share has hidden more than it would by chance."""
-    cdef float distance, next_cost
-    cdef double next_ranking = 150 + 5 * probe.ranking.k
-    cdef int64_t size, count, following
-    cdef bint is_fetched = probe.n_early
-    memset(probe.recent, 255, 4 * RECENT)
-    probe.n_waiting, probe.n_taken, probe.n_seen, probe.n_at_gain = 0, 0, 0, 0
-    probe.n_hidden, probe.effort, probe.slack = 0, near.effort, near.slack
-    probe.blocks.width, probe.blocks.n_later = probe.ranking.rows.width, 0
-    cdef int64_t number = next_list(probe, &distance)
-    while number >= 0:
-        size = size_of(probe, number)
-        count = count_postings(probe, number, size) if probe.skipped.n_bytes else size
-        probe.n_hidden += size - count
-        if far.effort > probe.effort and is_far(probe.n_seen + count, probe.n_hidden, share):
-            probe.effort, probe.slack = far.effort, far.slack
-        if probe.n_seen >= next_ranking or is_done(probe, distance, count / 2):
-            rank_waiting(probe)
-            next_ranking = max(next_ranking, 2 * probe.n_seen)
-            if probe.n_seen and is_done(probe, distance, count / 2):
-                break
-        if count and not is_fetched:
-            expect_list(probe, number)
-            fetch_rest(probe)
-        following = next_list(probe, &next_cost)
-        is_fetched = probe.n_taken <= probe.n_early
-        if count:
-            if following >= 0 and not is_fetched and not is_done(probe, next_cost, 1.5 * count):
-                expect_list(probe, following)
-                is_fetched = True
-            scan_list(probe, number, distance)
-            fetch_rest(probe)
-        probe.n_seen += count
-        number, distance = following, next_cost
-    rank_waiting(probe)
+cdef inline Py_ssize_t run_pass(
+    Search *search, Py_ssize_t first, Py_ssize_t stop, int64_t most_lists
+) except -1 nogil:
+    """Nominate and scan for those of these queries that have visited fewer lists than the most.
+    Returns the end of those that now have visits to take, or 0 if there are none."""
+    cdef Py_ssize_t i, n_visits = 0, n_postings = 0, n_active = 0
+    reset(search.passing)
+    for i in range(first, stop):
+        if not search.queries[i].is_done:
+            n_visits += lists_ahead(search, search.queries + i)
+    search.visits, search.n_visits = <Visit *>take(search.passing, n_visits * sizeof(Visit)), 0
+    for i in range(first, stop):
+        if not search.queries[i].is_done and search.queries[i].progress.n_lists < most_lists:
+            n_postings += nominate(search, i, stop - first == 1)
+            n_active += 1
+        if n_postings > PASS_POSTINGS:
+            stop = i + 1
+            break
+    scan_all(search, n_active > OPENING_QUERIES)
+    return stop if n_active else 0
