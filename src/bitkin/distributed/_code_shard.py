@@ -1,5 +1,6 @@
 """A shard of packed codes."""
 
+import zlib
 from pathlib import Path
 from typing import Any, Self
 
@@ -25,9 +26,10 @@ class CodeShard(Shard):
         words = cls.checked(rows, empty)
         if ids is not None:
             ids, first_id = np.ascontiguousarray(new_ids(as_ids(ids, "ids"), len(words), 0)), 0
-        facts = Facts.of(words, ids, first_id)
+        checksum = zlib.crc32(words.reshape(-1).view(np.uint8).data)
+        facts = Facts.of(checksum, range(first_id, first_id + len(words)) if ids is None else ids)
         next_id = facts.high + 1 - first_id
-        return cls(HammingSnapshot.of(words, ids, next_id, n_bits=empty.n_bits), first_id, facts)
+        return cls(HammingSnapshot.holding(words, ids, next_id, empty.n_bits), first_id, facts)
 
     @classmethod
     def read(cls, path: str) -> Self:
@@ -63,6 +65,6 @@ class CodeShard(Shard):
             a, b, distances = self.snapshot.near_duplicates(radius, n_threads=n_threads)
             return self.snapshot.find(a), self._outer(a), self._outer(b), distances
         codes, ids = earlier.contents()
-        offsets, distances, b = self.find("range_search", codes, radius, None, n_threads)
+        offsets, distances, b = self.find("range_search", codes, radius, {"n_threads": n_threads})
         rows = earlier.snapshot.live_rows()
         return rows.repeat(np.diff(offsets)), ids.repeat(np.diff(offsets)), b, distances

@@ -7,7 +7,6 @@ from distributed import Client
 from numpy.typing import ArrayLike
 
 from .._kernels.arrays import Floats
-from .._util.memory import require_memory
 from .._util.validation import check_int
 from ..search import Distances, FlatIndex, as_batch, as_weights, check_radius
 from ..search.codes import as_queries
@@ -19,7 +18,7 @@ from ..storage import (
     Ids,
 )
 from ._code_shard import CodeShard
-from ._sharded import Sharded
+from ._sharded import Sharded, in_order
 from ._shards import Calls
 
 
@@ -78,7 +77,13 @@ class ShardedIndex(Sharded):
         self._upsert(codes, ids)
 
     def search(
-        self, queries: ArrayLike, k: int, *, allowed: Allowed = None, n_threads: int | None = None
+        self,
+        queries: ArrayLike,
+        k: int,
+        *,
+        allowed: Allowed = None,
+        excluded: Allowed = None,
+        n_threads: int | None = None,
     ) -> tuple[Distances, AnyIds]:
         """As `FlatIndex.search`.
 
@@ -86,7 +91,7 @@ class ShardedIndex(Sharded):
         ----------
         queries : packed codes, one a row, or a single 1-D code
         k : int
-        allowed : array-like of ids, or a filter, optional
+        allowed, excluded : array-like of ids, or a filter, optional
         n_threads : int, optional
 
         Returns
@@ -95,12 +100,18 @@ class ShardedIndex(Sharded):
         ids : array of shape (n, k)
         """
         words, shown = as_queries(queries, self.n_bits)
-        found = self._find("search", words, k, allowed, n_threads)
+        found = self._find("search", words, k, (allowed, excluded), n_threads)
         distances, ids = self._best(hamming_method(1), len(words), k, found)
         return distances[shown], ids[shown]
 
     def search_asymmetric(
-        self, weights: ArrayLike, k: int, *, allowed: Allowed = None, n_threads: int | None = None
+        self,
+        weights: ArrayLike,
+        k: int,
+        *,
+        allowed: Allowed = None,
+        excluded: Allowed = None,
+        n_threads: int | None = None,
     ) -> tuple[Floats, AnyIds]:
         """As `FlatIndex.search_asymmetric`.
 
@@ -108,7 +119,7 @@ class ShardedIndex(Sharded):
         ----------
         weights : array-like of shape (n, n_bits)
         k : int
-        allowed : array-like of ids, or a filter, optional
+        allowed, excluded : array-like of ids, or a filter, optional
         n_threads : int, optional
 
         Returns
@@ -118,7 +129,7 @@ class ShardedIndex(Sharded):
         """
         weights, shown = as_batch(weights)
         weights = as_weights(weights, self.n_bits)
-        found = self._find("search_asymmetric", weights, k, allowed, n_threads)
+        found = self._find("search_asymmetric", weights, k, (allowed, excluded), n_threads)
         costs, ids = self._best(asymmetric_method(1), len(weights), k, ((-s, i) for s, i in found))
         return -costs[shown], ids[shown]
 
@@ -128,6 +139,7 @@ class ShardedIndex(Sharded):
         radius: int,
         *,
         allowed: Allowed = None,
+        excluded: Allowed = None,
         n_threads: int | None = None,
     ) -> tuple[Ids, Distances, AnyIds]:
         """As `FlatIndex.range_search`.
@@ -136,7 +148,7 @@ class ShardedIndex(Sharded):
         ----------
         queries : packed codes, one a row, or a single 1-D code
         radius : int
-        allowed : array-like of ids, or a filter, optional
+        allowed, excluded : array-like of ids, or a filter, optional
         n_threads : int, optional
 
         Returns
@@ -146,13 +158,8 @@ class ShardedIndex(Sharded):
         """
         words = as_queries(queries, self.n_bits)[0]
         radius = check_radius(radius, self.n_bits)
-        found = self._find("range_search", words, radius, allowed, n_threads)
-        numbers = np.arange(len(words))
-        parts = (
-            (numbers.repeat(np.diff(offsets)), ids, distances) for offsets, distances, ids in found
-        )
-        owners, ids, distances = _in_order(parts, [self._no_ids()])
-        return np.searchsorted(owners, np.arange(len(words) + 1)), distances, ids
+        found = self._find("range_search", words, radius, (allowed, excluded), n_threads)
+        return self._ranges(found, len(words), np.int32)
 
     def near_duplicates(
         self, radius: int, *, n_threads: int | None = None
@@ -182,22 +189,8 @@ class ShardedIndex(Sharded):
                 firsts.append(first << 40)
         found = zip(firsts, calls.results(), strict=True)
         parts = ((first + rows, *rest) for first, (rows, *rest) in found)
-        return tuple(_in_order(parts, [self._no_ids()] * 2)[1:])
+        return tuple(in_order(parts, [self._no_ids()] * 2, np.int32)[1:])
 
     def _best(self, method: Method, n_queries: int, k: int, parts: Any) -> tuple[Any, AnyIds]:
         missing = no_neighbors(method, n_queries, check_int(k, "k", 1, MAX_K), copies=6)
         return self._merged(missing, parts)
-
-
-def _in_order(parts: Any, no_ids: list[AnyIds]) -> Any:
-    """The shards' columns joined, and sorted stably by the first and then by the last.
-
-    `no_ids` has an empty array for each column between those.
-    """
-    kept: list[Any] = [(np.empty(0, np.int64), *no_ids, np.empty(0, np.int32))]
-    for part in parts:
-        kept.append(part)
-        require_memory(80 * sum(len(each[0]) for each in kept), "Holding the matches")
-    columns = [np.concatenate(column) for column in zip(*kept, strict=True)]
-    order = np.lexsort((columns[-1], columns[0]))
-    return [column[order] for column in columns]

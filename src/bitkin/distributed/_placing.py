@@ -124,7 +124,7 @@ def replaced_ids(client: Client, old: tuple[Held, ...], new: list[Held]) -> dict
 def with_few_shards(client: Client, shards: list[Held], maker: Maker) -> tuple[Held, ...]:
     """Join the smallest neighbours, so that many small additions do not slow every search."""
     most = _SHARDS_A_THREAD * max(1, sum(client.nthreads().values()))
-    row_bytes = 8 * maker.empty.snapshot().data.shape[1]
+    row_bytes = maker.empty.snapshot().row_bytes
     while len(shards) > most:
         sizes = [a.facts.size + b.facts.size for a, b in pairwise(shards)]
         if row_bytes * sizes[first := int(np.argmin(sizes))] > _SHARD_BYTES:

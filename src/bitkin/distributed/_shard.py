@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels.arrays import Array, Words
+from .._kernels.arrays import Array
 from ..storage import (
     AnyIds,
     Filter,
@@ -28,11 +28,10 @@ class Facts:
     text: bool = False  # whether its ids are; `low` and `high` are then 0 and -1
 
     @classmethod
-    def of(cls, words: Words, ids: AnyIds | None, first_id: int = 0) -> Self:
-        """Without `ids`, they count up from `first_id`."""
-        checksum = zlib.crc32(words.reshape(-1).view(np.uint8).data)
-        if ids is None:
-            return cls(len(words), first_id, first_id + len(words) - 1, checksum)
+    def of(cls, checksum: int, ids: AnyIds | range) -> Self:
+        """From the CRC-32 of the rows."""
+        if isinstance(ids, range):
+            return cls(len(ids), ids.start, ids.stop - 1, checksum)
         if ids.dtype != object:
             return cls(len(ids), int(ids.min()), int(ids.max()), zlib.crc32(ids.data, checksum))
         for array in pack_texts(ids).values():
@@ -91,7 +90,7 @@ class Shard(ABC):
 
     def __sizeof__(self) -> int:
         """Dask weighs this against moving a task."""
-        return self.snapshot.data.nbytes
+        return self.snapshot.size * self.snapshot.row_bytes
 
     def _inner(self, ids: AnyIds) -> AnyIds:
         """These ids as the shard's own snapshot has them."""
@@ -114,21 +113,21 @@ class Shard(ABC):
     def get(self, ids: AnyIds) -> Array:
         return self.snapshot.get(self._inner(ids))
 
-    def without(self, ids: AnyIds) -> "Shard":
-        rest = self.snapshot.without(self._inner(ids))
+    def without(self, ids: AnyIds, n_threads: int) -> "Shard":
+        rest = self.snapshot.without(self._inner(ids), n_threads)
         return replace(self, snapshot=rest, facts=replace(self.facts, size=len(rest)))
 
     def filter(self, ids: AnyIds) -> Filter:
         return Filter(self._inner(ids))
 
     def find(
-        self, method: str, queries: Any, reach: Any, allowed: AnyIds | Filter | None, n_threads: int
+        self, method: str, queries: Any, reach: Any, options: dict[str, Any], *filters: Any
     ) -> tuple[Any, ...]:
-        """One of the index's searches. A filter is one that this shard made."""
-        local = self._inner(allowed) if isinstance(allowed, np.ndarray) else allowed
-        *values, ids = getattr(self.snapshot, method)(
-            queries, reach, allowed=local, n_threads=n_threads
-        )
+        """One of the index's searches. `allowed` and `excluded` follow its other options. Each is
+        None, some ids, or a filter that this shard made."""
+        local = (self._inner(each) if isinstance(each, np.ndarray) else each for each in filters)
+        options = options | dict(zip(("allowed", "excluded"), local, strict=False))
+        *values, ids = getattr(self.snapshot, method)(queries, reach, **options)
         return *values, self._outer(ids)
 
 

@@ -3,6 +3,7 @@
 import secrets
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn, Self
 from weakref import WeakKeyDictionary
@@ -97,7 +98,7 @@ class Sharded:
         with self._writing:
             old, (new, _) = self._shards, self._new_shards(rows, ids, n_threads)
             check_unshared(self._client, new, 0)
-            self._swap_in(self._without(old, replaced_ids(self._client, old, new)), new)
+            self._swap_in(self._without(old, replaced_ids(self._client, old, new), n_threads), new)
 
     def _new_shards(self, rows: Any, ids: Any, n_threads: int | None) -> tuple[list[Held], Any]:
         maker = replace(
@@ -113,22 +114,29 @@ class Sharded:
         self._next_id = max([self._next_id, *(shard.facts.high + 1 for shard in new)])
         self._shards = shards
 
-    def remove(self, ids: IdsLike) -> None:
+    def remove(self, ids: IdsLike, *, n_threads: int | None = None) -> None:
         """As `FlatIndex.remove`.
 
         Parameters
         ----------
         ids : array-like of shape (n,), of int or of str
+        n_threads : int, optional
+            For each shard.
         """
         check_distinct(unwanted := as_ids(ids, "ids"))
         with self._writing:
             owners = self._owners(self._shards, unwanted)
             by_shard = {n: unwanted[owners == n] for n in np.unique(owners).tolist()}
-            self._shards = self._without(self._shards, by_shard)
+            self._shards = self._without(self._shards, by_shard, n_threads)
 
-    def _without(self, old: tuple[Held, ...], by_shard: dict[int, AnyIds]) -> tuple[Held, ...]:
+    def _without(
+        self, old: tuple[Held, ...], by_shard: dict[int, AnyIds], n_threads: int | None
+    ) -> tuple[Held, ...]:
+        n_threads = 1 if n_threads is None else resolve_threads(n_threads)
         shards, calls = list(old), Calls(self._client, old)
-        futures = [calls.submit(number, "without", ids) for number, ids in by_shard.items()]
+        futures = [
+            calls.submit(number, "without", ids, n_threads) for number, ids in by_shard.items()
+        ]
         for number, shard in zip(by_shard, hold(self._client, futures), strict=True):
             shards[number] = shard
         return tuple(shard for shard in shards if shard.facts.size)
@@ -186,22 +194,28 @@ class Sharded:
         return owners
 
     def _find(
-        self, method: str, queries: Any, reach: Any, allowed: Allowed, n_threads: int | None
+        self,
+        method: str,
+        queries: Any,
+        reach: Any,
+        filters: tuple[Allowed, Allowed],
+        n_threads: int | None,
+        **options: Any,
     ) -> Any:
+        """`filters` are `allowed` and `excluded`."""
         shards = self._shards
-        calls, n_threads = Calls(self._client, shards), self._threads(shards, n_threads)
-        for number, theirs in enumerate(self._allowed_in(shards, allowed)):
-            calls.submit(number, "find", method, queries, reach, theirs, n_threads)
+        calls, options["n_threads"] = Calls(self._client, shards), self._threads(shards, n_threads)
+        allowed, excluded = map(partial(self._ids_in, shards), filters, ("allowed", "excluded"))
+        for number, theirs in enumerate(zip(allowed, excluded, strict=True)):
+            calls.submit(number, "find", method, queries, reach, options, *theirs)
         yield from calls.results()
 
-    def _allowed_in(self, shards: tuple[Held, ...], allowed: Allowed) -> list[Any]:
-        """For each shard: None, the allowed ids that it may have, or a filter on its worker."""
+    def _ids_in(self, shards: tuple[Held, ...], allowed: Allowed, name: str) -> list[Any]:
+        """For each shard: None, those of the ids that it may have, or a filter on its worker."""
         if allowed is None:
             return [None] * len(shards)
-        ids = (
-            allowed.ids if isinstance(allowed, Filter) else as_ids(allowed, "allowed", missing=True)
-        )
-        check_type(ids, self._id_type, "allowed")
+        ids = allowed.ids if isinstance(allowed, Filter) else as_ids(allowed, name, missing=True)
+        check_type(ids, self._id_type, name)
         if not isinstance(allowed, Filter):
             return [ids[shard.covers(ids)] for shard in shards]
         keys, made = [shard.future.key for shard in shards], dict(self._filters.get(allowed, {}))
@@ -223,6 +237,15 @@ class Sharded:
         if self._text:
             ids = np.where(values == missing[0], np.array(None), ids)
         return values, ids
+
+    def _ranges(self, parts: Any, n_queries: int, dtype: type) -> tuple[Ids, Array, AnyIds]:
+        """Merge the shards' results of a search by radius."""
+        numbers = np.arange(n_queries)
+        columns = (
+            (numbers.repeat(np.diff(offsets)), ids, values) for offsets, values, ids, *_ in parts
+        )
+        owners, ids, distances = in_order(columns, [self._no_ids()], dtype)
+        return np.searchsorted(owners, np.arange(n_queries + 1)), distances, ids
 
     def _threads(self, shards: tuple[Held, ...], n_threads: int | None) -> int:
         if n_threads is not None:
@@ -290,6 +313,20 @@ class Sharded:
             if shard.facts != facts:
                 raise FileFormatError(f"{path} is not the shard that the manifest describes.")
         return tuple(shards)
+
+
+def in_order(parts: Any, no_ids: list[AnyIds], dtype: type) -> Any:
+    """The shards' columns joined, and sorted stably by the first and then by the last.
+
+    `no_ids` has an empty array for each column between those.
+    """
+    kept: list[Any] = [(np.empty(0, np.int64), *no_ids, np.empty(0, dtype))]
+    for part in parts:
+        kept.append(part)
+        require_memory(80 * sum(len(each[0]) for each in kept), "Holding the matches")
+    columns = [np.concatenate(column) for column in zip(*kept, strict=True)]
+    order = np.lexsort((columns[-1], columns[0]))
+    return [column[order] for column in columns]
 
 
 def _delete(folder: Path, names: Any) -> None:

@@ -9,9 +9,9 @@ import numpy as np
 from distributed import Client
 from numpy.typing import ArrayLike
 
-from .._kernels.arrays import Array, Floats
+from .._kernels.arrays import Array, Floats, Longs
 from ..io.files import FileFormatError
-from ..io.format import load, save
+from ..io.format import load, read_container, save
 from ..search import as_batch
 from ..storage import Allowed, AnyIds
 from ..vectors import VectorIndex, VectorSnapshot, as_vectors
@@ -27,7 +27,9 @@ class VectorShard(Shard):
 
     @classmethod
     def around(cls, snapshot: VectorSnapshot) -> Self:
-        return cls(snapshot, 0, Facts.of(snapshot.data, snapshot.ids))
+        return cls(
+            snapshot, 0, Facts.of(snapshot.stored.checksum(snapshot.live_rows()), snapshot.ids)
+        )
 
     @classmethod
     def checked(cls, rows: Any, empty: Any) -> Array:
@@ -42,14 +44,16 @@ class VectorShard(Shard):
 
     @classmethod
     def read(cls, path: str) -> Self:
-        return cls.around(load(path, mmap=True).snapshot())
+        snapshot = load(path, mmap=True).snapshot()
+        return cls(snapshot, 0, Facts.of(_checksum_in(path), snapshot.ids))
 
     def write(self, path: str) -> Facts:
         save(self.as_index(), path)
-        return self.around(self.snapshot).facts
+        return Facts.of(_checksum_in(path), self.snapshot.ids)
 
     def joined_with(self, later: Self) -> Self:
-        return self.around(self.snapshot.merged(later.snapshot, 1))
+        own = self.snapshot.detached()
+        return self.around(own.merged(later.snapshot, own.work(1)))
 
     @classmethod
     def describe(cls, empty: Any, spare: Path) -> dict[str, Any]:
@@ -63,22 +67,25 @@ class VectorShard(Shard):
         return load(folder / kind["empty"])
 
     def find(
-        self, method: str, queries: Any, reach: Any, allowed: Any, n_threads: int
-    ) -> tuple[Floats, AnyIds, str]:
-        k, recall = reach
-        found = self.snapshot.search(
-            queries, k, recall=recall, allowed=allowed, n_threads=n_threads
-        )
-        return *found, self.snapshot.warning(k, recall)
+        self, method: str, queries: Any, reach: Any, options: dict[str, Any], *filters: Any
+    ) -> tuple[Any, ...]:
+        """Any warning follows the results."""
+        warning = self.snapshot.warning(reach, options["recall"]) if method == "search" else ""
+        return *super().find(method, queries, reach, options, *filters), warning
 
     def calibrated(self, queries: Array) -> Self:
         return replace(self, snapshot=self.snapshot.calibrated(queries, self.snapshot.work(1)))
 
 
+def _checksum_in(path: str) -> int:
+    """Of the rows as a file has them."""
+    return int(read_container(path, mmap=True, verify=False)[0]["crc32:codes"], 16)
+
+
 class ShardedVectorIndex(Sharded):
     """A `VectorIndex` whose vectors are spread among the workers of a Dask cluster.
 
-    It has the same methods. Each shard is searched at the recall asked for, so the whole has at
+    It has the same searches and changes. Each shard is searched at the recall asked for, so the whole has at
     least that. Saving, and the loss of a worker, are as for `ShardedIndex`.
 
     Parameters
@@ -98,7 +105,7 @@ class ShardedVectorIndex(Sharded):
         metric: str = "cosine",
         *,
         recall: float = 0.95,
-        store: str | None = "int8",
+        store: str | None = "auto",
         hasher: Any = None,
         random_state: int | None = 0,
     ) -> None:
@@ -149,6 +156,7 @@ class ShardedVectorIndex(Sharded):
         *,
         recall: float | None = None,
         allowed: Allowed = None,
+        excluded: Allowed = None,
         n_threads: int | None = None,
     ) -> tuple[Floats, AnyIds]:
         """As `VectorIndex.search`. `n_threads` is for each shard.
@@ -158,7 +166,7 @@ class ShardedVectorIndex(Sharded):
         queries : array-like of shape (n, dim)
         k : int
         recall : float, optional
-        allowed : array-like of ids, or a filter, optional
+        allowed, excluded : array-like of ids, or a filter, optional
         n_threads : int, optional
 
         Returns
@@ -168,11 +176,43 @@ class ShardedVectorIndex(Sharded):
         """
         queries, shown = as_batch(queries)
         missing = self._maker.empty.search(queries, k, recall=recall)  # which checks them all
-        found = list(self._find("search", queries, (k, recall), allowed, n_threads))
+        found = list(
+            self._find("search", queries, k, (allowed, excluded), n_threads, recall=recall)
+        )
         if warning := max((part[2] for part in found), default=""):
             warnings.warn(warning, stacklevel=2)
         distances, ids = self._merged(missing, (part[:2] for part in found))
         return distances[shown], ids[shown]
+
+    def range_search(
+        self,
+        queries: ArrayLike,
+        radius: float,
+        *,
+        recall: float | None = None,
+        allowed: Allowed = None,
+        excluded: Allowed = None,
+        n_threads: int | None = None,
+    ) -> tuple[Longs, Floats, AnyIds]:
+        """As `VectorIndex.range_search`. `n_threads` is for each shard.
+
+        Parameters
+        ----------
+        queries : array-like of shape (n, dim)
+        radius : float
+        recall : float, optional
+        allowed, excluded : array-like of ids, or a filter, optional
+        n_threads : int, optional
+
+        Returns
+        -------
+        offsets : int64 array of shape (n + 1,)
+        distances, ids : arrays of shape (n_matches,)
+        """
+        queries, filters = as_batch(queries)[0], (allowed, excluded)
+        self._maker.empty.range_search(queries, radius, recall=recall)  # which checks them all
+        found = self._find("range_search", queries, radius, filters, n_threads, recall=recall)
+        return self._ranges(found, len(queries), np.float32)
 
     def calibrate(self, queries: ArrayLike) -> None:
         """As `VectorIndex.calibrate`, for every shard, now and later.
