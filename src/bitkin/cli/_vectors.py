@@ -1,15 +1,18 @@
-"""bitkin vectors build, add, remove, calibrate and search"""
+"""bitkin vectors build, add, remove, calibrate, search and graph"""
 
 from typing import Any
 
+import numpy as np
+
+from .._util.threads import chunks
 from ..io.files import Source
 from ..io.format import save
 from ..io.tables import read_vectors
 from ..vectors import METRICS, STORES, VectorIndex, check_vectors
-from ._files import check_output, columns_of, load_hasher, load_with
+from ._files import check_output, columns_of, load_hasher, load_with, write_table
 from ._ids import IDS_HELP, add_text_ids_option, ids_for
 from ._options import Args, add_command, add_group, positive
-from ._results import Found, without_gaps, write_results
+from ._results import Found, without_gaps, write_columns, write_results
 
 
 def register(commands: Any) -> None:
@@ -22,8 +25,8 @@ def register(commands: Any) -> None:
     add_text_ids_option(parser)
     parser.add_argument("--metric", choices=METRICS, default="cosine", help="default: cosine")
     parser.add_argument("--recall", type=float, default=0.95, help="of searches (default: 0.95)")
-    parser.add_argument("--store", choices=[*STORES, "none"], default="int8", help="default: int8")
-    parser.add_argument("--hasher", metavar="MODEL", help="find candidates by its codes")
+    parser.add_argument("--store", choices=[*STORES, "none"], default="auto", help="default: auto")
+    parser.add_argument("--hasher", metavar="MODEL", help="with --store none, keep its codes")
     parser.add_argument("-o", "--output", metavar="INDEX", required=True)
 
     parser = _add_change(group, "add", add)
@@ -48,6 +51,11 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "--allowed", metavar="FILE", type=Source, help=f"search only these ids: {IDS_HELP}"
     )
+
+    parser = add_command(group, "graph", graph, threads=True)
+    parser.add_argument("index", metavar="INDEX")
+    parser.add_argument("-k", type=positive, default=15, help="neighbours a row (default: 15)")
+    parser.add_argument("--recall", type=float, help="default: the index's own")
 
 
 def _add_change(group: Any, name: str, run: Any) -> Any:
@@ -89,7 +97,7 @@ def remove(args: Args) -> None:
 
 
 def calibrate(args: Args) -> None:
-    """Fit an index's effort to typical queries, where those are unlike its vectors."""
+    """Make an index quicker or surer for typical queries that are unlike its vectors."""
     index, output = _to_change(args, args.queries)
     index.calibrate(_read(args.queries), n_threads=args.threads)
     save(index, output)
@@ -106,6 +114,17 @@ def search(args: Args) -> None:
         return without_gaps(*index.search(batch, k, allowed=allowed, **options))
 
     write_results(find, queries, k, "distance", args.progress)
+
+
+def graph(args: Args) -> None:
+    """Print each vector's nearest others as CSV: id,rank,neighbor,distance."""
+    index = _load_index(args)
+    index.verbose, k, ids = args.progress, min(args.k, len(index) - 1), index.ids
+    distances, found = index.neighbor_graph(max(1, k), recall=args.recall, n_threads=args.threads)
+    write_table(["id", "rank", "neighbor", "distance"], [])
+    for part in chunks(len(ids) if k > 0 else 0, 2**16 // max(1, k)):
+        ranks = np.tile(np.arange(1, k + 1), len(ids[part]))
+        write_columns(ids[part].repeat(k), ranks, found[part].ravel(), distances[part].ravel())
 
 
 def _read(path: Source, columns: list[str] | None = None) -> Any:
