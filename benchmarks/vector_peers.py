@@ -13,9 +13,14 @@ from pathlib import Path
 
 import faiss
 import numpy as np
+import pytest
 
-SETS = ["minilm", "titles", "words"]
+SETS = ["minilm", "titles", "words", "states"]
 K = 10
+
+needs_vectors = pytest.mark.skipif(
+    "BITKIN_VECTORS" not in os.environ, reason="set BITKIN_VECTORS to the folder of vector sets"
+)
 
 
 @dataclass(frozen=True)
