@@ -51,10 +51,8 @@ def tiny_tables(monkeypatch):
 @pytest.fixture
 def tiny_lists(monkeypatch):
     """Makes a few hundred rows take every path that a large index does."""
-    monkeypatch.setattr("bitkin.vectors._plan.MIN_LISTED", 200)
-    monkeypatch.setattr("bitkin.vectors._plan.MAX_UNLISTED", 16)
-    monkeypatch.setattr("bitkin.vectors._calibration.N_PROBES", 60)
-    monkeypatch.setattr("bitkin.vectors._calibration.POSTINGS_A_ROW", 10**6)
+    monkeypatch.setattr("bitkin.vectors._writes.MIN_CALIBRATED", 256)
+    monkeypatch.setattr("bitkin.vectors._calibrator.FAMILY_SIZES", (50, 50))
 
 
 @pytest.fixture(scope="session")
