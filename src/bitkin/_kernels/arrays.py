@@ -12,6 +12,7 @@ Signs = NDArray[np.int8]
 Ints = NDArray[np.int32]
 Longs = NDArray[np.int64]
 Bytes = NDArray[np.uint8]
+Shorts = NDArray[np.uint16]
 Unsigned = NDArray[np.uint32]
 Words = NDArray[np.uint64]
 Places = Longs  # the numbers of rows, columns or groups

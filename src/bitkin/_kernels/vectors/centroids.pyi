@@ -1,23 +1,18 @@
 from typing_extensions import disjoint_base
 
-from ..arrays import Bytes, Floats, Ints, Longs, Unsigned
+from ..arrays import Bytes, Floats, Shorts
 from .rows import RowReader
 
 @disjoint_base
 class CentroidSet:
     def __init__(
-        self, stored: RowReader, blocks: Bytes, typical_scale: float, anchor_length: float
+        self,
+        reader: RowReader,
+        blocks: Bytes,
+        numbers: Shorts,
+        group_blocks: Bytes,
+        variances: Floats,
+        penalty: float,
+        typical_scale: float,
     ) -> None: ...
-    def assign(self, tier: int, points: Floats, out: Ints) -> None: ...
-
-def write_postings(
-    tier_number: int,
-    stored: RowReader,
-    centroids: RowReader,
-    origin: Floats,
-    inner: bool,
-    rows: Unsigned,
-    lists: Ints,
-    blocks: Bytes,
-) -> None: ...
-def sort_postings(assignments: Ints, first_row: int, places: Longs, rows: Unsigned) -> None: ...
+    def assign(self, tier: int, points: Floats, out: Shorts, squares: Floats) -> None: ...
