@@ -24,7 +24,7 @@ class Searcher:
         weights: Floats,
         levels: Floats,
         centre: Floats | None = None,
-        square: float = 0,
+        square: float = 0.0,
     ) -> None: ...
     def expected_postings(self, k: int, recall: float, n_allowed: int) -> float: ...
     def search(
@@ -35,7 +35,7 @@ class Searcher:
         recall: float,
         distances: Floats,
         rows: Longs,
-        radius: float = 0,
+        radius: float = 0.0,
         most_matches: int = 0,
         own: Longs | None = None,
         work: Longs | None = None,
@@ -54,7 +54,7 @@ class Searcher:
         is_last: bool,
         distances: Floats,
         tags: Longs,
-        radius: float = 0,
+        radius: float = 0.0,
         most_matches: int = 0,
         own: Longs | None = None,
     ) -> bytes: ...
