@@ -1,9 +1,9 @@
 # A walk through the centroids, from the nearest to a point onwards.
 #
-# The centroids are INT8 rows of anchor 1, and are also postings around their own mean, the hub. Near
-# ones share a block, a "group", and each group's mean has a posting in a short list above those. A
-# walk scans that list, and then the nearest groups. The lowest estimates make a shortlist, and a
-# centroid's exact distance is found only when it may be the next. A walk that outlasts its
+# The centroids are INT8 rows of anchor 1, and are also postings around their own mean, the hub.
+# Near ones share a block, a "group", and each group's mean has a posting in a short list above
+# those. A walk scans that list, and then the nearest groups. The lowest estimates make a shortlist,
+# and a centroid's exact distance is found only when it may be the next. A walk that outlasts its
 # shortlist scans every group.
 #
 # Centroids come in the order of a key: the distance, plus a penalty for a list that is spread out.
@@ -123,7 +123,9 @@ cdef inline Terms terms_for(
     return terms
 
 
-cdef inline float distance_to(const Walker *walker, const Walk *walk, int64_t number) noexcept nogil:
+cdef inline float distance_to(
+    const Walker *walker, const Walk *walk, int64_t number
+) noexcept nogil:
     cdef const StoredRows *rows = &walker.centroids.rows
     return quantised_distance(walker.tier, rows, &walk.query, centroid_at(walker.centroids, number))
 
@@ -163,15 +165,15 @@ cdef inline Py_ssize_t scan_nearest_groups(
     unlikely to hold a key under `trusted`."""
     cdef const Centroids *centroids = walker.centroids
     cdef size_t size = block_size(centroids.rows.width)
-    cdef Py_ssize_t i, n = scan_blocks(walker, walk, terms, centroids.group_blocks, centroids.n_groups)
+    cdef Py_ssize_t i, n
+    n = scan_blocks(walker, walk, terms, centroids.group_blocks, centroids.n_groups)
     # That takes about 33 of 100 groups, 53 of 300, and 90 of 3,000.
     cdef int count = <int>(LANES + 0.5 - 110 / sqrtf(centroids.n_groups))
     cdef float limit = bk_low_value(walker.tier.wide_floats, walker.estimates, n, min(count, LANES))
     n = walker.tier.at_most(walker.estimates, n, min(limit, <float>FLT_MAX), walker.groups)
     cdef float reach = error_of(centroids, walk, centroids.n, terms.base) * centroids.typical_scale
-    trusted[0] = min(
-        limit - GROUP_MARGIN / <float>100 * reach * sqrtf(centroids.rows.width), <float>(FLT_MAX / 2)
-    )
+    cdef float margin = GROUP_MARGIN / <float>100 * reach * sqrtf(centroids.rows.width)
+    trusted[0] = min(limit - margin, <float>(FLT_MAX / 2))
     cdef Blocks blocks = Blocks(NULL, 1, centroids.rows.width, NULL, 1)
     for i in range(n):
         blocks.blocks = centroids.blocks + walker.groups[i] * size
@@ -204,8 +206,8 @@ cdef inline int extend_shortlist(const Walker *walker, Walk *walk) except -1 nog
     cdef float cutoff = walk.cutoff
     for i in range(n_all if walk.n_scans > 1 else 0):
         estimates[i] = estimates[i] if estimates[i] > cutoff else INFINITY
-    cdef Py_ssize_t n_sampled = n_all
-    for i in range(1, walk.n_scans):
+    cdef Py_ssize_t _, n_sampled = n_all
+    for _ in range(1, walk.n_scans):
         n_sampled = n_sampled // 6 // LANES * LANES
     cutoff = bk_low_value(
         walker.tier.wide_floats, estimates, n_sampled, LANES if walk.n_scans else FIRST_SHORTLIST
@@ -252,7 +254,8 @@ cdef inline int widen(const Walker *walker, Walk *walk) except -1 nogil:
     walk.frontier = min(max(limit, wanted(walker, walk)), walk.cutoff)
     cdef uint32_t number
     cdef uint32_t *places = walker.places
-    cdef size_t i, n = walker.tier.at_most(walk.shortlist, walk.n_shortlisted, walk.frontier, places)
+    cdef size_t i, n
+    n = walker.tier.at_most(walk.shortlist, walk.n_shortlisted, walk.frontier, places)
     for i in range(n):
         walk.shortlist[places[i]] = INFINITY
         places[i] = centroids.numbers[walk.shortlisted[places[i]]]

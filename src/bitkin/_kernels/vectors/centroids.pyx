@@ -91,6 +91,7 @@ cdef void penalise(const Walker *walker, Choice *choices, Py_ssize_t n) noexcept
     cdef float[MAX_WIDTH] centroid
     cdef int16_t[MAX_WIDTH] values
     cdef QuantisedQuery chosen
+    cdef const Header *other
     cdef Py_ssize_t j
     cdef float along
     if not choices[0].distance > 0:
@@ -99,6 +100,7 @@ cdef void penalise(const Walker *walker, Choice *choices, Py_ssize_t n) noexcept
     read_point(walker.tier, rows, choices[0].number, centroid)
     quantise_query(walker.tier, rows, centroid, 1, &chosen)
     for j in range(1, n):  # the law of cosines gives the product of the two residuals
+        other = centroid_at(centroids, choices[j].number)
         along = choices[0].distance + choices[j].distance
-        along -= quantised_distance(walker.tier, rows, &chosen, centroid_at(centroids, choices[j].number))
+        along -= quantised_distance(walker.tier, rows, &chosen, other)
         choices[j].loss += along / (2 * choices[0].distance) * along

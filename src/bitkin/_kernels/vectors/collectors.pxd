@@ -51,7 +51,7 @@ cdef struct Collector:
     int64_t *tags  # beside those: 256 times the row, plus the round in which it came; or -1
     int64_t round
     int64_t n_reranked, n_matches
-    # A calibration query passes over rows at up to this distance, and marks them in a hashed bitmap.
+    # A calibration query passes over rows at up to this distance. It marks them in a hashed bitmap.
     float hidden
     uint8_t *hidden_rows
 

@@ -20,7 +20,9 @@ cdef struct Rule:  # see StopRule in vectors/_stop_rule.py
     Py_ssize_t n_levels
 
 
-cdef inline float fill_plan(const Rule *rule, Py_ssize_t k, double recall, Plan *plan) noexcept nogil:
+cdef inline float fill_plan(
+    const Rule *rule, Py_ssize_t k, double recall, Plan *plan
+) noexcept nogil:
     """Interpolates by the logarithms of k and of the miss. For a radius, k is 0. Returns the lists
     that a typical query will visit, or 0 if the lists cannot serve."""
     if not rule.n_levels or recall >= 1 or k > MAX_LISTED_K:

@@ -1,4 +1,5 @@
-# An inverted list, as the directory of vectors/_postings.py has it. tier.h gives its blocks' layout.
+# An inverted list, as the directory of vectors/_postings.py has it. The layout of its blocks is in
+# simd/tier.h.
 
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 

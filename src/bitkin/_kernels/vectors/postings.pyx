@@ -64,7 +64,9 @@ cdef class Coder:
                         write_no_posting(&blocks[groups[i], 0], lane, width)
                         continue
                     read_point(self.tier, rows, j, point)
-                    self.write_point(point, hub, penalty * variances[j], &blocks[groups[i], 0], lane)
+                    self.write_point(
+                        point, hub, penalty * variances[j], &blocks[groups[i], 0], lane
+                    )
                     n, variance = n + 1, variance + variances[j]
                     for j in range(width):
                         point[j] -= hub[j]
@@ -156,7 +158,9 @@ cdef inline void copy_posting(
         source += source_place // BLOCK_POSTINGS * block_size(width)
         memcpy(&factors, source + 2 * width + 4 * source_lane, 4)
     for j in range(width // 8):
-        target[BLOCK_POSTINGS * j + lane] = source[BLOCK_POSTINGS * j + source_lane] if source else 0
+        target[BLOCK_POSTINGS * j + lane] = (
+            source[BLOCK_POSTINGS * j + source_lane] if source else 0
+        )
     memcpy(target + 2 * width + 4 * lane, &factors, 4)
 
 

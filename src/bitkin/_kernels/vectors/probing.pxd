@@ -26,7 +26,9 @@ from .collectors cimport Collector, Reranker, limit_of, push_all
 from .postings cimport InvertedList, blocks_of, n_blocks_of, rows_of
 from .rows cimport prefetch_bytes
 from .stopping cimport Plan, Progress
-from .tuning cimport FIRST_LISTS, OPENING_QUERIES, PASS_POSTINGS, RECENT_ROWS, RERANK_BATCH, ROUND_GROWTH
+from .tuning cimport (
+    FIRST_LISTS, OPENING_QUERIES, PASS_POSTINGS, RECENT_ROWS, RERANK_BATCH, ROUND_GROWTH,
+)
 
 
 cdef struct Query:
@@ -84,7 +86,8 @@ cdef inline float *take_room(Search *search) except NULL nogil:
 
 
 cdef inline void give_room_back(Search *search, Query *query) noexcept nogil:
-    (<void **>query.collector.vector)[0], search.free_room = search.free_room, query.collector.vector
+    (<void **>query.collector.vector)[0] = search.free_room
+    search.free_room = query.collector.vector
 
 
 cdef inline void start_probing(Search *search, Query *query) noexcept nogil:
@@ -143,7 +146,8 @@ cdef inline int scan(Search *search, Visit *visit, Blocks *blocks) except -1 nog
     visit.error = error_of(centroids, &query.walk, visit.number, visit.distance)
     terms.offset += query.plan.slack * visit.error
     # A posting's scale is about 1.25 times the root mean square of its residual's values.
-    visit.sigma = visit.error * sqrtf(<float>1.57 * centroids.variances[visit.number] / blocks.width)
+    cdef float variance = centroids.variances[visit.number]
+    visit.sigma = visit.error * sqrtf(<float>1.57 * variance / blocks.width)
     cdef float limit = limit_of(&search.reranker, &query.collector)
     cdef Py_ssize_t i, n, count = postings.count
     cdef float *bounds = <float *>take(search.passing, 8 * (count + LANES))
@@ -173,7 +177,7 @@ cdef inline void read_candidates(Search *search, Visit *visit) noexcept nogil:
     cdef uint32_t *rows = visit.rows
     cdef float *bounds = visit.bounds
     cdef Py_ssize_t i, n = visit.n_candidates
-    if n == postings.count:
+    if n and n == postings.count:  # an empty list may have no address
         memcpy(rows, listed, 4 * n)
     else:
         for i in range(n):

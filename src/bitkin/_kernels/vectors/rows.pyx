@@ -78,7 +78,8 @@ cdef void find_runs(const Pages *pages, Py_ssize_t n_rows, const uint8_t **runs)
     for run in range(min(n_rows >> RUN_BITS, pages.n_pages // n)):
         table, is_whole = pages.table + n * run, True
         for i in range(n):
-            is_whole &= not ~table[i].stored and table[i].address == table.address + 64 * i * pages.stride
+            is_whole &= not ~table[i].stored
+            is_whole &= table[i].address == table.address + 64 * i * pages.stride
         if is_whole:
             runs[run] = <const uint8_t *><size_t>table.address
 
@@ -106,6 +107,7 @@ def encode_int8(
     cdef Header *header
     cdef uint8_t *high
     cdef Scaling scaling
+    cdef float along
     with nogil:
         for i in range(points.shape[0]):
             header = <Header *>&out[i, 0]
@@ -122,7 +124,8 @@ def encode_int8(
             else:
                 # As in RaBitQ, scale = |r|^2 / (r . code) makes the estimate of q . r exact when q
                 # is parallel to the residual r, and so nearly exact for a query that is near.
-                header.scale = scaling.square / max(bk_inner(wide, residual, code, width), <float>1e-30)
+                along = bk_inner(wide, residual, code, width)
+                header.scale = scaling.square / max(along, <float>1e-30)
             header.half_square = scaling.square / 2
 
 

@@ -4,14 +4,14 @@ from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from libc.float cimport FLT_MAX
 from libc.stdint cimport int64_t, uint32_t, uint64_t, uintptr_t
 from libc.stdlib cimport free
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 from ..search.rows cimport Bitmap
 from ..search.scratch cimport address_of
 from ..simd.dispatch cimport get_tier, lowest_bit
 from ..simd.points cimport LANES, bk_compare
 from .arena cimport release, reset, take
-from .centroids cimport padded, start_walker
+from .centroids cimport start_walker
 from .collectors cimport (
     Collector, Match, empty_heap, finish_heap, in_metric, limit_of, prepare_query, push_all,
     start_reranker,
@@ -24,7 +24,10 @@ from .probing cimport (
 )
 from .rows cimport FLOAT32, prefetch_bytes
 from .stopping cimport N_FEATURES, margin_of, write_features
-from .tuning cimport MANY_MATCHES, MARGIN_A_ROUND, MAX_ROUNDS_AHEAD, OPENING_LISTS, OPENING_QUERIES, PIECE, POSTINGS_A_ROW, RECENT_ROWS
+from .tuning cimport (
+    MANY_MATCHES, MARGIN_A_ROUND, MAX_ROUNDS_AHEAD, OPENING_LISTS, OPENING_QUERIES, PIECE,
+    POSTINGS_A_ROW, RECENT_ROWS,
+)
 
 import numpy as np
 
@@ -158,7 +161,8 @@ cdef class Searcher:
         cdef tuple shape = (1, k)[2 - n_axes :]
         distances, rows = empty(shape, FLOAT), empty(shape, LONG)
         request.queries, request.n, request.own, request.work = <float *>given.buf, 1, NULL, NULL
-        request.distances, request.rows = <float *>address_of(distances), <int64_t *>address_of(rows)
+        request.distances = <float *>address_of(distances)
+        request.rows = <int64_t *>address_of(rows)
         workspace = self.start(&search, tier, k, 1)
         cdef Py_ssize_t refused = run(self, &search, &request, selection)
         self.finish(&search, workspace)
@@ -167,7 +171,8 @@ cdef class Searcher:
     def refine(
         self, int tier, const float[:, ::1] queries, const int64_t[::1] block,
         const float[:, ::1] bounds, const float[::1] offsets, bint is_last, float[:, ::1] distances,
-        int64_t[:, ::1] tags, float radius=0, Py_ssize_t most_matches=0, const int64_t[::1] own=None,
+        int64_t[:, ::1] tags, float radius=0, Py_ssize_t most_matches=0,
+        const int64_t[::1] own=None,
     ):
         """Rerank those of a block of rows whose lower bounds, plus the query's offset, reach its
         limit. `bounds` has a multiple of 32 columns, with infinity in any that are left over.
@@ -178,6 +183,7 @@ cdef class Searcher:
         cdef Search search
         cdef Collector collector
         cdef Py_ssize_t i, j, n, n_kept, first, size
+        cdef float limit
         cdef bint has_own = own is not None
         workspace = self.start(&search, tier, tags.shape[1], 0)
         search.reranker.radius, search.reranker.most_matches = radius, most_matches
@@ -191,11 +197,11 @@ cdef class Searcher:
                     prepare_query(&search.reranker, &collector, &queries[i, 0], room)
                     while first < bounds.shape[1]:  # the limit falls quickly at first
                         size = min(2 * size, <Py_ssize_t>PIECE, bounds.shape[1] - first)
-                        n, n_kept = search.reranker.tier.at_most(
-                            &bounds[i, first], size,
-                            min(limit_of(&search.reranker, &collector) - offsets[i], <float>FLT_MAX),
-                            places,
-                        ), 0
+                        limit = limit_of(&search.reranker, &collector) - offsets[i]
+                        n = search.reranker.tier.at_most(
+                            &bounds[i, first], size, min(limit, <float>FLT_MAX), places
+                        )
+                        n_kept = 0
                         for j in range(n):
                             places[n_kept] = block[min(first + places[j], block.shape[0] - 1)]
                             n_kept += not (has_own and places[n_kept] == own[i])

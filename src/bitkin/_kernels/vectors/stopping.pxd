@@ -50,7 +50,8 @@ cdef inline float rough_log(float x) noexcept nogil:
     x = max(x, <float>1e-30)
     memcpy(&bits, &x, 4)
     cdef float fraction = (bits & 0x7fffff) * <float>(1.0 / 0x800000)
-    return <float>0.6931 * ((bits >> 23) - 127 + fraction * (<float>1.345 - <float>0.345 * fraction))
+    cdef float mantissa_log = fraction * (<float>1.345 - <float>0.345 * fraction)
+    return <float>0.6931 * ((bits >> 23) - 127 + mantissa_log)
 
 
 cdef inline void write_features(
@@ -70,7 +71,9 @@ cdef inline void write_features(
     out[<int>LISTS] = rough_log(progress.n_lists) - 2
     out[<int>COSINE] = 4 * max(cosine, <float>-1)
     out[<int>GAP] = rough_log(1 + 2 * max(gap, <float>0))
-    out[<int>VARIANCE] = rough_log(<float>0.05 + variance / (progress.first_variance + variance / 20))
+    out[<int>VARIANCE] = rough_log(
+        <float>0.05 + variance / (progress.first_variance + variance / 20)
+    )
     out[<int>GAINS] = out[<int>CLOSE_CALLS] = 0
     cdef Py_ssize_t i
     cdef int32_t quarters = 0

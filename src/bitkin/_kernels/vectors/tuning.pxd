@@ -22,8 +22,8 @@ cdef enum:
     # postings. At double, most go on to scan every group.
     GROUP_MARGIN = 22
 
-    # Of the 32 lanes' lowest estimates, a walk's first shortlist reaches this one (rule). It then has
-    # about 65 centroids, and serves for 25 lists.
+    # Of the 32 lanes' lowest estimates, a walk's first shortlist reaches this one (rule). It then
+    # has about 65 centroids, and serves for 25 lists.
     FIRST_SHORTLIST = 28
 
     # The centroids whose exact distances are found at a time, and the rows that are reranked at a
@@ -74,8 +74,8 @@ cdef enum:
     POSTINGS_A_ROW = 10
     FIXED_POSTINGS = 3000
 
-    # A query with more matches than this goes on until a round brings few. It is about the most that
-    # a calibration query has.
+    # A query with more matches than this goes on until a round brings few. It is about the most
+    # that a calibration query has.
     MANY_MATCHES = 64
 
     # Above this k every row is ranked, as a repeated row is spotted by looking through the results.
