@@ -4,6 +4,7 @@ But for scikit-learn's digits and the molecules, what they hold is made up.
 """
 
 import csv
+import json
 from collections.abc import Iterable
 from itertools import permutations
 from pathlib import Path
@@ -72,7 +73,19 @@ def visits() -> None:
     write("visits.csv", "city shop bought", rows)
 
 
+def articles() -> None:
+    """Every tenth has a later revision, whose embedding is a little different."""
+    vectors = rng.normal(size=(50, 64))
+    rows = [(f"article-{n}", 2020, vector) for n, vector in enumerate(vectors)]
+    rows += [(f"article-{n}-v2", 2024, rng.normal(vectors[n], 0.1)) for n in range(0, 50, 10)]
+    records = (
+        {"name": name, "year": year, "embedding": vector.round(4).tolist()}
+        for name, year, vector in rows
+    )
+    Path("articles.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
+
+
 if __name__ == "__main__":
     Path("library.smi").write_text(MOLECULES)
-    for make in embeddings, digits, pictures, catalogue, visits:
+    for make in embeddings, digits, pictures, catalogue, visits, articles:
         make()
