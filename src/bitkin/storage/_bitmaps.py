@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels.search.rows import mark
+from .._kernels.search.rows import list_marked, mark
 from .._util.threads import chunks
 from ._ids import Ids
 
@@ -24,6 +24,19 @@ def bitmap(places: Ids, size: int) -> NDArray[np.uint64]:
     for part in chunks(len(places), 2**23):
         mark(words.view(np.uint8), places[part])
     return words
+
+
+def packed(is_set: NDArray[np.bool_]) -> Bitmap:
+    """A bitmap of whole words."""
+    bits = np.zeros(8 * (len(is_set) // 64 + 1), np.uint8)
+    bits[: -(-len(is_set) // 8)] = np.packbits(is_set, bitorder="little")
+    return bits
+
+
+def places_of(bits: Bitmap) -> Ids:
+    """Of the set bits of a bitmap of whole words, in rising order."""
+    list_marked(bits.view(np.uint64), places := np.empty(count_set(bits), np.int64))
+    return places
 
 
 def with_bits(bits: Bitmap, rows: Ids, size: int) -> Bitmap:

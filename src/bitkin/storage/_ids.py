@@ -26,7 +26,7 @@ def as_ids(ids: IdsLike, name: str, *, missing: bool = False) -> AnyIds:
     if array.size and array.dtype.kind not in "iuO":
         if array.dtype.kind == "f":  # which is what a gap makes of a column of integers
             _check_present(array.ravel().tolist(), name)
-        cure = " For a mask, pass ids[mask]." if array.dtype == bool else ""
+        cure = " For a mask, use filter(mask=...) or ids[mask]." if array.dtype == bool else ""
         raise TypeError(
             f"{name} must hold 64-bit integers or text, but has dtype {array.dtype}.{cure}"
         )

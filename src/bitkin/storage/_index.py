@@ -3,12 +3,13 @@
 from typing import Annotated, Any, Generic, Self, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._util.locks import new_lock
 from .._util.threads import resolve_threads
 from .._util.validation import check_int
 from ..io.format import Dense, Field, Saved, State
-from ._filter import Filter, selection_of
+from ._filter import Filter, as_mask, check_ids_or_mask, selection_of
 from ._ids import AnyIds, Ids, IdsLike, as_sought
 from ._snapshot import Snapshot
 from ._texts import pack_texts, unpack_texts
@@ -77,15 +78,18 @@ class Index(Saved, Generic[AnySnapshot]):
         sought = as_sought(value, snapshot.id_type)
         return sought is not None and bool(snapshot.find(sought)[0] >= 0)
 
-    def filter(self, ids: IdsLike) -> Filter:
-        """Make a filter, to pass as `allowed` or `excluded` to many searches. It saves looking up the ids.
+    def filter(self, ids: IdsLike | None = None, *, mask: ArrayLike | None = None) -> Filter:
+        """Make a filter, to pass as `allowed` or `excluded` to many searches.
 
-        It stays right as the index changes: an id of it that is added later then counts.
-        Threads may share it.
+        It saves looking up the ids. It stays right as the index changes: an id of it that is added
+        later then counts. Threads may share it.
 
         Parameters
         ----------
-        ids : array-like or set, of int or of str
+        ids : array-like or set, of int or of str, optional
+        mask : array-like of bool, of shape (len(index),), optional
+            In place of `ids`: one boolean for each of the index's `ids`. The filter is that of
+            `index.ids[mask]`, but no id is looked up.
 
         Returns
         -------
@@ -99,9 +103,15 @@ class Index(Saved, Generic[AnySnapshot]):
         >>> index.upsert(codes, ["a", "b"])
         >>> index.search(codes[0], k=2, allowed=mine)[1]
         array(['b', None], dtype=object)
+        >>> index.filter(mask=[True, False]).ids
+        array(['a'], dtype=object)
         """
+        check_ids_or_mask(ids, mask)
+        snapshot = self._snapshot
+        if ids is None:
+            return Filter._of_mask(snapshot, as_mask(mask, len(snapshot)))
         made = Filter(ids)
-        selection_of(self._snapshot, made)  # so that the first search is as quick as the rest
+        selection_of(snapshot, made)  # so that the first search is as quick as the rest
         return made
 
     def remove(self, ids: IdsLike, *, n_threads: int | None = None) -> None:

@@ -32,9 +32,7 @@ class Selection:
     @classmethod
     def of_rows(cls, rows: Ids, size: int) -> "Selection":
         """From rows in any order. Repeats and -1 are passed over."""
-        if len(rows) >= max(
-            size / 512, 256
-        ):  # a very few are quickest sorted, and more are quickest marked
+        if len(rows) >= max(size / 512, 256):  # fewer are quicker sorted than marked
             return cls.of_bitmap(bitmap(rows, size).view(np.uint8), size)
         rows = np.sort(rows)
         is_new = rows >= 0
@@ -52,10 +50,8 @@ class Selection:
 
     def _kept(self) -> Words:
         """A new bitmap of whole words."""
-        kept, skipped = (
-            np.full(self._size // 64 + 1, 2**64 - 1, np.uint64),
-            self.skipped.view(np.uint64),
-        )
+        kept = np.full(self._size // 64 + 1, 2**64 - 1, np.uint64)
+        skipped = self.skipped.view(np.uint64)
         kept[: len(skipped)] ^= skipped
         kept[-1] &= np.uint64(2 ** (self._size % 64) - 1)
         return kept

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._util.locks import cached_property
 from .._util.threads import chunks
@@ -83,10 +84,18 @@ class Snapshot:
         return rows
 
     def live_rows(self) -> Ids:
+        return np.flatnonzero(self._are_live()) if self.n_removed else np.arange(self.size)
+
+    def by_row(self, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """From a boolean for each of `ids` to one for each row number. It may return `mask`."""
         if not self.n_removed:
-            return np.arange(self.size)
-        is_removed = np.unpackbits(self.tombstones, count=self.size, bitorder="little")
-        return np.flatnonzero(is_removed == 0)
+            return mask
+        spread = np.zeros(self.size, bool)
+        spread[self._are_live()] = mask
+        return spread
+
+    def _are_live(self) -> NDArray[np.bool_]:
+        return np.unpackbits(self.tombstones, count=self.size, bitorder="little") == 0
 
     def saved_ids(self) -> AnyIds | None:
         """Each row's id, or None if that is its number."""
@@ -106,7 +115,7 @@ class Snapshot:
         return longer, ids.astype(object, copy=False) if longer.id_map.are_text else ids
 
     def replaced(self, n_rows: int, given: IdsLike) -> tuple[Self, Ids]:
-        """With ids for more rows, and tombstones for the rows that had them, which it also gives."""
+        """A snapshot with these ids for new rows, and the rows that had them, now removed."""
         ids = new_ids(as_ids(given, "ids"), n_rows, self.next_id, self.id_type)
         rows = self.find(ids)
         rows = rows[rows >= 0]
