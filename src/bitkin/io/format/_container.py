@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, TypeGuard
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,6 +63,7 @@ DTYPES = {
 }
 _DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 _PIECE_BYTES = 2**24
+_MODES = {"read": {*"r+"}, "write": {*"wax+"}}  # the letters, of which any allows it
 
 
 def write_container(path: PathLike | BinaryIO, description: dict[str, str], arrays: Arrays) -> None:
@@ -90,7 +91,12 @@ def write_container(path: PathLike | BinaryIO, description: dict[str, str], arra
             f"Cannot write {shown(path)}: its header would be over {MAX_HEADER_BYTES:,} bytes."
         )
     start = np.frombuffer(len(text).to_bytes(8, "little") + text, np.uint8)
-    with nullcontext(path) if _is_file_object(path, "write") else atomic_write(path) as file:
+    opened = (
+        atomic_write(path)
+        if isinstance(path, (str, os.PathLike))
+        else nullcontext(_binary(path, "write"))
+    )
+    with opened as file:
         for array in start, *arrays.values():
             for piece in _pieces(array):
                 while len(piece):  # an unbuffered file may take only a part
@@ -101,8 +107,8 @@ def read_container(
     path: PathLike | BinaryIO, *, mmap: bool, verify: bool
 ) -> tuple[dict[str, str], Arrays]:
     """The metadata and the arrays. The header is always verified."""
-    if _is_file_object(path, "read"):
-        return _read(shown(path), path, mmap, verify)
+    if not isinstance(path, (str, os.PathLike)):
+        return _read(shown(path), _binary(path, "read"), mmap, verify)
     # One open file serves throughout, so a concurrent save cannot mix two versions.
     check_regular(path)
     with Path(path).open("rb") as file:
@@ -118,10 +124,16 @@ def shown(path: Any) -> str:
     return name if isinstance(name := getattr(path, "name", None), str) else "The file object"
 
 
-def _is_file_object(path: PathLike | BinaryIO, method: str) -> TypeGuard[BinaryIO]:
-    if isinstance(path, io.TextIOBase):
+def _binary(path: Any, method: str) -> Any:
+    """The file object, if it can do this in binary."""
+    # The wrappers of `tempfile` and `codecs` are no TextIOBase.
+    if isinstance(path, io.TextIOBase) or getattr(path, "encoding", None):
         raise TypeError(f"A .bitkin file is binary. Open it with mode '{method[0]}b'.")
-    return hasattr(path, method) and not isinstance(path, os.PathLike)
+    if isinstance(path, bytes | bytearray | memoryview) or not hasattr(path, method):
+        raise TypeError("path must be a str, a Path or a file object. Wrap bytes in io.BytesIO.")
+    if isinstance(mode := getattr(path, "mode", None), str) and not {*mode} & _MODES[method]:
+        raise ValueError(f"Cannot {method} {shown(path)}. Open it with mode '{method[0]}b'.")
+    return path
 
 
 def _bytes_left(file: Any) -> int | None:
