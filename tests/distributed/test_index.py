@@ -37,6 +37,11 @@ def assert_same(index, flat, *filters):
             ("search_asymmetric", WEIGHTS, 40),
         ]:
             calls.append((method, arguments, {"allowed": allowed}))
+            if allowed is not None and len(arguments[0]) == 20:
+                calls.append((method, arguments, {"excluded": allowed}))
+    calls.append(
+        ("search", (CODES[:20], 40), {"allowed": flat.ids[::2], "excluded": flat.ids[::3]})
+    )
     for method, arguments, options in calls:
         found, expected = (getattr(i, method)(*arguments, **options) for i in (index, flat))
         for ours, theirs in zip(found, expected, strict=True):
@@ -100,6 +105,31 @@ def test_upserts_and_filters_act_as_in_the_single_index(client, tmp_path, text):
         each.remove(flat.ids)
     index.save(tmp_path)
     assert_same(ShardedIndex.load(tmp_path, client), flat, allowed)
+
+
+@pytest.mark.parametrize("dtype", [int, str])
+def test_a_mask_is_in_the_order_of_the_ids(client, dtype):
+    index, ids = ShardedIndex(16, client), RNG.permutation(600).astype(dtype)
+    index.add(CODES[:600], ids)
+    index.remove(ids[:9], n_threads=2)
+    mask = np.arange(591) % 100 == 0
+    found = index.search(CODES[0], 6, allowed=index.filter(mask=mask))[1]
+    assert set(found) == set(ids[9::100])
+    with pytest.raises(ValueError, match="591 ids"):
+        index.filter(mask=mask[1:])
+
+
+def test_a_folder_holds_no_removed_id_or_code(client, tmp_path):
+    rng, index = np.random.default_rng(0), ShardedIndex(64, client)
+    codes, ids = rng.integers(0, 2**64, (600, 1), np.uint64), rng.integers(2**50, 2**51, 600)
+    gone = [ids.argmin(), 0, 599]
+    index.add(codes, ids)
+    for is_there in True, False:
+        index.save(tmp_path)
+        content = b"".join(path.read_bytes() for path in tmp_path.iterdir())
+        traces = [each.tobytes() for each in (*codes[gone], *ids[gone])] + [b"%d" % ids.min()]
+        assert {trace in content for trace in traces} == {is_there}
+        index.remove(ids[gone] if is_there else [])
 
 
 def test_many_small_additions_keep_the_shards_few(client):

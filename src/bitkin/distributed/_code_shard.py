@@ -36,7 +36,7 @@ class CodeShard(Shard):
         snapshot = load(path, mmap=True).snapshot()
         return cls.of(snapshot.data, snapshot.saved_ids(), 0, snapshot)
 
-    def write(self, path: str) -> Facts:
+    def write(self, path: str, empty: Any) -> Facts:
         whole = self.of(*self.contents(), 0, self.snapshot)
         save(whole.as_index(), path)
         return whole.facts

@@ -10,11 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._kernels.arrays import Array
-from ..storage import (
-    AnyIds,
-    Filter,
-    pack_texts,
-)
+from ..storage import AnyIds, Filter, pack_texts
 
 
 @dataclass(frozen=True)
@@ -72,7 +68,7 @@ class Shard(ABC):
     def read(cls, path: str) -> Self: ...
 
     @abstractmethod
-    def write(self, path: str) -> Facts:
+    def write(self, path: str, empty: Any) -> Facts:
         """As an index with the true ids. Returns the facts that reading it will give."""
 
     @abstractmethod

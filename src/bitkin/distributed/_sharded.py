@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 from distributed import Client, Future
+from numpy.typing import ArrayLike
 
 from .._kernels.arrays import Array
 from .._linalg.rows import lowest
@@ -25,8 +26,10 @@ from ..storage import (
     IdsLike,
     IdType,
     as_ids,
+    as_mask,
     as_sought,
     check_distinct,
+    check_ids_or_mask,
     check_type,
 )
 from ._folder import Manifest, has_manifest, read_manifest, write_manifest
@@ -139,19 +142,29 @@ class Sharded:
         ]
         for number, shard in zip(by_shard, hold(self._client, futures), strict=True):
             shards[number] = shard
+        self._note_removals([shards[number] for number in by_shard])
         return tuple(shard for shard in shards if shard.facts.size)
 
-    def filter(self, ids: IdsLike) -> Filter:
+    def _note_removals(self, shards: list[Held]) -> None:
+        """These have just lost rows."""
+
+    def filter(self, ids: IdsLike | None = None, *, mask: ArrayLike | None = None) -> Filter:
         """As `FlatIndex.filter`. Its ids travel to each shard once, and again if that changes.
 
         Parameters
         ----------
-        ids : array-like of shape (n,), of int or of str
+        ids : array-like of shape (n,), of int or of str, optional
+        mask : array-like of bool, of shape (len(index),), optional
+            In place of `ids`: one boolean for each of the index's `ids`, which are then fetched.
 
         Returns
         -------
         Filter
         """
+        check_ids_or_mask(ids, mask)
+        if ids is None:
+            held = self.ids
+            ids = held[as_mask(mask, len(held))]
         made = Filter(ids)
         check_type(made.ids, self._id_type, "allowed")
         return made
@@ -169,10 +182,8 @@ class Sharded:
         """
         shards, sought, none = self._shards, as_ids(ids, "ids"), self._maker.empty.get([])
         owners, calls = self._owners(shards, sought), Calls(self._client, shards)
-        rows, numbers = (
-            np.empty((len(sought), none.shape[1]), none.dtype),
-            np.unique(owners).tolist(),
-        )
+        rows = np.empty((len(sought), none.shape[1]), none.dtype)
+        numbers = np.unique(owners).tolist()
         for number in numbers:
             calls.submit(number, "get", sought[owners == number])
         for number, theirs in zip(numbers, calls.results(), strict=True):
@@ -272,7 +283,7 @@ class Sharded:
             empty = f"empty-{token}.bitkin"
             try:
                 for number, name in enumerate(names):
-                    calls.submit(number, "write", str(folder / name))
+                    calls.submit(number, "write", str(folder / name), self._maker.empty)
                 shards = dict(zip(names, calls.results(), strict=True))
                 kind = self._shard_type.describe(self._maker.empty, folder / empty)
                 manifest = Manifest(kind, self._next_id, shards, self._text)

@@ -17,7 +17,7 @@ from ..storage import Allowed, AnyIds
 from ..vectors import VectorIndex, VectorSnapshot, as_vectors
 from ._shard import Facts, Shard
 from ._sharded import Sharded
-from ._shards import Calls, hold
+from ._shards import Calls, Held, hold
 
 
 class VectorShard(Shard):
@@ -47,8 +47,9 @@ class VectorShard(Shard):
         snapshot = load(path, mmap=True).snapshot()
         return cls(snapshot, 0, Facts.of(_checksum_in(path), snapshot.ids))
 
-    def write(self, path: str) -> Facts:
-        save(self.as_index(), path)
+    def write(self, path: str, empty: Any) -> Facts:
+        snapshot = _with_examples_among(self.snapshot, empty.snapshot().examples)
+        save(VectorIndex.from_snapshot(snapshot), path)
         return Facts.of(_checksum_in(path), self.snapshot.ids)
 
     def joined_with(self, later: Self) -> Self:
@@ -73,8 +74,27 @@ class VectorShard(Shard):
         warning = self.snapshot.warning(reach, options["recall"]) if method == "search" else ""
         return *super().find(method, queries, reach, options, *filters), warning
 
+    def examples(self) -> Floats | None:
+        return self.snapshot.examples
+
     def calibrated(self, queries: Array) -> Self:
         return replace(self, snapshot=self.snapshot.calibrated(queries, self.snapshot.work(1)))
+
+
+def _with_examples_among(snapshot: VectorSnapshot, allowed: Floats | None) -> VectorSnapshot:
+    """Without those of its calibration queries that are not among these."""
+    if (examples := snapshot.examples) is None:
+        return snapshot
+    known = set() if allowed is None else {row.tobytes() for row in allowed}
+    is_kept = np.array([row.tobytes() in known for row in examples])
+    if is_kept.all():
+        return snapshot
+    if is_kept.any():
+        return snapshot.calibrated(examples[is_kept], snapshot.work(1))
+    calibration = snapshot.calibration
+    if calibration:
+        calibration = replace(calibration, example_rule=None, ball_centre=None)
+    return replace(snapshot, examples=None, calibration=calibration)
 
 
 def _checksum_in(path: str) -> int:
@@ -85,8 +105,9 @@ def _checksum_in(path: str) -> int:
 class ShardedVectorIndex(Sharded):
     """A `VectorIndex` whose vectors are spread among the workers of a Dask cluster.
 
-    It has the same searches and changes. Each shard is searched at the recall asked for, so the whole has at
-    least that. Saving, and the loss of a worker, are as for `ShardedIndex`.
+    It has the same searches by queries, and the same changes. Each shard is searched at the recall
+    asked for, so the whole has at least that. Saving, and the loss of a worker, are as for
+    `ShardedIndex`.
 
     Parameters
     ----------
@@ -224,6 +245,19 @@ class ShardedVectorIndex(Sharded):
         with self._writing:
             (empty := VectorIndex.from_snapshot(self._maker.empty.snapshot())).calibrate(queries)
             calls = Calls(self._client, self._shards)
-            futures = [calls.submit(n, "calibrated", queries) for n in range(len(self._shards))]
+            examples = empty.snapshot().examples  # every shard must keep the same sample
+            futures = [calls.submit(n, "calibrated", examples) for n in range(len(self._shards))]
             self._shards = tuple(hold(self._client, futures))
             self._maker = replace(self._maker, empty=empty)
+
+    def _note_removals(self, shards: list[Held]) -> None:
+        """A shard drops any calibration query that is a copy of a row that it has lost. The empty
+        index then drops it too, and the other shards do when they are saved."""
+        if (empty := self._maker.empty.snapshot()).examples is None:
+            return
+        calls = Calls(self._client, shards)
+        for number in range(len(shards)):
+            calls.submit(number, "examples")
+        for theirs in calls.results():
+            empty = _with_examples_among(empty, theirs)
+        self._maker = replace(self._maker, empty=VectorIndex.from_snapshot(empty))
