@@ -626,12 +626,14 @@ def test_a_query_that_has_scanned_too_much_ranks_every_row_instead(tier):
 
 @pytest.mark.parametrize("metric", METRICS)
 def test_a_query_gets_the_same_answer_alone_and_in_a_batch(tier, metric):
-    lists = Lists("int8", metric, n=1000, n_lists=200)
+    lists, queries = Lists("int8", metric, n=1000, n_lists=200), normal(0, 20, 70)
     # The stop is so far off that a batch scans rounds ahead, and the bounds often fail.
     lists.use_list_counts(np.full((3, 3), 60), slack=0)
-    alone = [lists.search(query[None], 10, recall=0.5) for query in lists.queries]
-    assert_array_equal(lists.search(lists.queries, 10, recall=0.5), np.hstack(alone))
-    assert_array_equal(lists.work(lists.queries, 10, recall=0.5)[:, 0], 88)
+    alone = [lists.search(query[None], 30, recall=0.5) for query in queries]
+    assert_array_equal(lists.search(queries, 30, recall=0.5), np.hstack(alone))
+    work = lists.work(queries, 30, recall=0.5)
+    assert_array_equal(work, [lists.work(query[None], 30, recall=0.5)[0] for query in queries])
+    assert_array_equal(work[:, 0], 88)
 
 
 @pytest.mark.parametrize("metric", METRICS)

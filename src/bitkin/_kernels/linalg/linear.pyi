@@ -1,7 +1,7 @@
 from ..arrays import Doubles, Floats, Ints, Longs
 
 def sparse_product(
-    wide: bool, indptr: Longs, indices: Ints, data: Floats, dense: Floats, out: Floats
+    wide: int, indptr: Longs, indices: Ints, data: Floats, dense: Floats, out: Floats
 ) -> None: ...
 def add_shifts(q: Floats, p: Floats, shifts: Floats, sums: Floats) -> None: ...
 def step_residual(

@@ -1,7 +1,7 @@
 from ..arrays import Bytes, Floats, Longs
 
 def compare(
-    wide: bool,
+    wide: int,
     queries: Floats,
     vectors: Bytes,
     kind: int,

@@ -1,5 +1,5 @@
 from ..arrays import Floats
 
 def admm_update(
-    wide: bool, product: Floats, state: Floats, threshold: float
+    wide: int, product: Floats, state: Floats, threshold: float
 ) -> tuple[float, float]: ...

@@ -8,8 +8,8 @@
 #
 # The work goes in passes. Each query that has not stopped nominates the lists of its next rounds.
 # Those visits are sorted by list, so that each list is read once. Then each query takes its own
-# candidates, round by round. A round that it did not need is thrown away, so a query gets the same
-# answer in any batch.
+# candidates, round by round. A round that it did not need is thrown away, as are the candidates
+# that it has only from scanning ahead, so a query gets the same answer in any batch.
 
 from libc.math cimport INFINITY, sqrtf
 from libc.stdint cimport int64_t, uint8_t, uint32_t
@@ -49,6 +49,7 @@ cdef struct Visit:  # of one query to one list
     float key, distance
     float error  # the standard deviation of an estimate there, over its posting's scale
     float sigma  # and that of a typical one
+    float limit  # the collector's, when the list was scanned
     uint32_t n_candidates
     float *bounds
     uint32_t *rows  # at first, the postings' places in their list
@@ -165,7 +166,7 @@ cdef inline int scan(Search *search, Visit *visit, Blocks *blocks) except -1 nog
             bounds[i] = bounds[places[i]]
             prefetch_far(rows + places[i])
         places = <uint32_t *>memmove(bounds + n, places, 4 * n)
-    visit.n_candidates, visit.bounds, visit.rows = n, bounds, places
+    visit.limit, visit.n_candidates, visit.bounds, visit.rows = limit, n, bounds, places
     keep_up_to(search.passing, places + n)
     return 0
 
@@ -265,6 +266,21 @@ cdef inline Py_ssize_t start_round(Search *search, Query *query) noexcept nogil:
         progress.variance += variances[visits[i].number] / n
         progress.sigma += visits[i].sigma / n
     return n
+
+
+cdef inline void drop_stale(Visit *visits, Py_ssize_t n_visits, float limit) noexcept nogil:
+    """Keep only the candidates that a scan under this later limit would give. The others would
+    change which rows are reranked together, and so which are reranked at all."""
+    cdef Py_ssize_t i, j, n
+    cdef float *bounds
+    cdef uint32_t *rows
+    for i in range(n_visits):
+        if limit < visits[i].limit:
+            bounds, rows, n = visits[i].bounds, visits[i].rows, 0
+            for j in range(visits[i].n_candidates):
+                bounds[n], rows[n] = bounds[j], rows[j]
+                n += bounds[n] <= limit
+            visits[i].n_candidates = n
 
 
 cdef inline int rerank(

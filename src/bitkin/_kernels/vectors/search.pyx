@@ -19,8 +19,8 @@ from .collectors cimport (
 from .planning cimport Level, fill_plan, postings_for
 from .postings cimport NO_LIST
 from .probing cimport (
-    Query, Visit, count_close, give_room_back, rerank, run_pass, start_probing, start_round,
-    take_room,
+    Query, Visit, count_close, drop_stale, give_room_back, rerank, run_pass, start_probing,
+    start_round, take_room,
 )
 from .rows cimport FLOAT32, prefetch_bytes
 from .stopping cimport N_FEATURES, margin_of, write_features
@@ -126,7 +126,7 @@ cdef class Searcher:
         cdef Search search
         request.queries, request.n = &queries[0, 0], queries.shape[0]
         request.distances, request.rows = &distances[0, 0], &rows[0, 0]
-        request.own = NULL if own is None else &own[0]
+        request.own = <const int64_t *>NULL if own is None else &own[0]
         request.work = NULL if work is None else &work[0, 0]
         plan(self, &request, rows.shape[1], recall, selection.n_rows)
         if fixed is not None and self.directory:
@@ -240,7 +240,7 @@ cdef Py_ssize_t run(Searcher self, Search *search, Request *request, selection) 
     cdef float[2] sums
     cdef float scale
     listed = None if request.is_listed else selection.listed
-    request.allowed = NULL if listed is None else <const int64_t *>address_of(listed)
+    request.allowed = <const int64_t *>(NULL if listed is None else address_of(listed))
     search.is_filtered = request.n_allowed < self.n_live
     if listed is None:
         skipped = selection.skipped
@@ -323,10 +323,11 @@ cdef bint probe(
 
 cdef inline float take_round(Search *search, Query *query) except? -1 nogil:
     """Returns how far the query is from stopping, as `margin_of` does."""
-    cdef const Visit *visits = search.visits + query.next_visit
+    cdef Visit *visits = search.visits + query.next_visit
     cdef Py_ssize_t k = search.reranker.k, n_visits = start_round(search, query)
     cdef float[N_FEATURES] features
     cdef int64_t n_before = query.collector.n_matches
+    drop_stale(visits, n_visits, limit_of(&search.reranker, &query.collector))
     rerank(search, query, visits, n_visits)
     cdef int64_t n_matches = query.collector.n_matches
     # The rule has seen no radius with so many. What is left is about what the last round brought.

@@ -45,7 +45,7 @@ cdef struct Progress:  # of one query, at the end of a round
 
 
 cdef inline float rough_log(float x) noexcept nogil:
-    """Within 0.004, in a few instructions, and the same on every platform."""
+    """Within 0.006, in a few instructions, and the same on every platform."""
     cdef int32_t bits
     x = max(x, <float>1e-30)
     memcpy(&bits, &x, 4)
