@@ -1,4 +1,4 @@
-"""Rows and queries as users really have them, made from the real sets, and their true neighbours."""
+"""Rows and queries as users really have them, made from the real sets, and the true neighbours."""
 
 import os
 from dataclasses import dataclass, field
@@ -88,7 +88,7 @@ def embedded_twice(name):
 
 
 def new_topic(name):
-    """The old rows are the sixth of the set that is nearest to a few rows. The new come in steps."""
+    """The old rows are the sixth that is nearest to a few rows. The new come in steps."""
     data, rng = vector_set(name), np.random.default_rng(0)
     centre = data.base.mean(axis=0)
     seeds = (data.base[rng.choice(len(data.base), 3)] - centre).T

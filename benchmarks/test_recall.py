@@ -128,6 +128,7 @@ def test_a_new_filter_costs_little(report, race, kind):
             index.search(query, 10, allowed=allowed)
 
     new, kept = race(partial(search, chosen), partial(search, [*map(index.filter, chosen)]))
-    what = f"a new filter of 100 {kind.__name__} ids, over a kept one ({1e6 * kept / len(queries):.0f} µs)"
+    micros = 1e6 * kept / len(queries)
+    what = f"a new filter of 100 {kind.__name__} ids, over a kept one ({micros:.0f} µs)"
     report("Costs", {"what": what, "ratio": f"{new / kept:.2f}"})
     assert new <= 3 * kept

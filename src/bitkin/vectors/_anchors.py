@@ -1,9 +1,10 @@
 """The anchors from which rows are quantised, and the encoding of new vectors.
 
 A stored row is never quantised again, so an anchor cannot move. A file must not give away removed
-rows, so an anchor is a blurred mean of many distinct ones, and is blanked with the last that uses it.
+rows, so an anchor is a blurred mean of many distinct ones, and is blanked when no row uses it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
@@ -49,6 +50,8 @@ class Encoder(Saved, name="RowEncoder"):
         n_bits = self.codec.dim if self.codec.kind == "code" else None
         if n_bits != (self.hasher.n_bits if self.hasher else None):
             raise ValueError("The stored rows do not fit the hasher.")
+        if self.reaches[:1].tolist() != [np.inf]:
+            raise ValueError("The first anchor must reach every row.")
 
     @property
     def dim(self) -> int:
@@ -120,9 +123,8 @@ class Encoder(Saved, name="RowEncoder"):
         anchors, longer = np.pad(self.codec.anchors, (extra, (0, 0))), np.pad(self.reaches, extra)
         anchors[numbers], longer[numbers] = more, reaches
         codec = replace(self.codec, anchors=anchors)
-        return replace(
-            self, codec=codec, reaches=longer, n_users=np.pad(self.n_users, extra)
-        ), numbers
+        n_users = np.pad(self.n_users, extra)
+        return replace(self, codec=codec, reaches=longer, n_users=n_users), numbers
 
     def taking_in(self, other: "Encoder") -> tuple[Self, Longs]:
         """With the anchors of another, and the number that each of those now has."""
@@ -153,9 +155,9 @@ class Encoder(Saved, name="RowEncoder"):
 
 
 def _as_centroids(points: Floats) -> Centroids:
-    return Centroids.of(median_of(points), points, np.zeros(len(points)))
+    return Centroids.of(median_of(points), points, np.zeros(len(points), np.float32))
 
 
-def _nearest_of(means: Floats):  # type: ignore[no-untyped-def]
+def _nearest_of(means: Floats) -> Callable[[Floats], Ints]:
     centroids = _as_centroids(means)
     return lambda points: centroids.assign(points, 1)[0][:, 0].astype(np.int32)

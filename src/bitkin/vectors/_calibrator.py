@@ -65,8 +65,8 @@ class Calibration(Saved, name="Calibration"):
                 searcher.use_rule(ks, rule.weights, rule.levels, self.ball_centre, self.ball_square)
 
     def earning(self, n_changed: float, n_rows: int, width: int) -> Self:
-        """Every query is replaced by the time that as many rows have come as there are. A new index earns
-        one for every four rows, until it has enough."""
+        """Every query is replaced by the time that as many rows have come as there are. A new
+        index earns one for every four rows, until it has enough."""
         size = family_size(n_rows, width)
         rate = size / n_rows
         if len(self.traces) < size * len(SYNTHETIC) * 0.85:
@@ -78,7 +78,7 @@ class Calibration(Saved, name="Calibration"):
         return self.credit >= CALIBRATION_BATCH
 
     def refreshed(self, subject: Subject, latest: Longs, work: Work) -> Self:
-        """With the credit spent on fresh queries. Half come from the `latest` rows, if there are any."""
+        """With the credit spent on fresh queries. Half come from any `latest` rows."""
         n, rng = int(self.credit), work.rng
         # A query of noise costs as much as three others, and its misses vary less.
         families = np.append(
@@ -128,10 +128,8 @@ class Calibration(Saved, name="Calibration"):
         inner product, it is of their directions."""
         if subject.examples is None or len(subject.examples) < _MIN_EXAMPLES:
             return replace(self, example_rule=None, ball_centre=None)
-        codec, rows = (
-            subject.stored.codec,
-            random_rows(subject.lists, subject.weights, 256, work.rng),
-        )
+        codec = subject.stored.codec
+        rows = random_rows(subject.lists, subject.weights, 256, work.rng)
         examples, others = (
             codec.query_points(each)
             for each in (subject.examples, subject.stored.as_queries(rows, work.rng))

@@ -95,7 +95,8 @@ def kmeans(stored: StoredVectors, rows: Longs, count: int, origin: Floats, work:
     def sample(size: int) -> Longs:
         return np.sort(work.rng.choice(rows, min(len(rows), size), replace=False))
 
-    centroids = Centroids.of(origin, stored.points(sample(count)), np.zeros(min(count, len(rows))))
+    starts = stored.points(sample(count))
+    centroids = Centroids.of(origin, starts, np.zeros(len(starts), np.float32))
     for turn, (size, share) in enumerate(KMEANS_SAMPLES, 1):
         chosen = sample(int(min(size * count, max(share * len(rows), 8 * count))))
         assignments, squares = assign(stored, chosen, centroids, 1, work)
@@ -113,7 +114,7 @@ def kmeans(stored: StoredVectors, rows: Longs, count: int, origin: Floats, work:
 
 
 def _seeds(groups: Longs, sizes: Doubles, n: int) -> Longs:
-    """The places of up to n rows, from the largest groups: one for each that it should split off."""
+    """The places of up to n rows, from the largest groups: one for each list to split off."""
     order = np.argsort(groups, kind="stable")
     ranks = np.arange(len(groups)) - groups[order].searchsorted(groups[order])
     shares = sizes[groups[order]] / (ranks + 1.5)

@@ -179,5 +179,6 @@ def blurred(means: Array, variances: Array, share: Any) -> Floats:
     A file holds such means after some of their rows have been removed. From an exact one, a removed
     row could be worked out by taking away the others. Rounding cannot be undone, as noise could.
     """
-    steps = np.maximum(share * np.sqrt(12 * variances / means.shape[1]), 1e-30)[:, None]
+    finest = 1e-30 + 1e-9 * np.abs(means).max(axis=1)  # which rounds nothing, and cannot overflow
+    steps = np.maximum(share * np.sqrt(12 * variances / means.shape[1]), finest)[:, None]
     return (np.rint(means / steps) * steps).astype(np.float32)

@@ -33,7 +33,7 @@ def in_list_order(state: VectorState) -> Longs:
 
 
 def graph_of(state: VectorState, k: int, recall: float, work: Work) -> tuple[Floats, Longs]:
-    """The distances and the rows, for each row in the order of adding. Of equal rows, one searches."""
+    """The distances and rows, for each row in the order of adding. Of equal rows, one searches."""
     state, rows, live = for_own_rows(state), in_list_order(state), state.live_rows()
     distances = allocate((len(rows), k), np.float32, f"The graph for k={k}")
     neighbours = allocate(distances.shape, np.int64, f"The graph for k={k}")

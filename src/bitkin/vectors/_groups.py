@@ -1,4 +1,4 @@
-"""The second level of the coarse quantiser: groups of near centroids, each of which fills a block."""
+"""The second level of the coarse quantiser: groups of near centroids, a block to each."""
 
 from collections.abc import Callable
 

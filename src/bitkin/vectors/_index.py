@@ -16,7 +16,7 @@ from ._saving import STORES, SavedVectors
 from ._snapshot import Effort, VectorSnapshot, check_recall
 from ._state import Settings
 from ._stored import StoredVectors
-from ._tuning import MAX_DIM
+from ._tuning import MAX_DIM, UNWARNED_LOSS
 from ._work import Work
 
 
@@ -206,7 +206,7 @@ class VectorIndex(SavedVectors, name="VectorIndex"):
         found = snapshot.search(
             queries, k, recall=recall, allowed=allowed, excluded=excluded, n_threads=n_threads
         )
-        if snapshot.worst_loss > 0.0125 and (warning := snapshot.warning(k, recall)):
+        if snapshot.worst_loss > UNWARNED_LOSS and (warning := snapshot.warning(k, recall)):
             warnings.warn(warning, stacklevel=2)
         return found
 
@@ -354,9 +354,11 @@ class VectorIndex(SavedVectors, name="VectorIndex"):
         >>> index.neighbor_graph(k=1)[1].ravel()
         array([8, 7, 8])
         """
-        return self._snapshot.neighbor_graph(
-            k, recall=recall, n_threads=n_threads, verbose=self.verbose
-        )
+        snapshot = self._snapshot
+        found = snapshot.neighbor_graph(k, recall=recall, n_threads=n_threads, verbose=self.verbose)
+        if warning := snapshot.warning(k, recall):
+            warnings.warn(warning, stacklevel=2)
+        return found
 
     def explain(
         self,
@@ -372,7 +374,9 @@ class VectorIndex(SavedVectors, name="VectorIndex"):
 
         Parameters
         ----------
-        queries, k, recall, allowed, excluded, n_threads
+        queries : array-like of shape (n, dim)
+        k : int
+        recall, allowed, excluded, n_threads : optional
             As for `search`.
 
         Returns

@@ -2,7 +2,7 @@
 
 There is no queue and no background work. Each row that is added or removed earns a credit of a few
 rows, which is spent on splitting the longest lists and merging the shortest. Apart from that, a
-centroid is computed again once enough of its own rows have changed. docs/internals.md has the costs.
+centroid is computed again once enough of its own rows have changed. See docs/internals.md.
 """
 
 from collections.abc import Callable
@@ -32,6 +32,8 @@ from ._tuning import (
     SHORT_LIST,
     SPLIT_BATCH,
     SPLIT_POWER,
+    STRAY_RATIO,
+    STRAY_REACH,
 )
 from ._work import Work
 
@@ -54,6 +56,10 @@ class Upkeep(Saved, name="Upkeep"):
         """For lists that have just been built."""
         distinct = _distinct_shares(stored, *lists.rows_of(np.arange(len(lists)), True), len(lists))
         return cls(np.zeros(len(lists), np.float32), distinct, 0.0, spread)
+
+    def _check_values(self) -> None:
+        if not ((self.distinct > 0) & (self.distinct < 1.001)).all() or not self.credit < 1e12:
+            raise ValueError("The lists' upkeep is out of range.")
 
     def n_distinct(self, lists: InvertedLists) -> Array:
         return self.distinct * lists.directory["n_primary"]
@@ -86,18 +92,19 @@ class Maintainer:
     ) -> tuple[InvertedLists, Upkeep]:
         """Many rows are added in steps, so that a new topic gets its own lists as it comes."""
         self._note_outliers(removed)
-        n_changes, n_rows = (
-            self.lists.centroids.n_changes,
-            int(self.lists.directory["n_primary"].sum()),
-        )
+        n_changes = self.lists.centroids.n_changes
+        n_rows = int(self.lists.directory["n_primary"].sum())
         for part in [*chunks(len(added), max(MIN_LISTED, n_rows // 16))] or [slice(0)]:
             joining = self._assign(added[part])
             leaving = np.full((len(removed), joining.shape[1]), NO_LIST, np.uint16)
             self._move(np.append(removed, added[part]), np.vstack([leaving, joining]))
             self.credit += MAINTENANCE_ROWS * (len(removed) / 2 + len(joining))
             removed = _NONE
+            before = self.lists.centroids
             while self._rebalance():
                 pass
+            if len(joining) and self.lists.centroids is not before:
+                self._reassign_strays(int(added[part][-1]) + 1, len(joining))
             self._recentre()
             advance(len(joining))
         if self.lists.centroids.n_changes < n_changes or len(added) > n_rows // 16:  # now and then
@@ -131,22 +138,31 @@ class Maintainer:
             extra = (ratios - 2).clip(0, 1e9) / lists.directory["n_primary"][numbers]
             np.add.at(self.drift, numbers, extra)
 
+    def _reassign_strays(self, stop: int, n_new: int) -> None:
+        """The first rows of a new topic joined far lists, and a split may have made a near one."""
+        rows = np.arange(max(0, stop - STRAY_REACH * n_new), stop)
+        numbers = self.editor.assignments[rows, 0].astype(np.int64)
+        rows, numbers = rows[numbers != NO_LIST], numbers[numbers != NO_LIST]
+        centroids = self.lists.centroids
+        squares = squared_lengths(self.stored.points(rows) - centroids.points(numbers))
+        if len(rows := rows[squares > STRAY_RATIO * np.median(centroids.variances)]):
+            self._move(rows, self._assign(rows))
+
     def _rebalance(self) -> bool:
         """Split and merge as many lists as the credit allows. Returns whether there were any."""
         directory, sizes = self.lists.directory, self.distinct * self.lists.directory["n_primary"]
         n_lists, target = len(sizes), n_lists_for(total := float(sizes.sum()))
-        n_long = max(target - n_lists, np.count_nonzero(sizes > LONG_LIST * total / target))
-        n_long = min(n_long, np.count_nonzero(sizes >= 8), MAX_LISTS - n_lists)
-        n_short = max(
-            n_lists - target * 9 // 8, np.count_nonzero(sizes < SHORT_LIST * total / target)
-        )
-        n_short = min(n_short, n_lists - n_long - 1)
-        if n_long + max(n_short, 0) == 0:
+        is_long, is_short = sizes > LONG_LIST * total / target, sizes < SHORT_LIST * total / target
+        n_long = max(target - n_lists, int(is_long.sum()))
+        n_long = min(n_long, int((sizes >= 8).sum()), MAX_LISTS - n_lists)
+        n_short = max(n_lists - target * 9 // 8, int(is_short.sum()))
+        n_short = max(0, min(n_short, n_lists - n_long - 1))
+        if n_long + n_short == 0:
             self.credit = 0
             return False
         costs = directory["count"] * self.distinct + LIST_COST
         is_urgent = sizes.max() > 2 * LONG_LIST * total / target
-        if n_long + max(n_short, 0) < min(SPLIT_BATCH, n_lists / 50) and not is_urgent:
+        if n_long + n_short < min(SPLIT_BATCH, n_lists / 50) and not is_urgent:
             self.credit = min(self.credit, SPLIT_BATCH * float(costs.mean()))
             return False
         if self.credit < costs[sizes.argmax() if n_long else sizes.argmin()]:
@@ -155,9 +171,9 @@ class Maintainer:
         # A loose list gains more from a split than a tight one does.
         variances = self.lists.centroids.variances
         gains = sizes * (variances / (np.median(variances) + 1e-30)).clip(0.5, 1.5) ** SPLIT_POWER
-        gains[sizes > LONG_LIST * total / target], gains[sizes < 8] = np.inf, 0
+        gains[is_long], gains[sizes < 8] = np.inf, 0
         long = np.lexsort([-sizes, -gains])[:n_long]
-        short = order[~np.isin(order, long)][: max(n_short, 0)]
+        short = order[~np.isin(order, long)][:n_short]
         # They take turns, so that neither kind waits for ever behind the other.
         turns = np.append(np.arange(len(long)), np.arange(len(short))).argsort(kind="stable")
         spent = costs[np.append(long, short)[turns]].cumsum()

@@ -24,8 +24,8 @@ def list_bytes(counts: Array, width: int) -> Longs:
 
 @dataclass(frozen=True, eq=False)
 class InvertedLists:
-    """Each row has a posting in the list of its nearest centroid, its primary list, and in up to two
-    more. Each list is one piece of memory that is never changed. A write makes new ones for the
+    """Each row has a posting in the list of its nearest centroid, its primary list, and in up to
+    two more. Each list is one piece of memory that is never changed. A write makes new ones for the
     lists that it touches, and a new directory, so no list holds anything of a removed row.
     """
 
@@ -132,7 +132,7 @@ class ListEditor:
         self.lists = replace(lists, centroids=centroids, directory=directory, owners=owners)
 
     def move(self, rows: Longs, assignments: Assignments, recoded: Longs) -> None:
-        """Give these distinct rows other lists, or none. The lists in `recoded` have new centroids."""
+        """Give these distinct rows other lists, or none. Those in `recoded` have new centroids."""
         before = self.assignments[rows]
         is_moved = (before != assignments).any(axis=1)
         rows, before, after = rows[is_moved], before[is_moved], assignments[is_moved]
@@ -199,10 +199,8 @@ class ListEditor:
             self.assignments[rows] = np.where(
                 self.assignments[rows] == filler, hole, self.assignments[rows]
             )
-            lists.directory[hole], lists.owners[hole] = (
-                lists.directory[filler],
-                lists.owners[filler],
-            )
+            lists.directory[hole] = lists.directory[filler]
+            lists.owners[hole] = lists.owners[filler]
         centroids = lists.centroids.shortened(n, holes, fillers)
         self.lists = replace(
             lists, centroids=centroids, directory=lists.directory[:n], owners=lists.owners[:n]

@@ -53,7 +53,7 @@ class Precision(Saved, name="Precision"):
         losses = np.where(is_within, 0, 0.45 / np.maximum(ratios, 1)).mean(axis=1)
         weight = len(ratios) / (len(ratios) + min(n_before, _MEMORY))
         tight = (1 - weight) * self.tight + weight * np.array([is_within.mean(axis=1), losses])
-        level = min(np.count_nonzero(tight[1] > TOLERATED_LOSS), len(_RATIOS) - 1)
+        level = min(int((tight[1] > TOLERATED_LOSS).sum()), len(_RATIOS) - 1)
         is_for_all = tight[0, level] >= TIGHT_SHARE and len(ratios) < n_before
         return replace(self, tight=tight), is_within[level] | is_for_all
 
@@ -65,7 +65,7 @@ class Precision(Saved, name="Precision"):
         vectors: Array,
         work: Work,
     ) -> Self:
-        """With the loss measured on some of these vectors, which are the last rows, if that is due."""
+        """With the loss measured on some of these vectors, the last rows, if that is due."""
         credit = self.credit + min(LOSS_QUERIES / selection.n_rows, 1) * len(vectors)
         if (n := min(int(credit), len(vectors))) < min(8, len(vectors)) or selection.n_rows < 3:
             return replace(self, credit=min(credit, 8))
@@ -87,8 +87,8 @@ class Precision(Saved, name="Precision"):
 def sibling_ratios(
     stored: StoredVectors, rows: Longs, others: Longs, groups: Longs, work: Work
 ) -> Array:
-    """For each of `rows`, which rise: the distance to the nearest of `others` in its own group, over
-    its quantisation error. `others` hold all the rows, and come group by group."""
+    """For each of `rows`, which rise: the distance to the nearest of `others` in its own group,
+    over its quantisation error. `others` hold all the rows, and come group by group."""
     places = np.flatnonzero(others >= rows[0])
     edges = np.append(0, np.bincount(groups).cumsum())
     starts = np.maximum(edges[groups[places]], places - SIBLINGS // 2)
@@ -133,7 +133,8 @@ def _lost(
     found = np.empty((len(chosen), k), np.float32), np.empty((len(chosen), k), np.int64)
     searcher.search(tier_number(), queries, selection, 1, *found, own=first + chosen, fixed=(4, 2))
     is_found, rows = found[1] >= 0, np.where(found[1] >= 0, found[1], first).ravel()
-    truth, is_old = np.empty((len(rows), codec.dim)), rows < first
+    truth: Doubles = np.empty((len(rows), codec.dim))
+    is_old = rows < first
     truth[~is_old] = vectors[rows[~is_old] - first].astype(np.float32)
     if is_old.any():
         old = rows[is_old]

@@ -65,8 +65,9 @@ def synthetic(
     centroid, hub = around[:-1], around[-1]
     noise = rng.standard_normal(queries.shape) / codec.dim**0.5
     noise *= np.linalg.norm(queries - hub, axis=1, keepdims=True)
+    kinds = (Family.BLEND, Family.BLEND_AFAR), Family.STRAY, Family.NOISE
     made = np.select(
-        [np.isin(families, each)[:, None] for each in ((2, 3), Family.STRAY, Family.NOISE)],
+        [np.isin(families, kind)[:, None] for kind in kinds],
         [
             queries + shares / 2 * (seconds - queries),
             queries - (0.3 + 0.7 * shares) * (centroid - hub),
@@ -106,7 +107,7 @@ def traced(
 def _hidden_distances(
     searcher: Searcher, selection: Selection, queries: Floats, n_hidden: Longs, metric: str
 ) -> Floats:
-    """Rows are hidden by distance, so that copies go together. A shallow search will do for that."""
+    """Rows are hidden by distance, so that copies go together. A shallow search will do."""
     hidden = np.full(len(queries), -np.inf)
     for low, k in (0, 16), (16, 64), (64, _HIDDEN.max()):
         if len(some := np.flatnonzero((n_hidden > low) & (n_hidden <= k))):

@@ -92,10 +92,8 @@ def within(
 ) -> Array:
     """Of MATCH, for a user's queries, in the order of the result."""
     if not state.encoder.hasher:
-        request, taken = (
-            request_for(state, selection, radius, recall),
-            partial(as_queries, state, queries),
-        )
+        request = request_for(state, selection, radius, recall)
+        taken = partial(as_queries, state, queries)
         return _nearest_first(matches_of(state, taken, len(queries), request, radius, work))
     # The kernels know minus the product, in which each query has a radius of its own.
     parts, n_matches = [np.empty(0, MATCH)], 0
@@ -104,10 +102,8 @@ def within(
         reach = 2 * radius - (total := float(np.abs(weights).sum()))
         request = request_for(state, selection, reach, recall)
         parts.append(matches := matches_of(state, weights.__getitem__, 1, request, reach, work))
-        matches["query"], matches["distance"] = (
-            number,
-            ((matches["distance"] + total) / 2).clip(0, radius),
-        )
+        matches["query"] = number
+        matches["distance"] = ((matches["distance"] + total) / 2).clip(0, radius)
         require_memory(_BYTES_A_MATCH * (n_matches := n_matches + len(matches)), "The matches")
     return _nearest_first(np.concatenate(parts))
 
@@ -141,11 +137,15 @@ def keepers_of(
     of them find the same row, however many rows are alike.
     """
     state, quiet = for_own_rows(state), work._replace(verbose=False)
+    is_metric = state.stored.codec.metric != "inner_product"
     ranks = np.empty(state.size, np.int64)
     ranks[ranked] = np.arange(len(ranked))
     keepers = np.arange(len(ranked))  # as ranks
-    taken = with_bits(state.tombstones, ranked[:0], state.size)
-    n_free = len(ranked)
+    # An exact copy goes wherever the best of its kind does, so that none can be missed.
+    originals = ranks[state.stored.originals(ranked)] if is_metric else keepers.copy()
+    is_copy, keepers = originals != keepers, originals.copy()
+    taken = with_bits(state.tombstones, ranked[is_copy], state.size)
+    n_free = len(ranked) - int(is_copy.sum())
 
     def near(rows: Longs, selection: Selection, recall: float) -> tuple[Longs, Longs]:
         request = request_for(state, selection, radius, recall)
@@ -169,7 +169,7 @@ def keepers_of(
             np.minimum.at(keepers, claimed, owners)
             mark(taken, ranked[claimed := np.unique(claimed)])
             n_free -= len(claimed)
-    return ranked[keepers]
+    return ranked[keepers[originals]]
 
 
 def _settle(keepers: Longs, owners: Longs, others: Longs) -> None:

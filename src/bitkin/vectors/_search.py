@@ -83,9 +83,8 @@ def nearest(
     def search(part: slice) -> None:
         taken = as_queries(state, queries, part)
         own_work = None if work is None else work[part]
-        if (
-            refused := fill(state, taken, request, distances[part], rows[part], work=own_work)[0]
-        ) >= 0:
+        refused = fill(state, taken, request, distances[part], rows[part], work=own_work)[0]
+        if refused >= 0:
             refuse(queries, part.start + refused, state.settings.metric, "queries")
         if state.encoder.hasher:  # from minus the product to the weight of the bits that differ
             total = np.abs(taken).sum(axis=1, keepdims=True)
@@ -183,7 +182,8 @@ def _blocked(
                 options = request.radius, request.most_matches, None if own is None else own[some]
                 found = searcher.refine(
                     *(tier_number(), queries[some], block, bounds, offsets[some]),
-                    *(part.stop == len(allowed), distances[some], tags[some], *options),
+                    *(part.stop == len(allowed), distances[some], tags[some]),
+                    *options,
                 )
                 if found:
                     matches.append(np.frombuffer(found, MATCH).copy())

@@ -20,12 +20,11 @@ from ._ranges import keepers_of, pairs_of, within
 from ._search import Request, nearest
 from ._state import VectorState
 from ._stored import StoredVectors
-from ._tuning import MAX_EXAMPLES, MIN_LISTED
+from ._tuning import MAX_EXAMPLES, MIN_LISTED, UNWARNED_LOSS
 from ._work import Work
 
-_DIRECT_WORK = (
-    1e7  # postings; one query that needs more goes in steps, between which Ctrl-C is heard
-)
+# One query that needs more postings goes in steps, between which Ctrl-C is heard.
+_DIRECT_WORK = 1e7
 
 
 class Effort(NamedTuple):
@@ -93,10 +92,8 @@ class VectorSnapshot(VectorState):
     ) -> Effort:
         batch, shown = as_batch(queries)
         checked = as_vectors(batch, self.encoder.dim, "queries")
-        selection, work = (
-            selection_of(self, allowed, excluded),
-            np.empty((len(checked), 3), np.int64),
-        )
+        selection = selection_of(self, allowed, excluded)
+        work = np.empty((len(checked), 3), np.int64)
         request = Request(selection, self.checked_recall(recall), check_int(k, "k", 1, MAX_K))
         nearest(self, checked, request, n_threads, work)
         return Effort(*work[shown].T)
@@ -113,12 +110,8 @@ class VectorSnapshot(VectorState):
     ) -> tuple[Longs, Floats, AnyIds]:
         metric, work = self.settings.metric, self.work(n_threads)
         checked = check_vectors(as_batch(queries)[0], self.encoder.dim, metric, "queries")
-        asked = (
-            selection_of(self, allowed, excluded),
-            self._radius(radius),
-            self.checked_recall(recall),
-        )
-        matches = within(self, checked, *asked, work)
+        selection, radius = selection_of(self, allowed, excluded), self._radius(radius)
+        matches = within(self, checked, selection, radius, self.checked_recall(recall), work)
         offsets = matches["query"].searchsorted(np.arange(len(checked) + 1))
         return offsets, matches["distance"].copy(), self.ids_at(matches["row"].astype(np.int64))
 
@@ -173,11 +166,7 @@ class VectorSnapshot(VectorState):
     def warning(self, k: int, recall: float | None) -> str:
         """What to tell a user whose stored vectors are too coarse for this recall, or nothing."""
         recall = recall or self.settings.recall
-        # With the lists' own misses, a smaller shortfall stays within a point and a half.
-        if (
-            self.worst_loss < 1.0125 - recall
-            or (loss := self.precision.loss_at(k)) < 1.0125 - recall
-        ):
+        if (loss := self.precision.loss_at(k)) < 1 - recall + UNWARNED_LOSS:
             return ""
         return (
             f"On this data, store={self.settings.store!r} allows a recall of only about "
@@ -215,10 +204,8 @@ class VectorSnapshot(VectorState):
     def merged(self, other: "VectorSnapshot", work: Work) -> Self:
         """With the other's rows after its own. None is quantised again."""
         _check_alike(self, other)
-        longer, (encoder, anchors) = (
-            self.extended(len(other), other.ids)[0],
-            self.encoder.taking_in(other.encoder),
-        )
+        longer = self.extended(len(other), other.ids)[0]
+        encoder, anchors = self.encoder.taking_in(other.encoder)
         stored = replace(self.stored, codec=encoder.codec)
         stored = stored.extended(other.stored, other.live_rows(), anchors)
         for part in chunks(len(other), EXTENT_ROWS):
@@ -267,6 +254,6 @@ def _check_alike(one: VectorState, other: VectorState) -> None:
     }
     if differing := [name for name, differs in differences.items() if differs]:
         raise ValueError(
-            f"The two indexes differ in {differing[0]}, so their rows cannot be joined as they are. "
+            f"The two indexes differ in {differing[0]}, so their rows cannot be joined. "
             "Make both alike, or add the other's vectors to this one."
         )

@@ -99,7 +99,7 @@ class StoredVectors:
         return numbers[firsts[order]], order.argsort()[places]
 
     def originals(self, numbers: Longs) -> Longs:
-        """For each of these rows, one of them that is exactly equal to it: the same for all such."""
+        """For each of these rows, one of them that equals it exactly: the same for all such."""
         distinct, places = self.distinct(numbers)
         originals = distinct[places]
         copies = np.flatnonzero(originals != numbers)

@@ -46,8 +46,8 @@ KMEANS_SAMPLES = (24, 0.3), (32, 0.4), (48, 0.5), (64, 0.7), (96, 1)
 # A row whose squared residual is this many times the usual one does not move its centroid.
 OUTLIER_RATIO = 100
 
-# A centroid is rounded to this share of its list's radius, which hides any one row's part in it. One
-# of under 16 rows is rounded up to twice as coarsely. Were all, queries would scan 3% more.
+# A centroid is rounded to this share of its list's radius, which hides any one row's part in it.
+# One of under 16 rows is rounded up to twice as coarsely. Were all, queries would scan 3% more.
 CENTROID_BLUR = 0.1
 # It is computed again once this share of its rows have left. A row that joins counts a quarter.
 RECENTRE_SHARE = 1 / 8
@@ -69,6 +69,9 @@ LONG_LIST, SHORT_LIST = 4, 1 / 12
 # lists are split too, and queries scan a quarter more.
 SPLIT_POWER = 4
 SPLIT_BATCH = 4  # splits and merges wait until they are this many, as each batch has a fixed cost
+# After a split, the rows of the latest few writes are assigned again if their squared residuals are
+# this many times the usual. Without that, rows that come topic by topic need twice the lists.
+STRAY_RATIO, STRAY_REACH = 1.4, 3
 # An add of at least this share of the rows that are there builds the lists afresh.
 REBUILD_SHARE = 1
 
@@ -83,6 +86,9 @@ MAX_TIGHT_RATIO, TOLERATED_LOSS = 150, 0.008
 TIGHT_SHARE = 0.05
 SIBLINGS = 512  # the most rows of its list with which a new row is compared
 LOSS_QUERIES = 256  # new rows with which the loss to quantisation is measured, each doubling
+# A store that falls short of the recall by less than this gets no warning. With the lists' own
+# misses, the shortfall then stays within a point and a half.
+UNWARNED_LOSS = 0.0125
 
 # ---- Calibration ----
 

@@ -51,7 +51,7 @@ def written(state: State, vectors: Array | None, removed: Longs, work: Work) -> 
 
 
 def finished(state: State, n_old: int, removed: Longs, work: Work) -> State:
-    """The last steps, once the rows from `n_old` on are in the lists and the removed ones are out."""
+    """The last steps, once the rows from `n_old` on are in the lists, and no removed one."""
     if len(removed):
         state = forgetting(state, removed, work)
     state = _calibrated(state, n_old, len(removed), work)
@@ -174,7 +174,7 @@ def forgetting(state: State, removed: Longs, work: Work) -> State:
 
 
 def are_copies(state: VectorState, queries: Floats, rows: Longs) -> Array:
-    """Which of these queries point the way of one of these rows, as nearly as the index can tell."""
+    """Which of these queries point the way of one of these rows, as far as the index can tell."""
     codec, is_copy = state.stored.codec, np.zeros(len(queries), bool)
     points = codec.query_points(as_taken(state, queries))
     # The signs of a vector have a cosine of 0.8 with it.
@@ -195,7 +195,8 @@ def as_taken(state: VectorState, queries: Floats) -> Floats:
 
 
 def subject_of(state: VectorState) -> Subject:
-    assert state.lists and state.upkeep
+    assert state.lists
+    assert state.upkeep
     examples = None if state.examples is None else as_taken(state, state.examples)
     losses = np.append(state.precision.losses, state.precision.losses[0])
     weights = state.upkeep.n_distinct(state.lists).astype(float)
@@ -220,8 +221,8 @@ def _calibrated(state: State, n_old: int, n_removed: int, work: Work) -> State:
 
 
 def _compacted(state: State, n_removed: int) -> State:
-    """Give back the memory of removed rows, and once two thirds of the pages have no row left, their
-    numbers. That takes a pass over the postings and the ids, but moves no row."""
+    """Give back the memory of removed rows, and once two thirds of the pages have no row left,
+    their numbers. That takes a pass over the postings and the ids, but moves no row."""
     stored, n_extents = state.stored, 1 + 8 * n_removed // EXTENT_ROWS
     rows, fine = (
         each.compacted(state.tombstones, n_extents) for each in (stored.rows, stored.fine)
