@@ -1,6 +1,8 @@
 """What a `VectorIndex` takes, refuses and saves."""
 
+import io
 import pickle
+import re
 import subprocess
 import sys
 import threading
@@ -162,7 +164,7 @@ def test_a_loaded_index_answers_and_grows_as_the_original(index, tmp_path, mmap)
 
 @pytest.mark.native
 def test_an_index_with_a_hasher_needs_neither_scipy_nor_scikit_learn(tmp_path):
-    save(VectorIndex(40, hasher=ITQHasher(16).fit(ROWS)), tmp_path / "index")
+    save(VectorIndex(40, store=None, hasher=ITQHasher(16).fit(ROWS)), tmp_path / "index")
     script = """
 import sys
 sys.modules["scipy"] = sys.modules["sklearn"] = None
@@ -177,8 +179,7 @@ print(bitkin.load("index", mmap=True).search(rows[7], 1)[1])
 
 @pytest.mark.slow
 def test_a_memory_map_is_read_in_pieces(tmp_path, monkeypatch):
-    monkeypatch.setattr("bitkin.vectors._plan.MIN_LISTED", 10**6)
-    monkeypatch.setattr("bitkin.vectors._plan.MIN_MEASURED", 10**6)
+    monkeypatch.setattr("bitkin.vectors._writes.MIN_LISTED", 10**6)
     rows = np.lib.format.open_memmap(tmp_path / "rows.npy", "w+", np.float16, (300_000, 256))
     rows[:] = np.random.default_rng(0).normal(size=(1000, 256)).astype("f2").repeat(300, axis=0)
     tracemalloc.start()
@@ -189,7 +190,14 @@ def test_a_memory_map_is_read_in_pieces(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "step", ["_codecs.Codec.encode_points", "_lists.Run.of", "_calibration.Efforts.measure"]
+    "step",
+    [
+        "_codecs.Codec.encode_points",
+        "_postings.ListEditor._write",
+        "_postings.ListEditor.finished",
+        "_calibrator.Calibration.earning",
+        "_writes._warmed",
+    ],
 )
 def test_ctrl_c_at_any_step_leaves_the_index_as_it_was(index, monkeypatch, step):
     def interrupt(*_):
@@ -198,11 +206,20 @@ def test_ctrl_c_at_any_step_leaves_the_index_as_it_was(index, monkeypatch, step)
     before, twin = pickle.dumps(index), pickle.loads(pickle.dumps(index))
     with monkeypatch.context() as patch:
         patch.setattr(f"bitkin.vectors.{step}", interrupt)
-        for change in lambda: index.add(ROWS), lambda: index.upsert(ROWS, np.arange(900)):
+        for change in (
+            lambda: index.add(ROWS),
+            lambda: index.upsert(ROWS, np.arange(900)),
+            lambda: index.upsert(ROWS[600:700], np.arange(470, 570)),
+        ):
             with pytest.raises(KeyboardInterrupt):
                 change()
     assert pickle.dumps(index) == before
-    assert_array_equal(index.add(-ROWS), twin.add(-ROWS))
+    for more in ROWS[700:750], -ROWS:
+        assert_array_equal(index.add(more), twin.add(more))
+        files = io.BytesIO(), io.BytesIO()
+        save(index, files[0])
+        save(twin, files[1])
+        assert files[0].getvalue() == files[1].getvalue()
     assert_array_equal(index.search(ROWS, 3), twin.search(ROWS, 3))
 
 
@@ -211,7 +228,7 @@ def test_progress_is_shown_when_asked_for(capsys):
     assert "adding" in capsys.readouterr().err
 
 
-def test_searches_go_on_while_the_lists_are_formed_again(index):
+def test_searches_go_on_while_the_lists_are_split_and_merged(index):
     """The first five rows are always there, and are replaced by themselves."""
     done, allowed = threading.Event(), index.filter(range(100, 105))
 
@@ -242,9 +259,11 @@ def test_searches_go_on_while_the_lists_are_formed_again(index):
 @pytest.mark.parametrize("hashed", [False, True])
 def test_a_file_with_any_array_damaged_is_refused_or_searched_without_a_crash(tmp_path, hashed):
     """The checksums are made right again, as a load with verify=False would not read them."""
-    index = VectorIndex(40, hasher=ITQHasher(16).fit(ROWS) if hashed else None)
-    index.add(ROWS[:300])
-    index.add(ROWS[300:330])
+    index = (
+        VectorIndex(40, store=None, hasher=ITQHasher(16).fit(ROWS)) if hashed else VectorIndex(40)
+    )
+    index.add(ROWS[:600])
+    index.add(ROWS[600:630])
     index.remove([5])
     save(index, tmp_path / "good")
     metadata, arrays = _container.read_container(tmp_path / "good", mmap=False, verify=True)
@@ -260,9 +279,13 @@ def test_a_file_with_any_array_damaged_is_refused_or_searched_without_a_crash(tm
             _container.write_container(tmp_path / "bad", description, arrays | {name: damaged})
             try:
                 loaded = load(tmp_path / "bad")
-                outcomes.append(loaded.search(ROWS[:9], 4, allowed=range(300))[1].max() < 330)
+                found = loaded.search(ROWS[:9], 4, excluded=[9])[1]
+                outcomes.append(np.isin(found, [-1, *loaded.ids]).all() or name)
+                loaded.upsert(ROWS[700:720], range(20))
             except FileFormatError:
                 outcomes.append("refused")
             except ValueError as error:
-                outcomes.append("overflow" in str(error))
+                outcomes.append(
+                    bool(re.search("overflow|damaged", str(error))) or f"{name}: {error}"
+                )
     assert set(outcomes) == {True, "refused"}
