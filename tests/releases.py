@@ -177,7 +177,7 @@ def vector_indexes():
         "VectorIndex-hasher": {"store": "float16", "hasher": hasher.fit(rows)},
     }.items():
         index = bitkin.VectorIndex(20, recall=0.7, **options)
-        with mock.patch.multiple("bitkin.vectors._plan", MIN_LISTED=64, MAX_UNLISTED=8):
+        with mock.patch("bitkin.vectors._writes.MIN_LISTED", 64):
             for part in np.split(np.arange(100), [80, 95]):
                 index.add(rows[part], part.astype(str))
         index.remove(["7"])
@@ -187,13 +187,12 @@ def vector_indexes():
 
 
 def listed_index():
-    """With inverted lists, two later segments, unlisted and removed rows, and users' queries."""
+    """With inverted lists that have taken later rows and lost some, and with users' queries."""
     index = bitkin.VectorIndex(24)
-    with mock.patch.multiple("bitkin.vectors._plan", MIN_LISTED=1000, MAX_UNLISTED=50):
-        for part in np.split(np.arange(1900), [1500, 1820, 1890]):
-            index.add(CLUSTERED[part], 2 * part)
-        index.remove(np.arange(0, 3800, 22))
-        index.calibrate(STRAYS[300:])
+    for part in np.split(np.arange(1900), [1500, 1820, 1890]):
+        index.add(CLUSTERED[part], 2 * part)
+    index.remove(np.arange(0, 3800, 22))
+    index.calibrate(STRAYS[300:])
     yield "VectorIndex-lists", index
 
 
@@ -224,7 +223,8 @@ def taggers():
 
 
 def large_taggers():
-    """Each has rows enough for its reranker to weigh every feature."""
+    """Each has rows enough for its reranker to weigh every feature. Version 2's answers were taken
+    with its inner index at `recall=1`, as which neighbours a search misses is no part of a file."""
     texts, labels, folder = RECORDS[:246], subjects_of(RECORDS[:246]), "bitkin.multilabel.tagger"
     model = bitkin.multilabel.TextTagger(embed=embed).fit(texts, labels, SUBJECTS)
     yield "TextTagger-encoder", model
@@ -232,7 +232,6 @@ def large_taggers():
         mock.patch(f"{folder}._regression._MAX_WORK", 0),  # no regression, as on a catalogue
         mock.patch(f"{folder}._reranker._ROWS_FOR_A_LAYER", 0),  # a hidden layer, from 500 rows
         mock.patch(f"{folder}._neighbors._MAX_SCANNED", 100),  # a VectorIndex
-        mock.patch("bitkin.vectors._plan.MIN_LISTED", 100),
     ):
         models = {
             "TextTagger-subjects": bitkin.multilabel.TextTagger().fit(texts, labels, SUBJECTS),
