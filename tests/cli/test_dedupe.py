@@ -1,7 +1,11 @@
+import io
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+import reference
+from numpy.testing import assert_allclose
 
 HASHES = [0xF0F0F0F0F0F0F0F0, 0xF0F0F0F0F0F0F0F3, 0x0123456789ABCDEF, 0]
 SIGNED = [value - (value >> 63 << 64) for value in HASHES]
@@ -77,3 +81,102 @@ def test_an_index_of_a_column_of_hashes(command):
     found = command("index search index q.csv --hash print --threshold 0.75").out
     assert found.split() == ["query,rank,id,similarity", "0,1,y,1.0", "0,2,x,0.75"]
     assert "--threshold" in command("index search index q.csv --radius 1", status=2).err
+
+
+VECTORS = [[3.0, 4.0, 0.0], [4.0, 3.0, 0.0], [0.0, 0.5, -2.0], [0.0, 1.0, -4.0]]
+
+
+@pytest.mark.parametrize("path", ["t.csv", "t.jsonl", "t.parquet"])
+def test_vectors_in_any_table(command, path):
+    write(path, VECTORS)
+    done = command(f"dedupe {path} --vectors hash --id file --radius 0.05 --prefer size")
+    assert done.out.splitlines() == [
+        "id,keeper,distance",
+        'a.jpg,"b, 2.jpg",0.04',
+        '"b, 2.jpg","b, 2.jpg",0.0',
+        "'=c.jpg,'=c.jpg,0.0",
+        "007,'=c.jpg,0.0",
+    ]
+    assert "4 rows; vectors: 'hash'" in done.err
+
+
+def test_vectors_in_an_array(command):
+    np.save("X.npy", VECTORS)
+    Path("ids.txt").write_text("a\nb\nc\n007\n")
+    found = command("dedupe X.npy --radius 0.03").out
+    assert found.split()[1:] == ["0,0,0.0", "1,1,0.0", "2,2,0.0", "3,2,0.0"]
+    found = command("dedupe X.npy --radius 1.5 --metric euclidean --ids ids.txt --threads 2").out
+    assert found.split()[1:] == ["a,a,0.0", "b,a,1.4142135", "c,c,0.0", "007,007,0.0"]
+    np.save("none.npy", np.empty((0, 3)))
+    assert command("dedupe none.npy --radius 0.1").out == "id,keeper,distance\n"
+
+
+@pytest.mark.parametrize("metric", ["cosine", "euclidean"])
+@pytest.mark.parametrize("store", ["float32", "auto"])
+def test_a_radius_of_0_finds_the_exact_copies(command, metric, store):
+    np.save("X.npy", np.tile(reference.embeddings(600, 40)[0], (2, 1)))
+    done = command(f"dedupe X.npy --radius 0 --metric {metric} --store {store}")
+    assert done.out.split()[1:] == [f"{row},{row % 600},0.0" for row in range(1200)]
+
+
+def test_the_groups_are_those_of_all_the_distances_and_progress_is_shown(command):
+    rows = reference.embeddings(2200, 24)[0]  # more than one block of the table
+    rows[1500:] = rows[:700] + 0.03 * rows.std() * np.random.default_rng(0).normal(size=(700, 24))
+    pd.DataFrame({"v": list(rows)}).to_parquet("t.parquet")
+    distances, expected = reference.float_distances(rows, rows, "cosine"), np.full(2200, -1)
+    for row in range(2200):
+        if expected[row] < 0:
+            expected[(expected < 0) & (distances[row] <= 0.01)] = row
+    done = command("dedupe t.parquet --vectors v --radius 0.01 --progress")
+    table = pd.read_csv(io.StringIO(done.out))
+    assert (table.keeper == expected).mean() > 0.99
+    assert_allclose(table.distance, distances[table.id, table.keeper], atol=1e-6)
+    assert table.distance.max() <= 0.01
+    assert all(step in done.err for step in ("reading", "adding", "grouping"))
+
+
+@pytest.mark.parametrize("path", ["t.csv", "t.jsonl", "t.parquet"])
+@pytest.mark.parametrize(
+    ("last", "message"),
+    [([1.0], "unlike the first"), (None, "missing"), ([0.0] * 3, "zeros"), ([1, None, 2], "")],
+)
+def test_a_bad_vector_is_refused_with_its_line(command, path, last, message):
+    write(path, [*VECTORS[:3], last])
+    error = command(f"dedupe {path} --vectors hash --radius 0.1", status=2).err
+    assert {"t.csv": "line 7", "t.jsonl": "line 4", "t.parquet": "row 3"}[path] in error
+    assert message in error
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("t.csv --radius 0.1", "either --hash COLUMN or --vectors COLUMN"),
+        ("t.csv --vectors hash --hash hash", "either --hash"),
+        ("t.csv --vectors hash", "need a --radius"),
+        ("t.csv --vectors hash --radius nan", "a number of at least 0"),
+        ("t.csv --vectors hash --radius 0.1 --recall 95", "--recall must be"),
+        ("t.csv --vectors hash --radius 0.1 --bits 8", "--bits is for hashes"),
+        ("t.csv --vectors hash --radius 0.1 --ids t.csv", "--id COLUMN"),
+        ("t.csv --vectors file --radius 0.1", "line 4: its list of numbers is missing"),
+        ("t.csv --vectors other --radius 0.1", "no column called 'other'"),
+        ("t.csv --hash size --radius 0.5", "whole number"),
+        ("t.csv --hash size --metric cosine", "--metric is for vectors"),
+        ("X.npy --radius 0.1 --id file", "--ids FILE"),
+        ("X.npy --radius 0.1 --prefer size", "X.npy is an array"),
+        ("X.npy --radius 0.1 --ids two.txt", "4 rows but 2 ids"),
+        ("zeros.npy --radius 0.1", "Row 0 of zeros.npy is all zeros"),
+        ("codes.npy --radius 2", "bitkin index duplicates"),
+    ],
+)
+def test_mistakes_are_named_before_anything_is_printed(command, line, message):
+    write("t.csv", VECTORS)
+    Path("two.txt").write_text("a\nb\n")
+    for name, array in {
+        "X": VECTORS,
+        "zeros": np.zeros((2, 3)),
+        "codes": np.eye(2, dtype="u8"),
+    }.items():
+        np.save(name, array)
+    done = command(f"dedupe {line}", status=2)
+    assert message in done.err
+    assert not done.out

@@ -50,7 +50,8 @@ def test_changes_by_text_ids(command, files):
 
 def test_a_hasher_goes_into_the_index(command, files):
     command("hash fit X.npy --method itq --bits 16 -o hasher")
-    command("vectors build X.npy --hasher hasher -o index")
+    assert "--store none" in command("vectors build X.npy --hasher hasher -o index").err
+    command("vectors build X.npy --hasher hasher --store none -o index")
     Path("hasher").unlink()
     assert searched(command, "-k 1").id.tolist()[:2] == [48, 49]
 
@@ -71,3 +72,25 @@ def test_mistakes_are_named_before_anything_is_printed(command, files):
         printed = command(line, 2)
         assert message in printed.err
         assert not printed.out
+
+
+def test_the_graph_is_the_indexs_own(command, files):
+    command("vectors build X.npy --ids ids.txt -o index")
+    command("vectors add index more.npy --ids two.txt --replace")
+    index, done = bitkin.load("index"), command("vectors graph index -k 3 --progress --threads 2")
+    table, (distances, ids) = pd.read_csv(io.StringIO(done.out)), index.neighbor_graph(3)
+    assert list(table) == ["id", "rank", "neighbor", "distance"]
+    assert_array_equal(table.id.str.lstrip("'"), index.ids.repeat(3))
+    assert_array_equal(table["rank"], np.tile([1, 2, 3], 51))
+    assert_array_equal(table.neighbor.str.lstrip("'"), ids.ravel())
+    assert_allclose(table.distance, distances.ravel(), rtol=1e-6)
+    assert "0/51" in done.err
+    assert not command("vectors graph index").err
+    assert "recall" in command("vectors graph index --recall 95", 2).err
+
+
+@pytest.mark.parametrize("n_rows", [0, 1, 3])
+def test_the_graph_of_a_few_rows_has_no_empty_place(command, n_rows):
+    np.save("X.npy", ROWS[:n_rows])
+    command("vectors build X.npy -o index")
+    assert len(command("vectors graph index").out.split()) == 1 + n_rows * (n_rows - 1)

@@ -107,7 +107,7 @@ def test_ids_are_not_features(tmp_path, content):
         (
             "a.parquet",
             written(pd.DataFrame({"v": [[1, 2], [3]]}).to_parquet),
-            "row 1: its list is empty, or",
+            "row 1: its list of numbers is missing",
         ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -9,8 +9,9 @@ from typing import Any
 import bitkin
 
 from .._util.memory import fits_easily
-from ..io.files import PathLike, check_writable
+from ..io.files import PathLike, Source, check_writable
 from ..io.format import load
+from ..io.tables import read_vectors
 
 _NUMBER = re.compile(r"[-+]?(\d++\.?\d*+|\.\d++)([eE][-+]?\d++)?", re.ASCII)
 _FORMULA = re.compile(r"[\t\r]|\s*+[-=+@\uff1d\uff0b\uff0d\uff20]")
@@ -44,6 +45,13 @@ def load_hasher(path: str, verbose: bool = False) -> Any:
 def columns_of(hasher: Any) -> list[str] | None:
     """Without a hasher, scikit-learn is not loaded."""
     return None if hasher is None else bitkin.hashing.noted_columns(hasher)
+
+
+def read_dense(path: Source, columns: list[str] | None = None) -> Any:
+    vectors = read_vectors(path, columns=columns)
+    if hasattr(vectors, "toarray"):
+        raise ValueError(f"{path} is sparse, but dense vectors are needed. Save it as .npy.")
+    return vectors
 
 
 def write_table(header: Sequence[object] | None, rows: Iterable[Iterable[object]]) -> None:

@@ -10,9 +10,9 @@ from ._options import Args, positive
 _MANY_DIGITS = 10**17  # a spreadsheet keeps 15, and writes zeros for the rest
 
 
-def add_hash_options(parser: Any, *, required: bool = False, bits: bool = True) -> None:
+def add_hash_options(parser: Any, *, bits: bool = True) -> None:
     hint = "a table's column of hex strings or integers"
-    parser.add_argument("--hash", metavar="COLUMN", required=required, help=hint)
+    parser.add_argument("--hash", metavar="COLUMN", help=hint)
     parser.add_argument("--base", type=int, choices=[10, 16], help="where that is in doubt")
     if bits:
         parser.add_argument("--bits", type=positive, help="the code length (default: as found)")

@@ -148,7 +148,7 @@ def duplicates(args: Args) -> None:
 
 
 def _load_index(args: Args) -> Any:
-    return load_with(args.index, "range_search", "an index")
+    return load_with(args.index, "n_bits", "an index")
 
 
 def _read_queries(args: Args, n_bits: int) -> Any:

@@ -1,5 +1,6 @@
 """bitkin vectors build, add, remove, calibrate, search and graph"""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,8 @@ import numpy as np
 from .._util.threads import chunks
 from ..io.files import Source
 from ..io.format import save
-from ..io.tables import read_vectors
 from ..vectors import METRICS, STORES, VectorIndex, check_vectors
-from ._files import check_output, columns_of, load_hasher, load_with, write_table
+from ._files import check_output, columns_of, load_hasher, load_with, read_dense, write_table
 from ._ids import IDS_HELP, add_text_ids_option, ids_for
 from ._options import Args, add_command, add_group, positive
 from ._results import Found, without_gaps, write_columns, write_results
@@ -69,8 +69,11 @@ def _add_change(group: Any, name: str, run: Any) -> Any:
 def build(args: Args) -> None:
     """Build an index from float vectors."""
     check_output(args.output, args.vectors, args.ids, args.hasher)
+    if args.hasher and args.store != "none":
+        message = "The vectors are stored, and rank the rows. For the hasher's, add --store none."
+        warnings.warn(message, stacklevel=1)
     hasher = load_hasher(args.hasher) if args.hasher else None
-    vectors = _read(args.vectors, columns_of(hasher))
+    vectors = read_dense(args.vectors, columns_of(hasher))
     options = {"recall": args.recall, "store": None if args.store == "none" else args.store}
     index = VectorIndex(
         vectors.shape[1], args.metric, hasher=hasher, verbose=args.progress, **options
@@ -85,7 +88,9 @@ def add(args: Args) -> None:
         raise ValueError("--replace needs to know which vectors to replace. Add --ids FILE.")
     index, output = _to_change(args, args.vectors, args.ids)
     change = index.upsert if args.replace else index.add
-    change(_read(args.vectors), ids_for(index, args.ids, args.text_ids), n_threads=args.threads)
+    change(
+        read_dense(args.vectors), ids_for(index, args.ids, args.text_ids), n_threads=args.threads
+    )
     save(index, output)
 
 
@@ -99,13 +104,13 @@ def remove(args: Args) -> None:
 def calibrate(args: Args) -> None:
     """Make an index quicker or surer for typical queries that are unlike its vectors."""
     index, output = _to_change(args, args.queries)
-    index.calibrate(_read(args.queries), n_threads=args.threads)
+    index.calibrate(read_dense(args.queries), n_threads=args.threads)
     save(index, output)
 
 
 def search(args: Args) -> None:
     """Print each query's nearest vectors as CSV: query,rank,id,distance."""
-    index, queries = _load_index(args), _read(args.queries)
+    index, queries = _load_index(args), read_dense(args.queries)
     check_vectors(queries, index.dim, index.metric, str(args.queries))
     allowed = None if args.allowed is None else index.filter(ids_for(index, args.allowed))
     k, options = max(1, min(args.k, len(index))), {"recall": args.recall, "n_threads": args.threads}
@@ -125,13 +130,6 @@ def graph(args: Args) -> None:
     for part in chunks(len(ids) if k > 0 else 0, 2**16 // max(1, k)):
         ranks = np.tile(np.arange(1, k + 1), len(ids[part]))
         write_columns(ids[part].repeat(k), ranks, found[part].ravel(), distances[part].ravel())
-
-
-def _read(path: Source, columns: list[str] | None = None) -> Any:
-    vectors = read_vectors(path, columns=columns)
-    if hasattr(vectors, "toarray"):
-        raise ValueError(f"{path} is sparse, but this index is of dense vectors. Save it as .npy.")
-    return vectors
 
 
 def _load_index(args: Args) -> Any:

@@ -11,6 +11,7 @@ Built on it are the readers of `_vectors` (through `_features`), `_ids`, `_texts
 
 from ._arrays import is_array_file, read_array, write_blocks
 from ._cells import Numbers, as_cells, as_names
+from ._features import VectorColumn
 from ._grouped import read_grouped
 from ._ids import read_ids
 from ._label_names import read_names
@@ -19,4 +20,4 @@ from ._supervision import read_label_sets, read_labels, read_triplets
 from ._table import Table
 from ._text import error_at, nfc, read_lines
 from ._texts import Texts, holds_texts, read_texts
-from ._vectors import feature_names, read_vectors, vector_blocks
+from ._vectors import feature_names, holds_array, read_vectors, vector_blocks

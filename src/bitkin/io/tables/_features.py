@@ -100,15 +100,12 @@ class Features:
         return [self._table.names[place] for place in self.places] if is_named else []
 
     def blocks(self) -> Iterator[Array]:
-        table, numbers, width = self._table, Numbers(self._table), None
+        table = self._table
+        numbers, lists = Numbers(table), VectorColumn(table)
         sums = last = np.zeros(1)
         for lines, columns in table.blocks(self.places, flat=True):
-            block = (
-                self._of_lists(lines, columns[0], numbers, width)
-                if self._are_lists
-                else numbers(lines, columns)
-            )
-            sums, last, width = sums + block.sum(axis=0, dtype=float), block[-1], block.shape[1]
+            block = lists(lines, columns[0]) if self._are_lists else numbers(lines, columns)
+            sums, last = sums + block.sum(axis=0, dtype=float), block[-1]
             yield block
         if (
             table.separator
@@ -121,22 +118,27 @@ class Features:
             features=self.places, left_out=sorted({*range(len(table.names))} - {*self.places})
         )
 
-    def _of_lists(
-        self, lines: Sequence[int], column: Any, numbers: Numbers, width: int | None
-    ) -> Array:
+
+class VectorColumn:
+    """Reads a column of lists, block by block. All the lists have one length."""
+
+    def __init__(self, table: Table) -> None:
+        self._table, self._numbers, self._width = table, Numbers(table), 0
+
+    def __call__(self, lines: Sequence[int], column: Any) -> Array:
         if is_arrow := hasattr(getattr(column, "type", None), "value_field"):
             lengths = column.value_lengths().fill_null(0).to_numpy()
         else:
             rows = [self._items(*pair) for pair in zip(lines, as_cells(column), strict=True)]
             lengths = np.array(list(map(len, rows)))
-        if (wrong := (lengths != (width or lengths[0])) | (lengths == 0)).any():
-            raise self._table.error(
-                lines[wrong.argmax()], "its list is empty, or unlike the first in length."
-            )
+        self._width = self._width or lengths[0]
+        if (wrong := (lengths != self._width) | (lengths == 0)).any():
+            cause = "its list of numbers is missing, empty, or unlike the first in length."
+            raise self._table.error(lines[wrong.argmax()], cause)
         values = (
-            numbers(lines, [column.flatten()])
+            self._numbers(lines, [column.flatten()])
             if is_arrow
-            else numbers.of_cells(lines, [*chain(*rows)])
+            else self._numbers.of_cells(lines, [*chain(*rows)])
         )
         return values.reshape(len(lines), -1)
 

@@ -78,9 +78,14 @@ def vector_blocks(path: PathLike, columns: list[str] | None = None) -> Iterator[
         yield from Features(path, columns).blocks()
 
 
+def holds_array(path: PathLike) -> bool:
+    """Whether the file is one matrix, and no table."""
+    return suffix_of(path) in _VECS or is_array_file(path)
+
+
 def feature_names(path: PathLike) -> list[str]:
     """Those of a file that has been read, if it names them."""
-    if suffix_of(path) in _VECS or is_array_file(path):
+    if holds_array(path):
         return []
     with warnings.catch_warnings(action="ignore"):  # they were given then
         return Features(path).names
