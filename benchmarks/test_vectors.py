@@ -4,26 +4,27 @@ import os
 import time
 import tracemalloc
 from bisect import bisect_left
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
-from vector_peers import PEERS, SETS, K, SymphonyQG, vector_set
+from release import Release, needs_release
+from vector_peers import PEERS, SETS, K, Searcher, SymphonyQG, needs_vectors, vector_set
 
 import bitkin
 from bitkin._util.config import cpu_name
+from bitkin._util.simd import TIERS, tier_name
 
-pytestmark = pytest.mark.skipif(
-    "BITKIN_VECTORS" not in os.environ, reason="set BITKIN_VECTORS to the folder of vector sets"
-)
+pytestmark = needs_vectors
 
 RECALLS = 0.8, 0.9, 0.95, 0.99
 _speeds = {}  # (set, index): queries a second at each of RECALLS, with one call a query
 
 
-class Bitkin:
+class Bitkin(Searcher):
     """In the shape of a peer. Its setting is the recall asked for."""
 
     name, ladders = "bitkin", [(1 - np.geomspace(0.5, 0.002, 40)).tolist()]
@@ -37,6 +38,27 @@ class Bitkin:
     def searcher(self, recall):
         search = self.index.search
         return lambda queries: search(queries, K, recall=recall, n_threads=1)[1]
+
+
+class Released(Searcher):
+    """The last release's index, which is timed in its own process."""
+
+    name, ladders = "the last release", Bitkin.ladders
+
+    def __init__(self, data, metric="cosine"):
+        self.data, self._release = data, Release()
+        code = "index = bitkin.VectorIndex(rows.shape[1], metric); index.add(rows, n_threads=1)"
+        self._release.run(code, rows=data.base, queries=data.queries, metric=metric)
+
+    def searcher(self, recall):
+        code = f"result = index.search(some, {K}, recall={recall}, n_threads=1)[1]"
+        return lambda queries: self._release.run(code, some=queries)[1]
+
+    def seconds(self, recall):
+        search = f"search({{}}, {K}, recall={recall}, n_threads=1)"
+        singly = "def run(search):\n for query in queries[:, None]: " + search.format("query")
+        codes = singly + "\nrun(index.search)", "index." + search.format("queries")
+        return np.array([self._release.run(code)[0] for code in codes])
 
 
 @cache
@@ -79,15 +101,8 @@ def speeds(systems, recall, rounds):
         for system, choice in choices.items():
             if turn and seconds[system].min() > 1:
                 continue
-            queries = system.data.queries
             for place, (setting, _) in enumerate(choice):
-                search, times = system.searcher(setting), [time.perf_counter()]
-                for query in queries[:, None]:
-                    search(query)
-                times.append(time.perf_counter())
-                search(queries)
-                times.append(time.perf_counter())
-                seconds[system][place] = np.minimum(seconds[system][place], np.diff(times))
+                seconds[system][place] = np.minimum(seconds[system][place], system.seconds(setting))
     return {
         system.name: len(system.data.queries)
         / np.exp([weight for _, weight in choice] @ np.log(seconds[system]))
@@ -97,33 +112,60 @@ def speeds(systems, recall, rounds):
 
 def compared(found):
     ours = found.pop("bitkin")
-    ratios = {name: "{:.1f} / {:.1f}".format(*ours / theirs) for name, theirs in found.items()}
-    return {"bitkin, queries a second": "{:,.0f} / {:,.0f}".format(*ours), **ratios}
+    ratios = ["{:.2f} / {:.2f}".format(*ours / theirs) for theirs in found.values()]
+    speed = "{:,.0f} / {:,.0f}".format(*ours)
+    return {"queries a second": speed, "over the other's": "".join(ratios) or "it falls short"}
 
 
+@pytest.mark.parametrize("peer", PEERS, ids=lambda peer: peer.__name__)
 @pytest.mark.parametrize("name", SETS)
-def test_speed(report, name, monkeypatch):
-    ours, peers = built(name), [peer(vector_set(name)) for peer in PEERS]
-    title = "Speed at a true recall, singly / in a batch, and the multiple of each peer's"
-    for recall in RECALLS:
-        found = speeds([ours, *peers], recall, rounds=3)
-        for system, (singly, _) in found.items():
-            _speeds.setdefault((name, system), {})[recall] = singly
-        report(title, {"set": name, "recall": recall, **compared(found)})
-    monkeypatch.setenv("BITKIN_SIMD", "avx2")
-    for recall in RECALLS[1:]:
-        found = speeds([ours, peers[0]], recall, rounds=3)
-        report("With bitkin alone held to AVX2", {"set": name, "recall": recall, **compared(found)})
-    costs = {
-        peer.name: f"{peer.build_seconds:.0f} s, {peer.n_bytes / ours.data.base.size:.1f}"
-        for peer in peers
-    }
-    report("The peers' builds, and bytes a dimension", {"set": name, **costs})
+def test_speed(report, name, peer, monkeypatch):
+    ours, theirs = built(name), peer(vector_set(name))
+    for tier in dict.fromkeys([tier_name(), *["avx2"] * (peer is SymphonyQG and "avx2" in TIERS)]):
+        monkeypatch.setenv("BITKIN_SIMD", tier)
+        for recall in RECALLS:
+            found = speeds([ours, theirs], recall, rounds=3)
+            for system, (singly, _) in found.items():
+                _speeds.setdefault((name, system), {}).setdefault(recall, singly)
+            row = {"set": name, "peer": peer.name, "tier": tier, "recall": recall}
+            report("Speed at a true recall, singly / in a batch", row | compared(found))
+    row = {"set": name, "peer": peer.name, "build, s": f"{theirs.build_seconds:.0f}"}
+    report("The peers' costs", row | {"bytes": f"{theirs.n_bytes / ours.data.base.size:.1f}"})
     plot()
 
 
+@needs_release
+@pytest.mark.parametrize("name", SETS)
+def test_against_the_last_release(report, name):
+    ours, theirs, ratios = built(name), Released(vector_set(name)), []
+    for recall in RECALLS[1:]:
+        found = speeds([ours, theirs], recall, rounds=5)
+        ratios.append(found["bitkin"] / found[theirs.name])
+        report("Against the last release", {"set": name, "recall": recall} | compared(found))
+    assert (np.min(ratios, axis=0) >= (1.3, 2)).all()
+
+
+@needs_release
+def test_attention(report):
+    """SymphonyQG gets one more dimension, which makes the rows' lengths equal."""
+    data = vector_set("attention")
+    plain, tuned_ours = (Bitkin(data, metric="inner_product") for _ in "ab")
+    before = Released(data, "inner_product")
+    times = [[system.seconds(0.95)[0] for system in (plain, before)] for _ in range(3)]
+    ratio = np.divide(*np.min(times, axis=0)[::-1])
+    tuned_ours.index.calibrate(np.load(data.folder / "past_queries.npy")[:1000])
+    squares = (data.base**2).sum(axis=1)
+    rows = np.column_stack([data.base, np.sqrt(squares.max() - squares)])
+    even = replace(data, base=rows, queries=np.pad(data.queries, ((0, 0), (0, 1))))
+    found = speeds([tuned_ours, SymphonyQG(even)], 0.95, rounds=3)
+    row = {"as it is, over the last release": f"{ratio:.2f}"}
+    report("Attention, at 0.95, and then calibrated", row | compared(dict(found)))
+    assert ratio >= 1
+    assert "SymphonyQG" not in found or min(found["bitkin"] / found["SymphonyQG"]) >= 10
+
+
 def plot():
-    figure = Figure(figsize=(10, 3.3), layout="constrained")
+    figure = Figure(figsize=(12, 3.3), layout="constrained")
     for axes, name in zip(figure.subplots(1, len(SETS), sharey=True), SETS, strict=True):
         for (of_set, system), points in _speeds.items():
             if of_set == name:
@@ -232,10 +274,10 @@ def test_true_recall_on_pixels(report, real_data):
     report("True recall less that asked for, at worst, in points", {"set": "MNIST", **row})
 
 
-@pytest.mark.parametrize("store", ["int8", "float16", "float32", None])
+@pytest.mark.parametrize("store", ["auto", "int8", "float16", "float32", None])
 def test_stored_forms(report, store, tmp_path):
     data = vector_set("minilm")
-    ours = built("minilm") if store == "int8" else Bitkin(data, store=store)
+    ours = built("minilm") if store == "auto" else Bitkin(data, store=store)
     bitkin.save(ours.index, tmp_path / "index")
     seconds = min(trial.__wrapped__(ours, 0.95)[0] for _ in range(5))
     row = {

@@ -43,9 +43,20 @@ def vector_set(name):
     return VectorSet(folder, base, queries, np.einsum("qd,qd->q", queries, base[truth[:, K - 1]]))
 
 
-class Peer:
+class Searcher:
     """`ladders` lists sequences of settings, each from the least effort to the most."""
 
+    def seconds(self, setting):
+        """For all the queries: one by one, and in a batch."""
+        search, times = self.searcher(setting), [time.perf_counter()]
+        for query in self.data.queries[:, None]:
+            search(query)
+        times.append(time.perf_counter())
+        search(self.data.queries)
+        return np.diff([*times, time.perf_counter()])
+
+
+class Peer(Searcher):
     def __init__(self, data):
         self.data, self.path = data, data.folder / type(self).__name__
         if not (record := self.path.with_suffix(".json")).exists():
