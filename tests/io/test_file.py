@@ -94,7 +94,10 @@ def test_other_files_are_not_taken_for_ours(path):
 @pytest.mark.parametrize(("name", "message"), [("Popen", "does not know"), ("FlatIndex", "fit")])
 def test_valid_checksums_do_not_admit_wrong_contents(path, name, message):
     state = {"dict": {"n_bits": 64, "codes": {"array": "codes"}, "ids": None, "next_id": 5}}
-    _container.write_container(path, {"class": name, "state": json.dumps(state)}, {"codes": CODES})
+    with path.open("wb") as file:
+        _container.write_container(
+            file, {"class": name, "state": json.dumps(state)}, {"codes": CODES}
+        )
     with pytest.raises(FileFormatError, match=message):
         load(path)
 

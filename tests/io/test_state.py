@@ -87,7 +87,8 @@ def test_a_file_with_any_array_of_the_wrong_length_is_refused(name, tmp_path):
     description = {name: metadata[name] for name in ("class", "state")}
     for name, array in arrays.items():
         if len(array) and not re.search("history|random_state", name):  # which may be of any length
-            _container.write_container(tmp_path / "bad", description, arrays | {name: array[:-1]})
+            with (tmp_path / "bad").open("wb") as file:
+                _container.write_container(file, description, arrays | {name: array[:-1]})
             with pytest.raises(bitkin.FileFormatError, match="do not fit together"):
                 bitkin.load(tmp_path / "bad")
 

@@ -276,7 +276,8 @@ def test_a_file_with_any_array_damaged_is_refused_or_searched_without_a_crash(tm
         noise = np.frombuffer(rng.bytes(array.nbytes), array.dtype).reshape(array.shape)
         ones = np.full(array.nbytes, 255, np.uint8).view(array.dtype).reshape(array.shape)
         for damaged in array[:-1], array[..., :-1], noise, ones, np.zeros_like(array):
-            _container.write_container(tmp_path / "bad", description, arrays | {name: damaged})
+            with (tmp_path / "bad").open("wb") as file:
+                _container.write_container(file, description, arrays | {name: damaged})
             try:
                 loaded = load(tmp_path / "bad")
                 found = loaded.search(ROWS[:9], 4, excluded=[9])[1]

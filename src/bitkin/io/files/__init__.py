@@ -1,5 +1,7 @@
-"""Files as bytes: `_bytes` opens users' files, each a `_source`, and `_atomic` writes ours."""
+"""Files as bytes: `_bytes` opens users' files, each a `_source`, and `_atomic` writes ours,
+with the right `_access`. `_origins` knows where an object was loaded from."""
 
+from ._access import Access, for_copy
 from ._atomic import PathLike, atomic_write, check_writable, locked
 from ._bytes import (
     FileFormatError,
@@ -10,4 +12,5 @@ from ._bytes import (
     starts_with,
     suffix_of,
 )
+from ._origins import origin_of
 from ._source import Source

@@ -2,13 +2,14 @@
 
 import os
 import secrets
-import shutil
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
+
+from ._access import Access
 
 PathLike = str | os.PathLike[str]
 
@@ -26,14 +27,20 @@ def check_writable(path: PathLike) -> Path:
 
 
 @contextmanager
-def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
-    """Yield a temporary file that replaces `path` only once it is complete and on disk."""
+def atomic_write(path: PathLike, access: Access | None = None) -> Iterator[BinaryIO]:
+    """Yield a temporary file that replaces `path` only once it is complete and on disk.
+
+    It gets the access of the file that it replaces, or else any that is given.
+    """
     target = check_writable(path)
+    access = Access.of(target) if target.exists() else access
     temporary = target.with_name(f".bitkin-{secrets.token_hex(8)}.tmp")
     try:
-        with temporary.open("xb") as file:
-            if target.exists():
-                _copy_access(target, temporary)
+        # No one may open it before it has its access, as they could go on reading it afterwards.
+        opener = partial(os.open, mode=0o600 if access else 0o666)
+        with open(temporary, "xb", opener=opener) as file:
+            if access:
+                access.give(temporary)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -61,51 +68,18 @@ def _replace(new: Path, old: Path) -> None:
         ) from error
 
 
-def _copy_access(old: Path, new: Path) -> None:
-    """Only root may give a file away, and others only to a group of their own."""
-    if sys.platform != "win32":
-        for owner, group in (-1, old.stat().st_gid), (old.stat().st_uid, -1):
-            with suppress(OSError):
-                os.chown(new, owner, group)
-    shutil.copymode(old, new)
-
-
 @contextmanager
 def locked(path: PathLike) -> Iterator[None]:
-    """Make other commands that write this file wait. The system frees the lock if one is killed."""
+    """Make others that write this file wait. The system frees the lock if its holder is killed."""
+    from filelock import FileLock  # slow to import, and most programs only read
+
     target = check_writable(path)
-    lock = target.with_name(f".{target.name[:200]}.lock")
-    while True:
-        file = os.fdopen(os.open(lock, os.O_RDONLY | os.O_CREAT, 0o666), "rb")
-        with file:
-            _wait_for(file)
-            # Its last holder deletes it, so a lock on that old file keeps no one out.
-            if _is_same(file, lock):
-                try:
-                    yield
-                finally:
-                    if sys.platform == "win32":  # it deletes a file only if no one has it open
-                        file.close()
-                    with suppress(OSError):
-                        lock.unlink()
-                return
-
-
-def _is_same(file: BinaryIO, path: Path) -> bool:
-    try:
-        return os.path.samestat(os.fstat(file.fileno()), path.stat())
-    except FileNotFoundError:
-        return False
-
-
-def _wait_for(file: BinaryIO) -> None:
-    if sys.platform == "win32":
-        import msvcrt
-
-        while True:  # its own way of waiting gives up after ten seconds
-            with suppress(PermissionError):
-                return msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-            time.sleep(0.05)
-    import fcntl
-
-    fcntl.flock(file, fcntl.LOCK_EX)
+    name = target.with_name(f".{target.name[:60]}.lock")
+    with FileLock(name, mode=0o666, is_singleton=True) as lock:  # a thread may take it again
+        try:
+            yield
+        finally:
+            # filelock lets go of a file that has been deleted, and waits for the next one.
+            if lock.lock_counter == 1:
+                with suppress(OSError):
+                    name.unlink()

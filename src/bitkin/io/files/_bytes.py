@@ -57,5 +57,7 @@ def open_unpacked(path: PathLike) -> Iterator[Any]:
 
 
 def starts_with(path: PathLike, *marks: bytes) -> bool:
+    if Path(path).is_dir():
+        return False
     with open_bytes(path) as file:
         return file.read(8).startswith(marks)

@@ -28,7 +28,9 @@ class Source(os.PathLike[str]):
     decimal: str | None = None
     drop: Sequence[str] = ()  # columns that are not features
     keep: Sequence[str] = ()  # and those that are, whatever they look like
-    mapped: bool = True  # whether an array may stay in its file
+    id_column: str | None = None
+    dtype: str | None = None  # of vectors in bytes or base64
+    mapped: bool | None = False  # whether an array stays in its file; None, if it is huge
     tell: Callable[[str], object] = len  # is told what was read
 
     def changed(self, **options: Any) -> "Source":

@@ -10,7 +10,15 @@ A pickle joins at `restore`. Each class declares its own fields. What older vers
 instead is known only to `_version_1.py` and `_version_2.py`.
 """
 
-from ._container import FORMAT_VERSION, Streamed, canonical, check_version, damaged, read_container
+from ._container import (
+    FORMAT_VERSION,
+    Streamed,
+    canonical,
+    check_version,
+    damaged,
+    read_container,
+    read_metadata,
+)
 from ._fields import Csr, Dense, Field, Size, dense_or_csr
 from ._objects import load, save
 from ._old_modules import old_spec

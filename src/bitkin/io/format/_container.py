@@ -9,7 +9,7 @@ import math
 import os
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from ..._util.memory import aligned, allocate
 from ..._util.threads import chunks
-from ..files import FileFormatError, PathLike, atomic_write, check_regular
+from ..files import FileFormatError, PathLike, check_regular
 
 FORMAT_VERSION = 3
 MAX_HEADER_BYTES = 100_000_000  # the limit of the safetensors reader
@@ -66,7 +66,8 @@ _PIECE_BYTES = 2**24
 _MODES = {"read": {*"r+"}, "write": {*"wax+"}}  # the letters, of which any allows it
 
 
-def write_container(path: PathLike | BinaryIO, description: dict[str, str], arrays: Arrays) -> None:
+def write_container(file: BinaryIO, description: dict[str, str], arrays: Arrays) -> str:
+    """Returns the header's checksum, which covers those of the arrays."""
     # safetensors allows no gaps. Arrays of whole cache lines come first, and then those of the
     # widest items, which keeps each aligned.
     arrays = dict(
@@ -87,20 +88,13 @@ def write_container(path: PathLike | BinaryIO, description: dict[str, str], arra
     text = canonical(header)
     text += b" " * (-(8 + len(text)) % 64)
     if len(text) > MAX_HEADER_BYTES:
-        raise ValueError(
-            f"Cannot write {shown(path)}: its header would be over {MAX_HEADER_BYTES:,} bytes."
-        )
+        raise ValueError(f"Cannot save it: its header would be over {MAX_HEADER_BYTES:,} bytes.")
     start = np.frombuffer(len(text).to_bytes(8, "little") + text, np.uint8)
-    opened = (
-        atomic_write(path)
-        if isinstance(path, (str, os.PathLike))
-        else nullcontext(_binary(path, "write"))
-    )
-    with opened as file:
-        for array in start, *arrays.values():
-            for piece in _pieces(array):
-                while len(piece):  # an unbuffered file may take only a part
-                    piece = piece[file.write(piece.data) or len(piece) :]
+    for array in start, *arrays.values():
+        for piece in _pieces(array):
+            while len(piece):  # an unbuffered file may take only a part
+                piece = piece[file.write(piece.data) or len(piece) :]
+    return metadata["header_crc32"]
 
 
 def read_container(
@@ -108,7 +102,7 @@ def read_container(
 ) -> tuple[dict[str, str], Arrays]:
     """The metadata and the arrays. The header is always verified."""
     if not isinstance(path, (str, os.PathLike)):
-        return _read(shown(path), _binary(path, "read"), mmap, verify)
+        return _read(shown(path), as_binary(path, "read"), mmap, verify)
     # One open file serves throughout, so a concurrent save cannot mix two versions.
     check_regular(path)
     with Path(path).open("rb") as file:
@@ -118,13 +112,20 @@ def read_container(
         return contents
 
 
+def read_metadata(path: PathLike) -> dict[str, str]:
+    """From the header alone. It is empty for any file that is not one of ours."""
+    with Path(path).open("rb") as file, suppress(FileFormatError):
+        return _read_header(path, file)["__metadata__"]
+    return {}
+
+
 def shown(path: Any) -> str:
     if isinstance(path, str | os.PathLike):
         return str(path)
     return name if isinstance(name := getattr(path, "name", None), str) else "The file object"
 
 
-def _binary(path: Any, method: str) -> Any:
+def as_binary(path: Any, method: str) -> Any:
     """The file object, if it can do this in binary."""
     # The wrappers of `tempfile` and `codecs` are no TextIOBase.
     if isinstance(path, io.TextIOBase) or getattr(path, "encoding", None):
@@ -143,20 +144,24 @@ def _bytes_left(file: Any) -> int | None:
     return None
 
 
-def _read(path: PathLike, file: Any, mmap: bool, verify: bool) -> tuple[dict[str, str], Arrays]:
-    def filled(array: NDArray[Any], where: str) -> NDArray[Any]:
-        if not _fill(file, array):
-            raise damaged(path, f"it is cut short, inside {where}")
-        return array
+def _filled(path: PathLike, file: Any, array: NDArray[Any], where: str) -> NDArray[Any]:
+    if not _fill(file, array):
+        raise damaged(path, f"it is cut short, inside {where}")
+    return array
 
+
+def _read_header(path: PathLike, file: Any) -> dict[str, Any]:
     if not _fill(file, start := np.empty(9, np.uint8)) or start[8] != ord("{"):
         raise FileFormatError(f"{path} is not a .bitkin file, or its start is damaged.")
     length, n_left = int.from_bytes(start[:8].tobytes(), "little"), _bytes_left(file)
     if not 0 < length <= min(MAX_HEADER_BYTES, math.inf if n_left is None else n_left + 1):
         raise damaged(path, f"it claims a header of {length:,} bytes")
-    header = _parse_header(
-        path, b"{" + filled(np.empty(length - 1, np.uint8), "its header").tobytes()
-    )
+    text = _filled(path, file, np.empty(length - 1, np.uint8), "its header").tobytes()
+    return _parse_header(path, b"{" + text)
+
+
+def _read(path: PathLike, file: Any, mmap: bool, verify: bool) -> tuple[dict[str, str], Arrays]:
+    header = _read_header(path, file)
     metadata, n_left = header.pop("__metadata__"), _bytes_left(file)
     try:
         layout = _layout(header, math.inf if n_left is None else n_left)
@@ -172,7 +177,7 @@ def _read(path: PathLike, file: Any, mmap: bool, verify: bool) -> tuple[dict[str
         if mmap:
             arrays[name] = data[place].view(dtype).reshape(shape)
         else:
-            arrays[name] = filled(aligned(shape, dtype, f"{name} in {path}"), name)
+            arrays[name] = _filled(path, file, aligned(shape, dtype, f"{name} in {path}"), name)
         if verify and _crc(arrays[name]) != metadata.get(f"crc32:{name}"):
             raise damaged(path, f"the checksum of {name} is wrong")
     return metadata, arrays
@@ -217,6 +222,7 @@ def _parse_header(path: PathLike, text: bytes) -> dict[str, Any]:
     claimed = metadata.pop("header_crc32", None)
     if claimed != _header_crc(header):
         raise damaged(path, "the checksum of its header is wrong")
+    metadata["header_crc32"] = claimed
     return header
 
 

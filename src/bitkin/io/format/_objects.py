@@ -2,28 +2,48 @@
 
 import json
 import math
+import os
 from functools import partial
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from ... import __version__
-from ..files import FileFormatError, PathLike
-from ._container import DTYPES, Arrays, Streamed, damaged, read_container, shown, write_container
+from ..files import Access, FileFormatError, PathLike, atomic_write, origin_of
+from ._container import (
+    DTYPES,
+    Arrays,
+    Streamed,
+    as_binary,
+    damaged,
+    read_container,
+    read_metadata,
+    shown,
+    write_container,
+)
 from ._names import from_parts, parts_of
 from ._state import Saved, blank, name_of, restore, state_of
 
 
-def save(obj: object, path: PathLike | BinaryIO) -> None:
+def save(obj: object, path: PathLike | BinaryIO, *, force: bool = False) -> None:
     """Save an index or a fitted learner as a `.bitkin` file.
 
     A write to a path is atomic: after any failure, a file already at `path` is still whole.
+    That file's mode and access list are kept. A new file is private if the object came from a
+    private one.
 
     Parameters
     ----------
     obj : index or fitted learner
     path : str, Path or binary file object
         A file object is written from where it stands, and is left open. It need not seek.
+    force : bool
+        Replace the file even if that loses what someone else has saved.
+
+    Raises
+    ------
+    FileExistsError
+        If something else has been saved at `path` since this object was loaded or saved there.
 
     Examples
     --------
@@ -45,7 +65,18 @@ def save(obj: object, path: PathLike | BinaryIO) -> None:
     arrays: Arrays = {}
     state = json.dumps(_encode(state_of(obj), "", arrays))
     description = {"class": name, "state": state, "written_by": f"bitkin {__version__}"}
-    write_container(path, description, arrays)
+    if not isinstance(path, (str, os.PathLike)):
+        write_container(as_binary(path, "write"), description, arrays)
+        return
+    origin = origin_of(obj)
+    with origin.guarding(path, _version_at, force):
+        with atomic_write(path, origin.access) as file:
+            version = write_container(file, description, arrays)
+        origin.note(path, version)
+
+
+def _version_at(path: PathLike) -> str | None:
+    return read_metadata(path).get("header_crc32")
 
 
 def load(path: PathLike | BinaryIO, *, mmap: bool = False, verify: bool = True) -> Any:
@@ -71,7 +102,14 @@ def load(path: PathLike | BinaryIO, *, mmap: bool = False, verify: bool = True) 
         If the file is damaged, is not a `.bitkin` file, or needs a newer bitkin.
     """
     metadata, arrays = read_container(path, mmap=mmap, verify=verify)
-    path = shown(path)
+    obj = _restored(shown(path), metadata, arrays)
+    if isinstance(path, (str, os.PathLike)):
+        origin_of(obj).note(path, metadata["header_crc32"])
+        origin_of(obj).take_in(Access.of(path))
+    return obj
+
+
+def _restored(path: str, metadata: dict[str, str], arrays: Arrays) -> Any:
     try:
         tree = {"class": metadata["class"], "state": json.loads(metadata["state"])}
         return _decode(tree, arrays, int(metadata["format_version"]))

@@ -229,6 +229,8 @@ _MIGRATIONS: dict[str, Callable[[State], State]] = {
     "MultiTaskAveraging": _averaging,
     "Reranker": _reranker,
     "Tagger": _tagger,
+    # The command line knew only this order, and must not ask for it.
+    "TanimotoIndex": lambda state: state | {"note": {"bitorder": "big"}},
     "TextTagger": _text_tagger,
     "VectorIndex": _vector_index,
     **dict.fromkeys(_RETIRED, lambda state: {"fields": state}),
