@@ -1,5 +1,6 @@
 """The one way in for arrays of numbers, from NumPy, pandas, polars, Arrow or PyTorch."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,12 @@ def as_numbers(x: Any, name: str) -> Array:
     """
     if type(x) is not np.ndarray:
         refuse_masked(x, name)
-        x = np.asarray(x.float() if str(getattr(x, "dtype", "")) == "torch.bfloat16" else x)
+        try:
+            x = np.asarray(x.float() if str(getattr(x, "dtype", "")) == "torch.bfloat16" else x)
+        except ValueError:
+            if isinstance(x, list | tuple):
+                _check_alike(x, name)
+            raise
     if x.dtype.kind in "biuf" and x.dtype.isbuiltin != 2:
         return x
     if x.dtype.name.startswith(("bfloat", "float8")):
@@ -41,17 +47,32 @@ def refuse_masked(x: Any, name: str) -> None:
         raise ValueError(f"{name} is masked in row {row}. Drop that row or fill the value in.")
 
 
-def _stacked(column: Array, name: str) -> Array:
-    for row, cell in enumerate(column):
-        if not np.ndim(cell) or np.shape(cell) != np.shape(column[0]):
+def _check_alike(rows: Any, name: str) -> None:
+    """A row is wrong if it is unlike most."""
+    lengths = [len(row) if _is_row(row) else 0 for row in rows]
+    usual = Counter(filter(None, lengths)).most_common(1)
+    for row, length in enumerate(lengths if usual else []):
+        if length != usual[0][0]:
+            has = f"{length:,} values" if length else "no vector"
             raise ValueError(
-                f"Row {row} of {name} has no vector, or one unlike the first in length."
+                f"Row {row} of {name} has {has}, but most have {usual[0][0]:,} values. "
+                "Mend that row, or drop it."
             )
+
+
+def _is_row(cell: Any) -> bool:
+    return np.iterable(cell) and not isinstance(cell, str | bytes | dict)
+
+
+def _stacked(column: Array, name: str) -> Array:
+    _check_alike(column, name)
     return as_numbers(np.array(column.tolist()), name)
 
 
 def is_foreign(x: Any) -> bool:
     """Whether scikit-learn would misread or refuse what `as_numbers` reads."""
+    if isinstance(x, list | tuple) and any(map(_is_row, x[:2])):
+        _check_alike(x, "X")  # scikit-learn would name no row
     if isinstance(x, np.ma.MaskedArray) or (
         "float" in (kind := str(getattr(x, "dtype", ""))) and ("bfloat" in kind or "float8" in kind)
     ):

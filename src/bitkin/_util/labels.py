@@ -1,5 +1,6 @@
 """The forms in which labels come: classes, collections of names, and indicator matrices."""
 
+import re
 from typing import Any, Literal
 
 import numpy as np
@@ -9,6 +10,13 @@ from numpy.typing import NDArray
 from .arrays import as_numbers, refuse_masked
 
 Form = Literal["classes", "sets", "dense", "sparse_array", "sparse_matrix"]
+
+# Of quoted names or of whole numbers, as Python, NumPy or JSON prints it.
+_PRINTED_LIST = re.compile(
+    r"""(array\()?[\[({]\s*+(np\.str_\()?['"].*['"]\)?,?\s*+[\])}](, dtype=.*\)|\))?"""
+    r"|\[[\d\s,]*+\]|\(\)|set\(\)",
+    re.S,
+)
 
 
 def as_labels(y: Any) -> NDArray[Any]:
@@ -60,6 +68,13 @@ def encode_classes(y: Any, n_rows: int | None) -> tuple[NDArray[Any], NDArray[np
             f"y has {value} in row {row}, but must hold classes, not continuous values."
         )
     classes, places = np.unique(labels, return_inverse=True)
+    if classes.dtype.kind in "OU" and all(map(_PRINTED_LIST.fullmatch, classes.tolist())):
+        for label in classes.tolist():
+            if label.strip("[](){}"):
+                raise ValueError(
+                    f"y holds lists that were printed as text, such as {label!r:.60}, and each "
+                    "would be one label. Turn them back into lists, as ast.literal_eval does."
+                )
     are_texts = isinstance(y, list | tuple) and len(y) and isinstance(classes[0], str)
     return classes.astype(str) if are_texts and max(map(len, classes)) < 256 else classes, places
 

@@ -51,9 +51,13 @@ def check_choice(value: Any, name: str, choices: Collection[str]) -> str:
 
 def check_2d(x: Array, name: str, row: str) -> None:
     if x.ndim != 2:
+        cure = (
+            f"For a {row} from each item, use numpy.reshape({name}, (len({name}), -1))."
+            if x.ndim > 2
+            else f"For a single {row}, use {name}.reshape(1, -1)."
+        )
         raise ValueError(
-            f"{name} must be 2-D, with one {row} a row, but has shape {x.shape}. "
-            f"For a single {row}, use {name}.reshape(1, -1)."
+            f"{name} must be 2-D, with one {row} a row, but has shape {x.shape}. {cure}"
         )
 
 

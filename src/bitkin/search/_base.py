@@ -12,11 +12,13 @@ from ..storage import AnyIds, Buffer, IdsLike, Index, Snapshot, take
 from .codes import Codes, as_codes, check_n_bits, n_words
 
 
-def as_batch(queries: Any) -> tuple[Any, int | slice]:
-    """Queries with one a row, and what to take of their results: the only row, for a 1-D query."""
-    if hasattr(queries, "toarray"):  # it keeps its own error
-        return queries, slice(None)
-    array = as_numbers(queries, "queries")
+def as_batch(rows: Any, width: int, name: str) -> tuple[Any, int | slice]:
+    """One vector a row, and what to take of their results: the only row, for a 1-D vector."""
+    if hasattr(rows, "toarray"):  # it keeps its own error
+        return rows, slice(None)
+    array = as_numbers(rows, name)
+    if array.shape == (0,):
+        return np.empty((0, width), np.float32), slice(None)
     return (array[np.newaxis], 0) if array.ndim == 1 else (array, slice(None))
 
 

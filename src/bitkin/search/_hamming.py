@@ -44,6 +44,13 @@ def as_weights(weights: ArrayLike, n_bits: int) -> Array:
             f"{weights.shape[1]} {weights.dtype} columns. Use hasher.query_weights(X)."
         )
     check_magnitude(weights, "weights")
+    if weights.dtype.kind == "f" and weights.itemsize > 4:
+        largest = np.maximum(weights.max(axis=1), -weights.min(axis=1))
+        if (is_tiny := (largest > 0) & (largest < 1e-38)).any():
+            raise ValueError(
+                f"Row {is_tiny.argmax()} of weights has no value beyond 1e-38, so float32 cannot "
+                "hold its scores. Scale it up."
+            )
     return weights
 
 
@@ -136,7 +143,7 @@ class HammingSnapshot(CodeSnapshot):
         excluded: Allowed = None,
         n_threads: int | None = None,
     ) -> tuple[Floats, AnyIds]:
-        weights, shown = as_batch(weights)
+        weights, shown = as_batch(weights, self.n_bits, "weights")
         weights = as_weights(weights, self.n_bits)
         k = check_int(k, "k", 1, MAX_K)
         method = asymmetric_method(n_words(self.n_bits))

@@ -19,14 +19,16 @@ from ._ids import (
     IdsLike,
     IdType,
     as_ids,
+    as_new_ids,
     as_sought,
     best_first,
     check_countable,
     check_distinct,
     check_type,
     new_ids,
+    refuse_mask,
 )
-from ._index import MAX_K, Index
+from ._index import MAX_K, Index, note_of, set_note
 from ._pages import EXTENT_ROWS, PagedRows, ranks_of
 from ._selection import Selection
 from ._snapshot import Snapshot

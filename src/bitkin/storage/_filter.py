@@ -11,7 +11,7 @@ from .._util.arrays import refuse_masked
 from .._util.locks import cached_property
 from ..io.format import Field, Saved, State
 from ._bitmaps import NO_ROWS, Bitmap, packed, places_of, with_bits
-from ._ids import AnyIds, Ids, IdsLike, as_ids, check_type
+from ._ids import AnyIds, Ids, IdsLike, as_ids, check_type, refuse_mask
 from ._selection import Selection
 from ._snapshot import Numbering, Snapshot
 
@@ -141,4 +141,5 @@ def selection_of(snapshot: Snapshot, allowed: Allowed, excluded: Allowed = None)
 def _rows_of(snapshot: Snapshot, given: IdsLike | Filter, name: str) -> Selection:
     if isinstance(given, Filter):
         return given._selections.get(snapshot) or given._resolve(snapshot, name)
-    return Selection.of_rows(snapshot.find(as_ids(given, name, missing=True), name), snapshot.size)
+    refuse_mask(ids := as_ids(given, name, missing=True), len(snapshot), name)
+    return Selection.of_rows(snapshot.find(ids, name), snapshot.size)

@@ -43,6 +43,22 @@ def as_ids(ids: IdsLike, name: str, *, missing: bool = False) -> AnyIds:
     return np.require(array, np.int64, "A")
 
 
+def as_new_ids(ids: IdsLike) -> AnyIds:
+    """One for each new row, in the rows' order."""
+    if isinstance(ids, set | frozenset) and len(ids) > 1:
+        raise TypeError("ids is a set, which has no order. Pass a list, with an id for each row.")
+    return as_ids(ids, "ids")
+
+
+def refuse_mask(ids: AnyIds, n_ids: int, name: str) -> None:
+    """`ids` are meant to choose among so many."""
+    if len(ids) == n_ids > 2 and ids.dtype != object and 0 <= ids.min() <= ids.max() <= 1:
+        raise ValueError(
+            f"{name} has a 0 or a 1 for each row, so it is a mask and not ids. "
+            f"Pass index.filter(mask={name} == 1)."
+        )
+
+
 def _as_array(ids: Any) -> AnyIds:
     """Texts become objects. NumPy's own form pads each to the longest, and drops trailing NULs."""
     ids = [ids] if isinstance(ids, str) else list(ids) if isinstance(ids, Set) else ids
@@ -73,7 +89,10 @@ def _of_one_type(array: AnyIds, name: str, missing: bool) -> AnyIds:
     _check_present(array.tolist(), name, none_allowed=missing)
     first, *others = {type(item): item for item in items}.values()
     held = f"both {first!r:.60} and {others[0]!r:.60}" if others else f"{first!r:.60}"
-    raise TypeError(f"{name} holds {held}, but ids must be all whole numbers or all text.")
+    raise TypeError(
+        f"{name} holds {held}, but ids must be all whole numbers or all text. "
+        f"Pass [str(each) for each in {name}]."
+    )
 
 
 def _check_present(items: list[Any], name: str, none_allowed: bool = False) -> None:

@@ -10,7 +10,7 @@ from .._util.threads import resolve_threads
 from .._util.validation import check_int
 from ..io.format import Dense, Field, Saved, State
 from ._filter import Filter, as_mask, check_ids_or_mask, selection_of
-from ._ids import AnyIds, Ids, IdsLike, as_sought
+from ._ids import AnyIds, Ids, IdsLike, as_sought, refuse_mask
 from ._snapshot import Snapshot
 from ._texts import pack_texts, unpack_texts
 
@@ -33,6 +33,7 @@ class Index(Saved, Generic[AnySnapshot]):
     _data: Annotated[Any, Field("codes", Dense(np.uint64, "rows", "words"))]
     _ids: Annotated[Ids | State | None, Field("ids", Dense(np.int64, "rows"), _SAVED_TEXTS, None)]
     _next_id: Annotated[int, Field("next_id")]
+    _note: Annotated[State | None, Field("note", dict, optional=True)] = None
 
     def __init__(self, snapshot: AnySnapshot) -> None:
         self._snapshot, self._writing = snapshot, new_lock()
@@ -110,7 +111,7 @@ class Index(Saved, Generic[AnySnapshot]):
         snapshot = self._snapshot
         if ids is None:
             return Filter._of_mask(snapshot, as_mask(mask, len(snapshot)))
-        made = Filter(ids)
+        refuse_mask((made := Filter(ids)).ids, len(snapshot), "ids")
         selection_of(snapshot, made)  # so that the first search is as quick as the rest
         return made
 
@@ -139,13 +140,24 @@ class Index(Saved, Generic[AnySnapshot]):
             self._snapshot = self._snapshot.without(ids, resolve_threads(n_threads))
 
     def _saved_ids(self, snapshot: AnySnapshot) -> State:
-        """Of a snapshot that has no removed row."""
+        """Of a snapshot that has no removed row. Any note goes with them."""
         ids: Any = snapshot.saved_ids()
         packed = pack_texts(ids) if snapshot.id_map.are_text else ids
-        return {"_ids": packed, "_next_id": snapshot.next_id}
+        note = {} if self._note is None else {"_note": self._note}
+        return {"_ids": packed, "_next_id": snapshot.next_id} | note
 
     def _snapshot_of(self, contents: State, **fields: Any) -> AnySnapshot:
         """The inverse. `fields` are those that the subclass adds."""
+        self._note = contents.get("_note")
         next_id, ids = check_int(contents["_next_id"], "next_id", 0), contents["_ids"]
         ids = unpack_texts(**ids) if isinstance(ids, dict) else ids
         return self._snapshot_type.of(len(contents["_data"]), ids, next_id, **fields)
+
+
+def note_of(index: Index[Any]) -> State | None:
+    """What the command line has recorded of how an index's rows were read."""
+    return index._note
+
+
+def set_note(index: Index[Any], note: State) -> None:
+    index._note = note

@@ -10,7 +10,17 @@ from .._util.locks import cached_property
 from .._util.threads import chunks
 from ._bitmaps import NO_ROWS, Bitmap, are_set, with_bits
 from ._id_maps import CountedIds, ListedIds
-from ._ids import AnyIds, Ids, IdsLike, IdType, as_ids, check_distinct, check_type, new_ids
+from ._ids import (
+    AnyIds,
+    Ids,
+    IdsLike,
+    IdType,
+    as_ids,
+    as_new_ids,
+    check_distinct,
+    check_type,
+    new_ids,
+)
 from ._selection import Selection
 
 _STEP = 2**20  # rows between looks for Ctrl-C
@@ -105,7 +115,7 @@ class Snapshot:
 
     def extended(self, n_rows: int, given: IdsLike | None) -> tuple[Self, AnyIds]:
         """With ids for more rows, and those ids, in a new array. By default, they count on."""
-        own = None if given is None else as_ids(given, "ids").copy()
+        own = None if given is None else as_new_ids(given).copy()
         ids = new_ids(own, n_rows, self.next_id, self.id_type)
         may_be_known = own is not None and len(ids)
         may_be_known = may_be_known and (ids.dtype == object or ids.min() < self.next_id)
@@ -116,7 +126,7 @@ class Snapshot:
 
     def replaced(self, n_rows: int, given: IdsLike) -> tuple[Self, Ids]:
         """A snapshot with these ids for new rows, and the rows that had them, now removed."""
-        ids = new_ids(as_ids(given, "ids"), n_rows, self.next_id, self.id_type)
+        ids = new_ids(as_new_ids(given), n_rows, self.next_id, self.id_type)
         rows = self.find(ids)
         rows = rows[rows >= 0]
         return self.with_tombstones(rows)._appended(ids, counted=False), rows

@@ -11,7 +11,6 @@ from .._util.memory import allocate
 from .._util.simd import tier_number
 from .._util.threads import chunks, resolve_threads
 from .._util.validation import check_int, check_real
-from ..search import as_batch
 from ..storage import EXTENT_ROWS, MAX_K, Allowed, AnyIds, IdsLike, best_first, selection_of
 from . import _writes as writes
 from ._checks import as_vectors, check_vectors
@@ -75,8 +74,7 @@ class VectorSnapshot(VectorState):
             )
             if found:
                 return found if self.id_map.are_rows else (found[0], self.ids_at(found[1]))
-        batch, shown = as_batch(queries)
-        checked = as_vectors(batch, self.encoder.dim, "queries")
+        checked, shown = as_vectors(queries, self.encoder.dim, "queries")
         distances, rows = nearest(self, checked, Request(selection, recall, k), n_threads)
         return distances[shown], self.ids_at(rows[shown])
 
@@ -90,8 +88,7 @@ class VectorSnapshot(VectorState):
         excluded: Allowed = None,
         n_threads: int | None = None,
     ) -> Effort:
-        batch, shown = as_batch(queries)
-        checked = as_vectors(batch, self.encoder.dim, "queries")
+        checked, shown = as_vectors(queries, self.encoder.dim, "queries")
         selection = selection_of(self, allowed, excluded)
         work = np.empty((len(checked), 3), np.int64)
         request = Request(selection, self.checked_recall(recall), check_int(k, "k", 1, MAX_K))
@@ -109,7 +106,7 @@ class VectorSnapshot(VectorState):
         n_threads: int | None = None,
     ) -> tuple[Longs, Floats, AnyIds]:
         metric, work = self.settings.metric, self.work(n_threads)
-        checked = check_vectors(as_batch(queries)[0], self.encoder.dim, metric, "queries")
+        checked = check_vectors(queries, self.encoder.dim, metric, "queries")
         selection, radius = selection_of(self, allowed, excluded), self._radius(radius)
         matches = within(self, checked, selection, radius, self.checked_recall(recall), work)
         offsets = matches["query"].searchsorted(np.arange(len(checked) + 1))
@@ -179,12 +176,12 @@ class VectorSnapshot(VectorState):
         return Work(resolve_threads(n_threads), rng, verbose)
 
     def added(self, vectors: ArrayLike, given: IdsLike | None, work: Work) -> tuple[Self, AnyIds]:
-        checked = as_vectors(as_batch(vectors)[0], self.encoder.dim, "vectors")
+        checked = as_vectors(vectors, self.encoder.dim, "vectors")[0]
         longer, ids = self.extended(len(checked), given)
         return writes.written(longer, checked, writes.NO_ROWS, work), ids
 
     def upserted(self, vectors: ArrayLike, given: IdsLike, work: Work) -> Self:
-        checked = as_vectors(as_batch(vectors)[0], self.encoder.dim, "vectors")
+        checked = as_vectors(vectors, self.encoder.dim, "vectors")[0]
         longer, removed = self.replaced(len(checked), given)
         return writes.written(longer, checked, removed, work)
 
@@ -216,9 +213,7 @@ class VectorSnapshot(VectorState):
         return writes.finished(longer, self.size, writes.NO_ROWS, work)
 
     def calibrated(self, queries: ArrayLike, work: Work) -> Self:
-        given = check_vectors(
-            as_batch(queries)[0], self.encoder.dim, self.settings.metric, "queries"
-        )
+        given = check_vectors(queries, self.encoder.dim, self.settings.metric, "queries")
         if not len(given):
             raise ValueError("queries is empty. Pass a few hundred typical ones.")
         kept = work.rng.choice(len(given), min(len(given), MAX_EXAMPLES), replace=False)

@@ -6,14 +6,19 @@ import numpy as np
 import scipy.sparse
 from joblib import effective_n_jobs
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.neighbors import NearestNeighbors
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._kernels.arrays import Doubles
 from .._learner import FeatureLearner
+from .._linalg.rows import unit_rows
 from .._util.estimators import generator_from, unchanged_on_error
 from .._util.validation import check_choice, check_int
-from ..io.format import Field
+from ..io.format import Dense, Field
+from ._checks import check_vectors, rounding_share
 from ._index import VectorIndex
 from ._saving import STORES
+from ._tuning import EXACT_ROUNDING
 
 
 class NeighborsTransformer(
@@ -41,7 +46,9 @@ class NeighborsTransformer(
 
     Attributes
     ----------
-    index_ : VectorIndex
+    index_ : VectorIndex or None
+        None where float32 would change the distances between neighbours, as it would for times
+        in seconds since 1970. The rows are then kept in float64, and searched exactly.
     n_samples_fit_ : int
 
     Examples
@@ -52,7 +59,8 @@ class NeighborsTransformer(
            [0., 3., 0.]])
     """
 
-    index_: Annotated[VectorIndex, Field("index", apart=True)]
+    index_: Annotated[VectorIndex | None, Field("index", apart=True)]
+    _rows_: Annotated[Doubles, Field("rows", Dense(np.float64, "rows", "dim"), optional=True)]
     n_samples_fit_: Annotated[int, Field("n_samples_fit")]
 
     def __init__(
@@ -88,9 +96,25 @@ class NeighborsTransformer(
             X, seed = validate_data(self, X), int(generator_from(self.random_state).integers(2**63))
             options = {"recall": self.recall, "store": self.store, "verbose": self.verbose}
             index = VectorIndex(X.shape[1], metric, random_state=seed, **options)
-            index.add(X, n_threads=self._n_threads())
-            self.index_, self.n_samples_fit_ = index, len(index)
+            self.__dict__.pop("_rows_", None)
+            if not np.can_cast(X.dtype, np.float32) and rounding_share(X, X[:0]) > EXACT_ROUNDING:
+                check_vectors(X, index.dim, index.metric, "X")
+                self.index_, self._rows_ = None, X.astype(np.float64)
+            else:
+                index.add(X, n_threads=self._n_threads())
+                self.index_ = index
+            self.n_samples_fit_ = len(X)
         return self
+
+    def _exactly(self, X: Any, k: int) -> tuple[Any, Any]:
+        """Rows are centred first, as scikit-learn's products would cancel far from zero."""
+        rows, is_cosine = self._rows_, self.metric == "cosine"
+        if is_cosine:
+            rows, X = unit_rows(rows, np.float64), X if X is None else unit_rows(X, np.float64)
+        centre = np.median(rows[:: len(rows) // 1000 + 1], axis=0)
+        finder = NearestNeighbors(n_jobs=self._n_threads()).fit(rows - centre)
+        distances, found = finder.kneighbors(X if X is None else X - centre, k)
+        return distances**2 / 2 if is_cosine else distances, found
 
     def transform(self, X: Any) -> Any:
         """The distances to each row's neighbours, nearest first.
@@ -105,6 +129,8 @@ class NeighborsTransformer(
         """
         check_is_fitted(self)
         X, options = validate_data(self, X, reset=False), self._options()
+        if self.index_ is None:
+            return self._as_matrix(*self._exactly(X, self._n_columns()))
         return self._as_matrix(*self.index_.search(X, self._n_columns(), **options))
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
@@ -123,7 +149,10 @@ class NeighborsTransformer(
         """
         with unchanged_on_error(self):
             k, options = self.fit(X)._n_columns(), self._options()
-        distances, rows = self.index_.neighbor_graph(max(1, k - 1), **options)
+        if self.index_ is None:
+            distances, rows = self._exactly(None, max(1, k - 1))
+        else:
+            distances, rows = self.index_.neighbor_graph(max(1, k - 1), **options)
         own = np.arange(len(rows))[:, None]
         return self._as_matrix(
             np.hstack([0.0 * own, distances])[:, :k], np.hstack([own, rows])[:, :k]

@@ -25,6 +25,15 @@ ANCHOR_REACH = 9
 # Anchors are looked for each time that the rows have doubled, or grown by this many.
 ANCHOR_INTERVAL = 4096
 
+# What float32 does to wider rows is judged on this many of them, by this many neighbours of each.
+ROUNDING_PROBES, ROUNDING_NEIGHBOURS = 16, 10
+# An index refuses rows far from zero that it would move by this share of the distance to those.
+# A tenth of the neighbours would then be wrong. At a fifth of it, places in a town, in degrees of
+# latitude and longitude, would be refused.
+MAX_ROUNDING = 0.05
+# Above this share, `NeighborsTransformer`'s distances would differ visibly from scikit-learn's.
+EXACT_ROUNDING = 2e-5
+
 # ---- Inverted lists ----
 
 # Lists are kept from this many rows, and dropped under half of it. It is low so that no write has

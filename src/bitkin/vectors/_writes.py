@@ -14,7 +14,7 @@ from .._util.threads import chunks, run_tasks
 from ..storage import EXTENT_ROWS, are_set, ranks_of
 from ._build import build_lists
 from ._calibrator import Calibration, Subject, family_size
-from ._checks import checked_rows
+from ._checks import checked_rows, is_far_out, rounding_share
 from ._maintenance import Maintainer, Upkeep
 from ._precision import sibling_ratios, with_exact_copies
 from ._state import VectorState
@@ -23,10 +23,12 @@ from ._tuning import (
     ANCHOR_INTERVAL,
     ANCHOR_ROWS,
     ANCHOR_SAMPLE,
+    MAX_ROUNDING,
     MAX_ROWS,
     MIN_CALIBRATED,
     MIN_LISTED,
     REBUILD_SHARE,
+    ROUNDING_PROBES,
 )
 from ._work import Work
 
@@ -41,6 +43,7 @@ def written(state: State, vectors: Array | None, removed: Longs, work: Work) -> 
         raise ValueError(f"An index holds at most {MAX_ROWS:,} rows. Shard it.")
     if vectors is None or not len(vectors):
         return finished(listed(state, n_old, removed, work), n_old, removed, work)
+    _check_rounding(state, vectors)
     state = listed(_stored(state, vectors, work), n_old, removed, work)
     if state.settings.store == "auto" and state.stored.codec.kind == "int8":
         state = _refined(state, vectors, work)
@@ -48,6 +51,18 @@ def written(state: State, vectors: Array | None, removed: Longs, work: Work) -> 
         found = state.searcher, state.selection, state.stored
         state = replace(state, precision=state.precision.measured(*found, vectors, work))
     return finished(state, n_old, removed, work)
+
+
+def _check_rounding(state: VectorState, vectors: Array) -> None:
+    if state.settings.store is None or np.can_cast(vectors.dtype, np.float32):
+        return
+    n_old = state.stored.size
+    latest = state.stored.vectors(_live(state, n_old - 4 * ROUNDING_PROBES, n_old))
+    if is_far_out(vectors, latest) and rounding_share(vectors, latest) > MAX_ROUNDING:
+        raise ValueError(
+            "The vectors lie so far from zero that float32, in which the index works, cannot tell "
+            "neighbours apart. Subtract their mean from them and from every query."
+        )
 
 
 def finished(state: State, n_old: int, removed: Longs, work: Work) -> State:

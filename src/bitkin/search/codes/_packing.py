@@ -1,6 +1,5 @@
 """The layout of packed codes, and the forms in which they are accepted."""
 
-import warnings
 from functools import cache
 from typing import Any, Literal
 
@@ -88,6 +87,8 @@ def unpack_bits(codes: ArrayLike, n_bits: int, *, bitorder: BitOrder = "big") ->
 def as_packed(codes: ArrayLike, name: str, n_bits: int | None = None) -> NDArray[Any]:
     """A 2-D array of words or bytes, of any width. `n_bits` only informs an error."""
     array = as_numbers(codes, name)
+    if array.shape == (0,) and n_bits:
+        return np.empty((0, n_words(n_bits)), np.uint64)
     if array.dtype not in _PACKED:
         cure = cure_for(codes, array, n_bits, name)
         raise TypeError(f"{name} has dtype {array.dtype}, but packed codes are needed. {cure}")
@@ -96,18 +97,19 @@ def as_packed(codes: ArrayLike, name: str, n_bits: int | None = None) -> NDArray
         raise ValueError(
             f"{name} must be 2-D, with one code a row, but has shape {array.shape}. {cure}"
         )
+    # As bytes, -1 and +1 differ in seven bits. Real codes never have only those two.
+    may_be_signs = array.itemsize == 1 and array.size >= 8 and array.item(0) in (1, -1, 255)
+    if may_be_signs and np.unique(array[:1000].view(np.int8)).tolist() == [-1, 1]:
+        raise ValueError(
+            f"{name} holds only -1 and +1, but packed codes are needed. "
+            f"For one bit a column, call bitkin.pack_bits({name}.astype('int8')) first."
+        )
     return array
 
 
 def width_in_bits(codes: ArrayLike, name: str) -> int:
     """The most bits that rows of this width can hold."""
     array = as_packed(codes, name)
-    if array.dtype == np.int8 and array.size >= 8 and (np.abs(array[:1000]) == 1).all():
-        warnings.warn(
-            f"{name} holds only -1 and +1, but is read as packed bytes. "
-            f"For one bit a column, call bitkin.pack_bits({name}) first.",
-            stacklevel=3,
-        )
     return check_int(
         array.shape[1] * array.itemsize * 8, f"The bits in a row of {name}", 1, MAX_BITS
     )
