@@ -1,3 +1,4 @@
+import gc
 import pickle
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from numpy.testing import assert_array_equal
 import bitkin
 from bitkin import FileFormatError, FlatIndex
 from bitkin.distributed import DataLostError, ShardedIndex, _shards
+from bitkin.distributed._folder import read_manifest
 
 RNG = np.random.default_rng(0)
 CODES = RNG.integers(256, size=(3000, 2), dtype=np.uint8)  # short, so that ties abound
@@ -224,7 +226,7 @@ def kill_in_search(killer, monkeypatch):
     return arm
 
 
-@pytest.mark.parametrize("source", ["dask", "files"])
+@pytest.mark.parametrize("source", ["dask", "files", "memory"])
 def test_a_shard_with_a_source_is_rebuilt(client, kill_in_search, tmp_path, source):
     index, flat = ShardedIndex(16, client), flat_of()
     index.add(da.from_array(CODES, 750) if source == "dask" else CODES)
@@ -236,11 +238,10 @@ def test_a_shard_with_a_source_is_rebuilt(client, kill_in_search, tmp_path, sour
     assert_array_equal(index.search(CODES[:20], 40), flat.search(CODES[:20], 40))
 
 
-@pytest.mark.parametrize("source", ["none", "changing"])
-def test_a_shard_without_one_is_named(client, kill_in_search, source):
+def test_a_shard_whose_source_has_changed_is_named(client, kill_in_search):
     index = ShardedIndex(16, client)
     draw = dask.delayed(lambda: np.random.default_rng().integers(256, size=(9, 2), dtype="u1"))
-    index.add(CODES if source == "none" else [draw(), draw()])
+    index.add([draw(), draw()])
     kill_in_search(client)
     for call in lambda: index.search(CODES[:2], 3), lambda: index.near_duplicates(0):
         with pytest.raises(DataLostError, match=r"Shard [01] \(.* rows, with ids from"):
@@ -293,3 +294,47 @@ def test_add_needs_no_worker_to_be_ready(trouble):
             cluster.adapt(minimum=0, maximum=1, interval="100ms")
         (index := ShardedIndex(16, client)).add(CODES)
         assert_array_equal(index.search(CODES[:5], 3), flat_of().search(CODES[:5], 3))
+
+
+def test_rows_outlive_scaling_down_even_to_no_worker():
+    options = {"processes": False, "threads_per_worker": 1, "dashboard_address": None}
+    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
+        (index := ShardedIndex(16, client)).add(CODES)
+        cluster.scale(0)
+        while client.nthreads():
+            time.sleep(0.02)
+        cluster.scale(1)
+        assert_array_equal(index.search(CODES[:5], 3), flat_of().search(CODES[:5], 3))
+
+
+def test_a_save_leaves_a_readers_shards_until_it_has_gone(client, tmp_path):
+    (job := ShardedIndex(16, client)).add(CODES[:1000])
+    job.save(tmp_path)
+    first, reader = {*tmp_path.glob("shard-*")}, ShardedIndex.load(tmp_path, client)
+    for rows in CODES[1000:1010], CODES[1010:1020]:
+        job.add(rows)
+        job.save(tmp_path)
+    latest = {tmp_path / name for name in read_manifest(tmp_path).files}
+    assert {*tmp_path.glob("shard-*")} == first | latest
+    with pytest.raises(FileExistsError, match="Load it again"):
+        reader.save(tmp_path)
+    assert len(ShardedIndex.load(tmp_path, client)) == 1020
+    del reader
+    gc.collect()
+    job.save(tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == {
+        *read_manifest(tmp_path).files,
+        "manifest.json",
+    }
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs modes")
+def test_shards_keep_their_mode_and_a_copy_of_private_ones_is_private(client, tmp_path):
+    (index := ShardedIndex(16, client)).add(CODES)
+    index.save(folder := tmp_path / "a")
+    for path in folder.iterdir():
+        path.chmod(0o640)
+    index.add(CODES[:9])
+    index.save(folder)
+    ShardedIndex.load(folder, client).save(tmp_path / "b")
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.glob("?/*")} == {0o640}

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..io.files import FileFormatError
+from ..io.files import Access, FileFormatError
 from ..io.format import load, save
 from ..search import FlatIndex, HammingSnapshot
 from ..search.codes import Codes, as_codes
@@ -46,7 +46,7 @@ class CodeShard(Shard):
         return self.of(codes, ids, 0, self.snapshot)
 
     @classmethod
-    def describe(cls, empty: Any, spare: Path) -> dict[str, Any]:
+    def describe(cls, empty: Any, spare: Path, access: Access | None) -> dict[str, Any]:
         return {"n_bits": empty.n_bits}
 
     @classmethod

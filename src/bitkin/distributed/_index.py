@@ -127,7 +127,7 @@ class ShardedIndex(Sharded):
         scores : float32 array of shape (n, k)
         ids : array of shape (n, k)
         """
-        weights, shown = as_batch(weights)
+        weights, shown = as_batch(weights, self.n_bits, "weights")
         weights = as_weights(weights, self.n_bits)
         found = self._find("search_asymmetric", weights, k, (allowed, excluded), n_threads)
         costs, ids = self._best(asymmetric_method(1), len(weights), k, ((-s, i) for s, i in found))

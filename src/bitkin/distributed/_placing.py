@@ -10,7 +10,7 @@ from distributed import Client, Future
 
 from .._util.threads import even_parts
 from .._util.validation import counting_from
-from ..storage import AnyIds, IdType, as_ids, check_countable, new_ids
+from ..storage import AnyIds, IdType, as_new_ids, check_countable, new_ids
 from ._chunks import is_chunked, lined_up
 from ._shard import Maker, Shard
 from ._shards import Calls, Held, hold, least_loaded
@@ -38,15 +38,13 @@ def new_shards(
         futures = _from_chunks(client, loads, data, ids, maker, next_id)
     else:
         whole = maker.shard_type.checked(data, maker.empty)
-        own = None if ids is None else as_ids(ids, "ids").copy()
+        own = None if ids is None else as_new_ids(ids).copy()
         ids = new_ids(own, len(whole), next_id, held)
         n_parts = max(-(-whole.nbytes // _SHARD_BYTES), min(len(loads), len(whole) // _MIN_ROWS))
         for rows in even_parts(len(whole), n_parts):
             # Copied, since workers that are threads of this process would share the caller's.
             place = least_loaded(loads, rows.stop - rows.start)
-            given, theirs = (
-                None if a is None else _sent(client, a[rows].copy(), place) for a in (whole, own)
-            )
+            given, theirs = (None if a is None else a[rows].copy() for a in (whole, own))
             making = maker, given, theirs, next_id + rows.start
             futures.append(_submit(client, rows.start, *making, **place))
     new = hold(client, futures)
@@ -55,13 +53,6 @@ def new_shards(
         raise TypeError("An index's ids must be all whole numbers or all text, but these mix them.")
     dtype = np.dtype(object if str in types else np.int64)
     return new, _lazy_ids(new, dtype) if is_chunked(data) else ids.astype(dtype, copy=False)
-
-
-def _sent(client: Client, array: Any, place: dict[str, Any]) -> Future:
-    """With no worker running it goes as a task, which waits, and makes an adaptive cluster grow."""
-    if place:
-        return client.scatter(array, hash=False, **place)
-    return client.submit(np.asarray, array, pure=False)
 
 
 def _lazy_ids(shards: list[Held], dtype: np.dtype[Any]) -> Any:
@@ -91,8 +82,11 @@ def _from_chunks(
 
 
 def _submit(client: Client, first_row: int, *making: Any, **place: Any) -> Future:
+    """Rows in memory travel inside the task. The scheduler keeps that, and so can make the shard
+    again. Scattered rows would go with their worker, even when it is scaled down on purpose."""
     place["allow_other_workers"] = bool(place)
-    return client.submit(counting_from, first_row, *making, pure=False, **place)
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": 2**62}):
+        return client.submit(counting_from, first_row, *making, pure=False, **place)
 
 
 def check_unshared(client: Client, shards: list[Held], n_old: int) -> None:

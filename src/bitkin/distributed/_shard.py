@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._kernels.arrays import Array
+from ..io.files import Access
 from ..storage import AnyIds, Filter, pack_texts
 
 
@@ -76,7 +77,7 @@ class Shard(ABC):
 
     @classmethod
     @abstractmethod
-    def describe(cls, empty: Any, spare: Path) -> dict[str, Any]:
+    def describe(cls, empty: Any, spare: Path, access: Access | None) -> dict[str, Any]:
         """What a manifest says of the empty index, which may be saved at `spare`."""
 
     @classmethod

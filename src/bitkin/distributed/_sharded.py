@@ -1,7 +1,6 @@
 """What every index on a cluster does, whatever its rows hold: ids, changes, and saving."""
 
 import secrets
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,7 +16,7 @@ from .._linalg.rows import lowest
 from .._util.locks import new_lock
 from .._util.memory import require_memory
 from .._util.threads import resolve_threads
-from ..io.files import FileFormatError, PathLike
+from ..io.files import Access, FileFormatError, PathLike, atomic_write, for_copy, origin_of
 from ..storage import (
     Allowed,
     AnyIds,
@@ -31,8 +30,17 @@ from ..storage import (
     check_distinct,
     check_ids_or_mask,
     check_type,
+    refuse_mask,
 )
-from ._folder import Manifest, has_manifest, read_manifest, write_manifest
+from ._folder import (
+    MANIFEST,
+    Hold,
+    Manifest,
+    delete_unheld,
+    manifest_at,
+    read_manifest,
+    write_manifest,
+)
 from ._placing import check_unshared, new_shards, replaced_ids, with_few_shards
 from ._shard import Maker, Shard
 from ._shards import Calls, Held, hold
@@ -49,6 +57,7 @@ class Sharded:
         self._maker, self._client = Maker(self._shard_type, empty), client
         self._shards: tuple[Held, ...] = ()  # in the order of adding, which settles ties
         self._next_id, self._writing = 0, new_lock()
+        self._hold: Hold | None = None  # on the files from which lost shards are read again
         self._text = False  # set before the first shard of text ids, and read after the shards
         # What the workers have made of each filter, by the key of the shard.
         self._filters: WeakKeyDictionary[Filter, dict[Any, Future]] = WeakKeyDictionary()
@@ -167,6 +176,7 @@ class Sharded:
             ids = held[as_mask(mask, len(held))]
         made = Filter(ids)
         check_type(made.ids, self._id_type, "allowed")
+        refuse_mask(made.ids, len(self), "ids")
         return made
 
     def get(self, ids: IdsLike) -> Array:
@@ -228,6 +238,7 @@ class Sharded:
         ids = allowed.ids if isinstance(allowed, Filter) else as_ids(allowed, name, missing=True)
         check_type(ids, self._id_type, name)
         if not isinstance(allowed, Filter):
+            refuse_mask(ids, len(self), name)
             return [ids[shard.covers(ids)] for shard in shards]
         keys, made = [shard.future.key for shard in shards], dict(self._filters.get(allowed, {}))
         if lacking := [number for number, key in enumerate(keys) if key not in made]:
@@ -264,36 +275,46 @@ class Sharded:
         threads = self._client.nthreads().values()
         return max(1, min(min(threads, default=1), sum(threads) // max(1, len(shards))))
 
-    def save(self, folder: PathLike) -> None:
+    def save(self, folder: PathLike, *, force: bool = False) -> None:
         """Write a `.bitkin` file for each shard, and then a manifest.
 
         The client and every worker must see the folder at the same path. After any failure, an
-        index that was saved there before is still whole.
+        index that was saved there before is still whole. Its files stay for as long as another
+        index has them loaded, and are deleted by the first save after that.
 
         Parameters
         ----------
         folder : str or Path
+        force : bool
+            As for `bitkin.save`.
         """
-        folder = Path(folder).resolve()
-        folder.mkdir(exist_ok=True)
-        with self._writing:
-            before = read_manifest(folder).files if has_manifest(folder) else []
-            calls, token = Calls(self._client, self._shards), secrets.token_hex(4)
-            names = [f"shard-{token}-{number}.bitkin" for number in range(len(self._shards))]
-            empty = f"empty-{token}.bitkin"
+        folder, origin = Path(folder).resolve(), origin_of(self)
+        folder.mkdir(0o700 if origin.access else 0o777, exist_ok=True)
+        with self._writing, origin.guarding(folder / MANIFEST, manifest_at, force, lock=True):
+            before = read_manifest(folder).files if (folder / MANIFEST).exists() else []
             try:
-                for number, name in enumerate(names):
-                    calls.submit(number, "write", str(folder / name), self._maker.empty)
-                shards = dict(zip(names, calls.results(), strict=True))
-                kind = self._shard_type.describe(self._maker.empty, folder / empty)
-                manifest = Manifest(kind, self._next_id, shards, self._text)
+                manifest = self._write_shards(folder, _accesses(folder, before) or [origin.access])
                 saved = self._read(folder, manifest)
             except BaseException:
-                _delete(folder, [*names, empty])
+                delete_unheld(folder, before)
                 raise
-            write_manifest(folder, manifest)
-            self._shards = saved
-            _delete(folder, before)
+            write_manifest(folder, manifest, origin.access)
+            self._shards, self._hold = saved, Hold(folder, manifest)
+            origin.note(folder / MANIFEST, manifest)
+            delete_unheld(folder, manifest.files)
+
+    def _write_shards(self, folder: Path, accesses: list[Access | None]) -> Manifest:
+        """Each file gets the access of its forerunner, from an empty one that it replaces."""
+        calls, token = Calls(self._client, self._shards), secrets.token_hex(4)
+        names = [f"shard-{token}-{number}.bitkin" for number in range(len(self._shards))]
+        empty, others = folder / f"empty-{token}.bitkin", for_copy(accesses) or accesses[0]
+        for number, name in enumerate(names):
+            with atomic_write(folder / name, (accesses[number:] or [others])[0]):
+                pass
+            calls.submit(number, "write", str(folder / name), self._maker.empty)
+        shards = dict(zip(names, calls.results(), strict=True))
+        kind = self._shard_type.describe(self._maker.empty, empty, others)
+        return Manifest(kind, self._next_id, shards, self._text)
 
     @classmethod
     def load(cls, folder: PathLike, client: Client) -> Self:
@@ -308,11 +329,15 @@ class Sharded:
         -------
         index
         """
-        manifest = read_manifest(folder := Path(folder).resolve())
+        folder, manifest = Path(folder).resolve(), None
+        while (latest := read_manifest(folder)) != manifest:  # until no save has come between
+            manifest, held = latest, Hold(folder, latest)
         index = object.__new__(cls)
-        Sharded.__init__(index, cls._shard_type.empty_for(manifest.kind, folder), client)
-        index._shards, index._next_id = index._read(folder, manifest), manifest.next_id
-        index._text = manifest.text
+        Sharded.__init__(index, cls._shard_type.empty_for(latest.kind, folder), client)
+        index._shards, index._next_id = index._read(folder, latest), latest.next_id
+        index._text, index._hold = latest.text, held
+        origin_of(index).note(folder / MANIFEST, latest)
+        origin_of(index).take_in(*_accesses(folder, [".", MANIFEST, *latest.files]))
         return index
 
     def _read(self, folder: Path, manifest: Manifest) -> tuple[Held, ...]:
@@ -340,7 +365,5 @@ def in_order(parts: Any, no_ids: list[AnyIds], dtype: type) -> Any:
     return [column[order] for column in columns]
 
 
-def _delete(folder: Path, names: Any) -> None:
-    for name in names:
-        with suppress(PermissionError):  # Windows keeps a file that is mapped
-            (folder / name).unlink(missing_ok=True)
+def _accesses(folder: Path, names: list[str]) -> list[Access | None]:
+    return [Access.of(folder / name) for name in names if (folder / name).exists()]

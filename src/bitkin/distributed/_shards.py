@@ -13,9 +13,7 @@ from ..storage import AnyIds
 from ._shard import Facts, SourceChanged, call
 from ._spread import DataLostError, naming_losses
 
-_CURE = (
-    "Load the index from its folder, or build it again. Save it before you scale a cluster down."
-)
+_CURE = "Load the index from its folder, or build it again."
 
 
 @dataclass(frozen=True)
@@ -41,6 +39,8 @@ def hold(client: Client, futures: list[Future]) -> list[Held]:
     """Wait for new shards."""
     with naming_losses("A new shard", "The index is as it was. Check the workers' memory."):
         facts = client.gather(client.map(attrgetter("facts"), futures, pure=False))
+    # Once a cluster has had no worker, Dask runs a task only on one that it was first meant for.
+    client.sync(client.scheduler.set_restrictions, worker={each.key: () for each in futures})
     return list(map(Held, futures, facts))
 
 

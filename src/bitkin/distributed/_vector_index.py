@@ -10,9 +10,8 @@ from distributed import Client
 from numpy.typing import ArrayLike
 
 from .._kernels.arrays import Array, Floats, Longs
-from ..io.files import FileFormatError
+from ..io.files import Access, FileFormatError, atomic_write
 from ..io.format import load, read_container, save
-from ..search import as_batch
 from ..storage import Allowed, AnyIds
 from ..vectors import VectorIndex, VectorSnapshot, as_vectors
 from ._shard import Facts, Shard
@@ -33,7 +32,7 @@ class VectorShard(Shard):
 
     @classmethod
     def checked(cls, rows: Any, empty: Any) -> Array:
-        return as_vectors(as_batch(rows)[0], empty.dim, "vectors")
+        return as_vectors(rows, empty.dim, "vectors")[0]
 
     @classmethod
     def of(cls, rows: Any, ids: Any, first_id: int, empty: Any, n_threads: int = 1) -> Self:
@@ -57,8 +56,9 @@ class VectorShard(Shard):
         return self.around(own.merged(later.snapshot, own.work(1)))
 
     @classmethod
-    def describe(cls, empty: Any, spare: Path) -> dict[str, Any]:
-        save(empty, spare)
+    def describe(cls, empty: Any, spare: Path, access: Access | None) -> dict[str, Any]:
+        with atomic_write(spare, access) as file:
+            save(empty, file)
         return {"empty": spare.name}
 
     @classmethod
@@ -195,7 +195,7 @@ class ShardedVectorIndex(Sharded):
         distances : float32 array of shape (n, k)
         ids : array of shape (n, k)
         """
-        queries, shown = as_batch(queries)
+        queries, shown = as_vectors(queries, self.dim, "queries")
         missing = self._maker.empty.search(queries, k, recall=recall)  # which checks them all
         found = list(
             self._find("search", queries, k, (allowed, excluded), n_threads, recall=recall)
@@ -230,7 +230,7 @@ class ShardedVectorIndex(Sharded):
         offsets : int64 array of shape (n + 1,)
         distances, ids : arrays of shape (n_matches,)
         """
-        queries, filters = as_batch(queries)[0], (allowed, excluded)
+        queries, filters = as_vectors(queries, self.dim, "queries")[0], (allowed, excluded)
         self._maker.empty.range_search(queries, radius, recall=recall)  # which checks them all
         found = self._find("range_search", queries, radius, filters, n_threads, recall=recall)
         return self._ranges(found, len(queries), np.float32)
