@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from bitkin import FileFormatError
+from bitkin.io.files import Source
 from bitkin.io.tables._supervision import read_label_sets, read_labels, read_triplets
 
 LABELS = ["007", "NA", "7", "é, ü", "007", "NA"]
@@ -31,9 +32,12 @@ def test_labels_stay_as_typed(write, text):
     assert read_labels(write(gzip.compress(text.encode()), "a.gz"), 6).tolist() == LABELS
 
 
-def test_a_heading_is_dropped_aloud(write):
-    with pytest.warns(UserWarning, match="'Export / label' is taken as a heading"):
-        assert read_labels(write("Export\n\nlabel\na\nb\na\n"), 3).tolist() == ["a", "b", "a"]
+def test_a_heading_is_known_by_its_name_and_the_count_or_else_by_a_flag(write):
+    assert read_labels(write("Export\n\nlabel\na\nb\na\n"), 3).tolist() == ["a", "b", "a"]
+    assert read_labels(write("label\na\nb\n"), 3).tolist() == ["label", "a", "b"]
+    with pytest.raises(FileFormatError, match="--header"):
+        read_labels(path := write("intent\na\nb\na\n"), 3)
+    assert read_labels(Source(str(path), header=True), 3).tolist() == ["a", "b", "a"]
 
 
 @pytest.mark.parametrize("separator", [",", ";", "\t"])
@@ -52,12 +56,11 @@ def test_label_sets(write):
 @pytest.mark.parametrize(
     ("content", "column", "message"),
     [
-        ("a\nb\n", None, "2 lines that are not blank, for 3 vectors"),
-        ("a\nb\na\nb\n", None, "4 lines"),
-        ("label\na\n\na\n", None, "line 3: it is blank"),
+        ("a\nb\n", None, "2 labels, for 3 vectors"),
+        ("a\nb\na\nb\n", None, "4 labels"),
+        ("label\na\n\na\n", None, "line 3: its label is empty"),
         ("0,a\n1,b\n2,a\n", None, "line 1: it has several columns"),
-        ('a\nb\n"a\n', None, "line 3: a quotation mark"),
-        ("id,y\n0,a\n1,\n2,a\n", "y", "line 3: the 'y' cell is empty"),
+        ("id,y\n0,a\n1,\n2,a\n", "y", "line 3: its label is empty"),
         ("id,y\n0,a\n1,b,c\n2,a\n", "y", "line 3: it has 3 cells"),
         ("y,y\na,a\n", "y", "line 1: more than one column"),
         ("id,y\n0,a\n", "z", "no column called 'z'"),

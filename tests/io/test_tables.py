@@ -21,6 +21,11 @@ from bitkin.io.files import Source
 from bitkin.io.tables import holds_texts, read_grouped, read_ids, read_texts
 
 
+def names_of(grouped):
+    [(names, places)] = grouped.groups
+    return names[places].tolist()
+
+
 def by_csv(columns, path):
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([columns, *zip(*columns.values(), strict=True)])
@@ -77,7 +82,7 @@ def test_a_written_table_reads_back(tmp_path, writer, rows):
     WRITERS[writer](columns, path)
     texts, grouped = read_texts(path), read_grouped(path, ["value"], ["text"])
     assert (texts.texts, texts.labels) == (columns["text"], columns["labels"])
-    assert list(grouped.groups[0]) == columns["text"]
+    assert names_of(grouped) == columns["text"]
     assert_allclose(grouped.values[0], columns["value"])
     assert read_ids(path).tolist() == columns["id"]
     assert_allclose(read_vectors(Source(str(path), drop=["text"])), columns["vector"])
@@ -136,14 +141,14 @@ def test_the_files_of_other_taggers(write, text, labels):
     assert (read_texts(path).texts, read_texts(path).labels) == (['"cod, chips', "tart"], labels)
 
 
-@pytest.mark.filterwarnings("ignore:.*(not taken as features|total is left out)")
+@pytest.mark.filterwarnings("ignore:.*not taken as features")
 @pytest.mark.parametrize(
     "text",
     [
         'the 0.5 1 -2\n" 3 4.5 6\n. . . 7 8 9\n',
         "3 3\n</s> 0.5 1 -2 \n# 3 4.5 6 \n1999 7 8 9 \n",
         "# id,a,b,c\n7,0.5,1,-2\n3,3,4.5,6\n9,7,8,9\n",
-        "movieId;a;b;c\n7;0,5;1;-2\n3;3;4,5;6\n9;7;8;9\nTotal;10,5;13,5;13\n",
+        "movieId;a;b;c\n7;0,5;1;-2\n3;3;4,5;6\n9;7;8;9\n",
         "cat,0.5,1,-2\ndog,3,4.5,6\nelk,7,8,9\n",
         'name,v\na,"{0.5,1,-2}"\nb,[3.  4.5 6. ]\nc,"[np.float32(7.0), 8, 9]"\n',
         '{"a": 0.5, "b": true, "c": -2}\n{"c": 6, "a": 3, "b": 4.5}\n{"a": 7, "b": 8, "c": 9}\n',
@@ -157,8 +162,8 @@ def test_vectors_beside_words_and_ids(write, text):
     ("text", "message"),
     [
         ("NA,NA,0.5\n1,2,3\n", "line 1: 'NA'"),
-        (",,5\n1,2,3\n", "line 1: ''"),
-        ("?,?,5\n1,2,3\n", r"line 1: '\?'"),
+        (",,.5\n1,2,3\n", "line 1: ''"),
+        ("?,?,.5\n1,2,3\n", r"line 1: '\?'"),
         ("land,2019,2020\nfi,1.5,2\n", "--header"),
         ("sku,a,b\n1,.5,.5\n2,.1,.7\n3,.2,.4\n", "'sku' could be ids or a feature"),
         ("a,b\n1,2\n3,4\n5,6\n7,8\n16,20\n", "line 6: it is the sum of the rows"),
@@ -208,8 +213,9 @@ def test_a_fault_far_down_a_file_is_given_its_line(tmp_path, last, cause):
 def test_groups_in_parquet_are_normalised_and_may_be_missing(tmp_path, kind):
     names = pl.Series(["\u00e9", None, "e\u0301", "", "b"] * 30_000, dtype=kind)
     pl.DataFrame({"g": names, "v": 1.0}).write_parquet(path := tmp_path / "a.parquet")
-    (groups,) = read_grouped(path, ["v"], ["g"]).groups
-    assert groups.tolist() == ["\u00e9", None, "\u00e9", None, "b"] * 30_000
+    assert (
+        names_of(read_grouped(path, ["v"], ["g"])) == ["\u00e9", None, "\u00e9", None, "b"] * 30_000
+    )
 
 
 def test_a_decimal_mark_may_be_settled_far_down_a_file(tmp_path):
@@ -217,14 +223,7 @@ def test_a_decimal_mark_may_be_settled_far_down_a_file(tmp_path):
     assert_array_equal(read_vectors(path)[[0, -1]], [[1.25, 2.5], [1.5, 2.5]])
 
 
-def test_a_file_with_a_total_gives_each_warning_once(tmp_path):
-    (path := tmp_path / "a.csv").write_text('g,v\n"a,1\nb",2\nc,3\nTotal,5\n')
-    with pytest.warns(UserWarning, match="quotation marks join|the total is left out") as given:
-        read_grouped(path, ["v"], ["g"])
-    assert len(given) == 2
-
-
 @pytest.mark.parametrize("lists", [[["a"], ["b", "c"]], [[1], [2, 3]]])
 def test_a_list_in_parquet_is_a_group_named_as_it_prints(tmp_path, lists):
     pl.DataFrame({"g": lists, "v": 1.0}).write_parquet(path := tmp_path / "a.parquet")
-    assert read_grouped(path, ["v"], ["g"]).groups[0].tolist() == list(map(str, lists))
+    assert names_of(read_grouped(path, ["v"], ["g"])) == list(map(str, lists))

@@ -31,7 +31,7 @@ def both_ways(path):
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     monkeypatch.setattr("bitkin.io.tables._vectors.BLOCK_VALUES", 80)
-    monkeypatch.setattr("bitkin.io.tables._table.BLOCK_CELLS", 80)
+    monkeypatch.setattr("bitkin.io.tables._csv.BLOCK_CHARACTERS", 80)
 
 
 FORMS = {
@@ -107,7 +107,7 @@ def test_ids_are_not_features(tmp_path, content):
         (
             "a.parquet",
             written(pd.DataFrame({"v": [[1, 2], [3]]}).to_parquet),
-            "row 1: its list of numbers is missing",
+            "row 0: its vector in 'v' is missing",
         ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -3,33 +3,31 @@
 import ast
 import json
 import re
+import uuid
 import warnings
-from collections.abc import Sequence
 from contextlib import suppress
-from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
+# Each row's line, and some columns. A column is Arrow's, or a list of what JSON holds.
+Block = tuple[Any, list[Any]]
 
-from ..._kernels.arrays import Array, Doubles
-from ._text import nfc
-
-if TYPE_CHECKING:
-    from ._table import Table
-
-MISSING = {"", "na", "n/a", "#n/a", "null", "nan", "none", "<na>", "\\n"}
-_WORDS = dict.fromkeys(MISSING, "nan") | {"true": "1", "false": "0"}
-_SPACES = " '\u00a0\u202f"  # that may part thousands
+MISSING = "", "na", "n/a", "#n/a", "null", "nan", "none", "<na>", "\\n"
+THOUSANDS = " '\u00a0\u202f"  # and whichever of , and . is not the decimal mark
 
 
-def _pattern(mark: str) -> str:
-    point, other = re.escape(mark), "[" + ",."[mark == ","] + _SPACES + "]"
-    whole = rf"(?:[1-9]\d{{0,2}}+(?:{other}\d{{3}})++|\d++)"
-    return rf"[-+\u2212]?(?:{whole}(?:{point}\d*+)?|{point}\d++)(?:[eE][-+]?\d++)?"
+def number_pattern(mark: str) -> str:
+    """For this decimal mark. Python and Arrow read it alike."""
+    other = "[" + ",."[mark == ","] + THOUSANDS + "]"
+    whole = rf"(?:[1-9]\d{{0,2}}(?:{other}\d{{3}})+|\d+)"
+    return "[-+\u2212]?" + rf"(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
 
 
-NUMBER = re.compile(f"{_pattern('.')}|{_pattern(',')}|(?i:true|false|[-+]?inf)", re.ASCII)
-_RUNS = {mark: re.compile(rf"(?:(?:{_pattern(mark)}|nan)\0)*+", re.ASCII) for mark in ".,"}
+NUMBERS = {mark: re.compile(number_pattern(mark), re.ASCII) for mark in ".,"}
+NUMBER = re.compile(f"{number_pattern('.')}|{number_pattern(',')}|(?i:true|false|[-+]?inf)", re.A)
+BASE64 = re.compile(r"(?=.*[\d+/=])(?:[A-Za-z\d+/]{4}){2,}[A-Za-z\d+/]{2}[A-Za-z\d+/=]{2}", re.A)
+# What a spreadsheet would run as a formula, even behind apostrophes, which guard such a text.
+_FORMULA = re.compile(r"'*+(?:[\t\r]|\s*+[-=+@\uff1d\uff0b\uff0d\uff20])")
+_PLAIN_NUMBER = re.compile(r"[-+]?(\d++\.?\d*+|\.\d++)([eE][-+]?\d++)?", re.ASCII)
 
 _OPENING = re.compile(r"(?:(?:np\.)?array|tensor|frozenset|set)\(|ARRAY(?=\[)")
 _ITEM = re.compile(
@@ -37,77 +35,39 @@ _ITEM = re.compile(
 )
 
 
-class Numbers:
-    """Reads a table's cells as numbers. The whole file has one decimal mark."""
-
-    def __init__(self, table: "Table", gaps: bool = False) -> None:
-        self._table, self._gaps, self._marks = table, gaps, table.source.decimal or ".,"
-
-    def __call__(self, lines: Sequence[int], columns: list[Any]) -> Array:
-        """A row for each line. With `gaps`, what is missing is NaN."""
-        if hasattr(columns[0], "type"):
-            arrays = [self._of_arrow(column) for column in columns]
-            return np.column_stack(arrays) if columns[1:] else arrays[0][:, None]
-        cells = [*chain.from_iterable(zip(*columns, strict=True))] if columns[1:] else columns[0]
-        return self.of_cells(lines, cells).reshape(len(lines), -1)
-
-    def _of_arrow(self, column: Any) -> Array:
-        if self._gaps or column.null_count or hasattr(column.type, "scale"):
-            column = column.cast("float64", safe=False)
-        return column.to_numpy(zero_copy_only=False)
-
-    def of_cells(self, lines: Sequence[int], cells: list[Any]) -> Doubles:
-        """The same number of cells from each line."""
-
-        def refuse(place: int, cause: str) -> Exception:
-            line = lines[place * len(lines) // len(cells)]
-            return self._table.error(line, f"{str(cells[place])[:40]!r} {cause}")
-
-        if self._marks == "." or (self._marks[0] == "." and self._table.separator != ";"):
-            with suppress(ValueError, TypeError):  # plain numbers are by far the commonest
-                values, text = np.fromiter(map(float, cells), float, len(cells)), "".join(cells)
-                if np.isfinite(values).all() and "_" not in text and text.isascii():
-                    self._marks = "." if "." in text else self._marks
-                    return values
-        words = _WORDS if self._gaps else {"true": "1", "false": "0", "nan": "?"}
-        text = "".join([f"{words.get(cell, cell)}\0" for cell in map(str.lower, map(str, cells))])
-        counts = {mark: text.count("\0", 0, _RUNS[mark].match(text).end()) for mark in self._marks}  # type: ignore[union-attr]
-        if not (marks := [mark for mark, count in counts.items() if count >= len(cells)]):
-            raise refuse(
-                max(counts.values()), "is not a finite number, or not written like those above it."
-            )
-        tables = (
-            str.maketrans({**dict.fromkeys(",." + _SPACES), m: ".", "\u2212": "-"}) for m in marks
-        )
-        values, *others = (np.array(text.translate(t).split("\0")[:-1], float) for t in tables)
-        if others and (differs := np.abs(values - others[0]) > 0).any():
-            # Programs that write 1.234 for a thousand do not separate cells with commas or tabs.
-            if "," in text or self._table.separator == ";":
-                raise refuse(
-                    int(differs.argmax()),
-                    "has a decimal mark or a thousands mark. Say which, with --decimal.",
-                )
-            marks = ["."]
-        self._marks = "".join(marks)
-        if np.isinf(values).any():
-            raise refuse(int(np.isinf(values).argmax()), "is too large.")
-        return values
+def guarded(text: str) -> str:
+    """For a cell that we print, so that a spreadsheet does not run it."""
+    return f"'{text}" if _FORMULA.match(text) and not _PLAIN_NUMBER.fullmatch(text) else text
 
 
-def as_cells(column: Any) -> Sequence[Any]:
-    """An Arrow column as the others are."""
-    return (
-        ["" if c is None else c for c in column.to_pylist()] if hasattr(column, "type") else column
-    )
+def unguarded(text: str) -> str:
+    return text[1:] if text[:1] == "'" and guarded(text[1:]) == text else text
 
 
-def as_names(column: Any) -> list[str]:
-    """Canonically equal texts become equal."""
-    return list(map(nfc, map(str, as_cells(column))))
+def as_cells(column: Any) -> list[Any]:
+    """Python's values, with an empty text for what is missing."""
+    cells = column if isinstance(column, list) else column.to_pylist()
+    return ["" if cell is None else cell for cell in cells]
+
+
+def as_texts(column: Any) -> list[str]:
+    """Each value as a text file would have it."""
+    return [cell if type(cell) is str else _text_of(cell) for cell in as_cells(column)]
+
+
+def _text_of(cell: Any) -> str:
+    if not isinstance(cell, bytes):
+        return str(cell) if cell == cell else ""
+    with suppress(UnicodeDecodeError):
+        if (text := cell.decode()).isprintable():
+            return text
+    return str(uuid.UUID(bytes=cell)) if len(cell) == 16 else cell.hex()
 
 
 def holds_list(cell: Any) -> bool:
-    return isinstance(cell, list) or (isinstance(cell, str) and _inside(cell) is not None)
+    if not isinstance(cell, str):
+        return isinstance(cell, list)
+    return _inside(cell) is not None and not (cell[0] == "(" and NUMBER.fullmatch(cell[1:-1]))
 
 
 def _inside(cell: str) -> str | None:
@@ -136,7 +96,8 @@ def items_of(cell: str, bare: bool = True) -> list[str] | None:
         if cell[0] == "(" and len(words) == 1 and not inside.endswith(","):
             return None  # it is no tuple
         if all(
-            word[-1].isdigit() or word[-1] == "." or word.lower() in _WORDS for word in words
+            word[-1].isdigit() or word[-1] == "." or word.lower() in (*MISSING, "true", "false")
+            for word in words
         ) and not re.search(r"[^\W\deE]\d|[/:]", plain):
             return words
     pairs = [pair for pair in _ITEM.findall(inside) if any(pair)]

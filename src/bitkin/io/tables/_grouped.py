@@ -1,70 +1,94 @@
 """Columns of groups, and columns of numbers."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from ..._kernels.arrays import Array, Doubles
 from ..files import PathLike
-from ._cells import Numbers, as_cells, as_names
+from ._cells import as_texts
+from ._numbers import as_arrow, as_numpy, read_numbers
 from ._table import Table
+from ._text import nfc
+
+_TOTAL = re.compile(r"(?i)(?:(.+) )??(?:grand |sub-?)?(?:totals?|sum):?")
 
 
 @dataclass(frozen=True)
 class GroupedValues:
-    groups: list[Any]  # a column for each name, with None for an empty cell
-    values: list[Any]  # likewise, with NaN
+    groups: list[tuple[Array, Array]]  # sorted texts, or None; and each row's place among them
+    values: list[Doubles]  # with NaN for an empty cell
     place: Callable[[int], str]  # names a row as the file has it
 
 
 def read_grouped(path: PathLike, values: list[str], groups: list[str]) -> GroupedValues:
-    """Groups in a text file stay as typed."""
-    table, n = Table(path, *((name,) for name in [*values, *groups])), len(values)
-    if not (blocks := list(table.blocks())):
+    """Groups are texts, so that every kind of file gives the same ones."""
+    n = len(values)
+    table = Table(path, *((name,) for name in [*values, *groups]), n_numeric=n)
+    blocks = [
+        (lines, read_numbers(table, lines, columns[:n], gaps=True), *map(as_arrow, columns[n:]))
+        for lines, columns in table.blocks()
+    ]
+    if not blocks:
         raise ValueError(f"No row of {path} has both a group and a value.")
-    lines: Sequence[int] = range(table.n_rows)
-    if not table.is_typed:
-        lines = _joined([each for each, _ in blocks])
-    columns = [_joined(parts) for parts in zip(*(each for _, each in blocks), strict=True)]
-    numbers = Numbers(table, gaps=True)
-    read = numbers(lines, columns[:n])
-    if table.total:
-        line, cells = table.total
-        total = numbers([line], [[cells[place]] for place in table.places[:n]])
-        if not np.isclose(total, [np.nansum(read, 0), np.nanmean(read, 0)], rtol=5e-3).any():
-            raise table.error(
-                line, "it looks like a total, but is not the sum. Remove or rename it."
-            )
-    names = [_groups(table, lines, column) for column in columns[n:]]
+    places, parts, *columns = zip(*blocks, strict=True)
+    lines, numbers = np.concatenate(places), np.concatenate(parts)
+    coded = [*map(_coded, columns)]
+    rows = slice(-1 if _ends_in_total(table, lines, numbers, coded) else None)
     table.tell(groups=table.places[n:], values=table.places[:n])
-    return GroupedValues(names, [*read.T], lambda row: table.where(lines[row]))
+    coded = [(names, codes[rows]) for names, codes in coded]
+    return GroupedValues(coded, [*numbers[rows].T], lambda row: table.where(lines[row]))
 
 
-def _joined(parts: Any) -> Any:
-    if not hasattr(parts[0], "type"):
-        return list(chain.from_iterable(parts))
-    import pyarrow
+def _coded(parts: Any) -> tuple[Array, Array]:
+    import pyarrow as pa
 
-    return pyarrow.chunked_array(parts)
+    if (
+        len({part.type for part in parts}) > 1
+        or parts[0].type.num_fields
+        or parts[0].type in (pa.null(), pa.float16())
+    ):
+        parts = [as_arrow(as_texts(part)) for part in parts]  # a list is named as it prints
+    wide = [part.cast("large_string") if part.type == pa.string() else part for part in parts]
+    coded = pa.concat_arrays(wide).dictionary_encode("encode")
+    texts = [nfc(text.strip()) for text in as_texts(coded.dictionary)]
+    names = sorted({*texts})
+    if all(re.fullmatch(r"(-?\d+(\.\d+)?)?", name) for name in names):
+        names.sort(key=lambda name: float(name or 0))
+    places = dict(zip(names, range(len(names)), strict=True))
+    codes = np.array([places[text] for text in texts]).take(as_numpy(coded.indices))
+    return np.array([name or None for name in names], object), codes
 
 
-def _groups(table: Table, lines: Sequence[int], column: Any) -> Any:
-    if not hasattr(column, "type") or column.type.num_fields:  # a list is named as it prints
-        seen: dict[str, int] = {}
-        codes = np.array([seen.setdefault(cell, len(seen)) for cell in map(str, as_cells(column))])
-        names = as_names(seen)
-    elif "string" in str(column.type):
-        coded = column.cast("large_string").combine_chunks().dictionary_encode("encode")
-        codes, names = coded.indices.to_numpy(), as_names(coded.dictionary)
-    else:
-        return column
-    known = {*names, None}
-    for code, name in enumerate(names):
-        subtotal = re.fullmatch(r"(?i)(.+) total|sub-?total:?", name)
-        if subtotal and subtotal[1] in known:
-            cause = f"{name!r} looks like a subtotal. Remove such rows."
-            raise table.error(lines[int(np.argmax(codes == code))], cause)
-    return np.array([name or None for name in names], object)[codes]
+def _ends_in_total(table: Table, lines: Array, numbers: Doubles, coded: list[Any]) -> bool:
+    """Whether the last row is called a total, and is the sum. Any other row that may be a total
+    or a subtotal is refused, but one that is only called so is a group like the rest."""
+    is_sum = False
+    for names, codes in coded:
+        known = {*names, None}
+        for code, match in (
+            (c, _TOTAL.fullmatch(n)) for c, n in enumerate(names) if n and n[-1] in "lLsSmM:"
+        ):
+            if not match or match[1] not in known:
+                continue
+            rows = np.flatnonzero(codes == code)
+            if match[1] or "sub" in match[0].lower():
+                raise table.error(lines[rows[0]], f"{match[0]!r} looks like a subtotal. Remove it.")
+            others = np.ma.masked_invalid(numbers[codes != code])
+            if len(rows) > 1 or not len(others):
+                continue
+            sums, means = (
+                np.isclose(numbers[rows[0]], x, 5e-3, 0) for x in (others.sum(0), others.mean(0))
+            )
+            if sums.all() and rows[0] == len(codes) - 1 and len(others) > 1:
+                table.source.tell(
+                    f"{table.source}, {table.where(lines[-1])}: the total is left out."
+                )
+                is_sum = True
+            elif (sums | means).any():
+                cause = f"{match[0]!r} looks like a total of the other rows. Remove or rename it."
+                raise table.error(lines[rows[0]], cause)
+    return is_sum

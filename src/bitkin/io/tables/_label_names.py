@@ -1,13 +1,18 @@
 """The names of labels."""
 
+import re
+
 from ..files import FileFormatError, PathLike, Source
-from ._arrays import is_parquet
-from ._cells import as_cells
-from ._table import NoSuchColumn, Table, head_of, is_json
-from ._text import nfc, read_rows
+from ._records import record_form
+from ._table import Table
+from ._text import nfc, read_lines
 
 _LABELS = "id", "uri", "label", "tag", "subject"
-_NAMES = "name", "label", "preflabel", "synonym", "altlabel"  # how their columns' titles start
+# The whole title of a column of names, with any number or language: never label_id or namespace.
+_NAMES = re.compile(
+    r"(?i)(skos:)?(pref|alt|label|tag|subject)?[-_ ]?(name|label|synonym)s?"
+    r"([-_ ]?\d+|[-_ @](?!id|ix|no|nr)[a-z]{2})?"
+)
 
 
 def read_names(path: PathLike) -> dict[str, list[str]]:
@@ -32,42 +37,17 @@ def read_names(path: PathLike) -> dict[str, list[str]]:
 
 
 def _rows(source: Source) -> list[tuple[object, ...]]:
-    try:
-        table = next(filter(None, (_with(source, label) for label in _LABELS)))
-    except StopIteration:
-        return _without_header(source)
-    (first,) = table.places
-    others = [p for p, n in enumerate(table.names) if p != first and n.lower().startswith(_NAMES)]
-    rows = [
-        row
-        for _, columns in table.blocks([first, *others])
-        for row in zip(*map(as_cells, columns), strict=True)
-    ]
-    table.tell(labels=[first], names=others)
-    return (
-        [(str(row[0]).strip("<>"), *row[1:]) for row in rows]
-        if table.names[first] == "uri"
-        else rows
-    )
-
-
-def _with(source: Source, label: str) -> Table | None:
-    """A name may be such a word too, so a header must also have a column of names."""
-    try:
-        table = Table(source, (label,))
-    except NoSuchColumn:
-        return None
-    titles = [name.lower() for place, name in enumerate(table.names) if place != table.places[0]]
-    return table if any(title.startswith(_NAMES) for title in titles) else None
-
-
-def _without_header(source: Source) -> list[tuple[object, ...]]:
-    if is_parquet(source) or is_json(source) or not any("\t" in line for line in head_of(source)):
-        return []
-    rows = [cells for _, cells in read_rows(source.changed(quotes=False), "\t") if cells]
+    for table in filter(None, (Table.headed(source, (label,)) for label in _LABELS)):
+        (first,) = table.places
+        # A name may be such a word too, so a header must also have a column of names.
+        if others := [p for p, n in enumerate(table.names) if p != first and _NAMES.fullmatch(n)]:
+            labels, *names = table.columns([first, *others])[1]
+            table.tell(labels=[first], names=others)
+            if table.names[first].lower() == "uri":
+                labels = [str(label).strip("<>") for label in labels]
+            return [*zip(labels, *names, strict=True)]
+    lines = [] if record_form(source) else read_lines(source)
+    rows = [[*map(str.strip, line.split("\t"))] for line in lines if "\t" in line.strip()]
     source.tell(f"{source}: {len(rows):,} lines of a label and its name.")
     # Annif's third column is a notation, and its URIs are in angle brackets.
-    return [
-        (label.strip("<>"), *cells[:1]) if label[:1] == "<" else (label, *cells)
-        for label, *cells in rows
-    ]
+    return [(row[0].strip("<>"), row[1]) if row[0][:1] == "<" else (*row,) for row in rows]

@@ -4,24 +4,31 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import chain
 from typing import Any
 
 from ..files import PathLike
 from ._cells import holds_list, items_of
 from ._text import nfc
 
-_SEPARATORS = "|;,"
-_URI = re.compile(r"<[^<>]++>|\w++://[^\s<>,;|]++")
+SEPARATORS = "|;,"
+# A URI may hold a separator, unless another URI follows that.
+_URI = re.compile(r"<[^<>]++>|(?:\w++://|urn:)(?:[^\s<>,;|]|[,;|](?!\s|$|\w++://|urn:))++")
 _FLAGS = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "0.": 0, "1.": 1, "false": 0, "true": 1}
 
 Refuse = Callable[[int, str], Exception]  # from a row and a cause
 
 
 def label_sets(
-    cells: Sequence[Any], separator: str | None, refuse: Refuse, *, any_mark: bool = False
-) -> list[list[str]]:
+    cells: Sequence[Any], separator: str | None, refuse: Refuse, form: str | None = None
+) -> tuple[list[list[str]], str]:
     """A cell is a list, a printed list, URIs, or a text in which `separator` parts the labels. By
-    default that is the one of | ; and , that the texts have, or with `any_mark` all three."""
+    default that is the one of | ; and , that the texts have.
+
+    It also returns their form: the separators, "flags" for a 0 or 1 for each label, or else "".
+    Given the form of an earlier file, it reads these cells as those were read.
+    """
     bare = not separator and all(holds_list(cell) for cell in cells if cell != "")
     values: list[Any] = []
     for row, cell in enumerate(cells):
@@ -30,19 +37,23 @@ def label_sets(
         except ValueError as error:
             raise refuse(row, f"{cell[:60]!r} {error}") from None
     texts = [(row, value) for row, value in enumerate(values) if isinstance(value, str)]
-    marks = f"[{_SEPARATORS}]" if any_mark else re.escape(separator or _separator_of(texts, refuse))
+    found = form if form and form != "flags" else _separator_of(texts, refuse, separator, form)
+    marks = re.escape(separator) if separator is not None else found and f"[{found}]"
     for row, text in texts:
         values[row] = re.split(marks, text) if marks else [text]
-    for row, names in enumerate(values):
-        if not all(isinstance(name, str) for name in names):
-            values[row] = [_name(name, row, refuse) for name in names if name is not None]
-    if len({len(names) for names in values}) == 1 < len(values[0]) and all(
-        n.strip().lower() in _FLAGS for row in values for n in row
-    ):
-        return [
-            [str(j) for j, flag in enumerate(row) if _FLAGS[flag.strip().lower()]] for row in values
+    if {*map(type, chain.from_iterable(values))} - {str}:
+        values = [
+            [_name(n, at, refuse) for n in row if n is not None] for at, row in enumerate(values)
         ]
-    return [list(dict.fromkeys(nfc(n.strip()) for n in names if n.strip())) for names in values]
+    lengths = {*map(len, values)}
+    is_matrix = form in (None, "flags", SEPARATORS) and len(lengths) == 1 < max(lengths)
+    if is_matrix and all(name.strip().lower() in _FLAGS for row in values for name in row):
+        flags = ([_FLAGS[name.strip().lower()] for name in row] for row in values)
+        return [[str(j) for j, flag in enumerate(row) if flag] for row in flags], "flags"
+    if form == "flags" and values:
+        raise refuse(0, "the model's labels came as a 0 or a 1 for each, and these do not.")
+    tidy = cache(lambda name: nfc(name.strip()))
+    return [[*filter(None, dict.fromkeys(map(tidy, row)))] for row in values], found
 
 
 def _parsed(cell: Any, bare: bool, separator: str | None) -> Any:
@@ -50,7 +61,7 @@ def _parsed(cell: Any, bare: bool, separator: str | None) -> Any:
         return cell if isinstance(cell, list) else [cell]
     if (items := items_of(cell, bare)) is not None:
         return items
-    uris = _URI.findall(cell) if not separator and ("<" in cell or "://" in cell) else []
+    uris = _URI.findall(cell) if not separator and ("<" in cell or ":" in cell) else []
     return uris if uris and not _URI.sub("", cell).strip() else cell
 
 
@@ -62,12 +73,17 @@ def _name(item: Any, row: int, refuse: Refuse) -> str:
     return str(item)
 
 
-def _separator_of(texts: list[tuple[int, str]], refuse: Refuse) -> str:
-    found = {mark: next((row for row, text in texts if mark in text), None) for mark in _SEPARATORS}
-    used = [(mark, row) for mark, row in found.items() if row is not None]
+def _separator_of(
+    texts: list[tuple[int, str]], refuse: Refuse, given: str | None, form: str | None
+) -> str:
+    found = {mark: next((row for row, text in texts if mark in text), None) for mark in SEPARATORS}
+    used = [(mark, row) for mark, row in found.items() if row is not None and given is None]
     if len(used) > 1:
         cause = f"labels hold both {used[0][0]!r} and {used[1][0]!r}."
         raise refuse(used[1][1], f"{cause} Say which parts them, with --separator.")
+    if used and form == "":
+        cause = f"labels hold {used[0][0]!r}, which parted none when the model was fitted."
+        raise refuse(used[0][1], f"{cause} Add --separator {used[0][0]!r}, or --separator ''.")
     return used[0][0] if used else ""
 
 

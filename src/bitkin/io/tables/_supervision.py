@@ -1,19 +1,20 @@
 """Files that say which rows are alike: labels, and triplets."""
 
-import warnings
-from collections import Counter
 from typing import Any
 
 import numpy as np
 
 from ..files import FileFormatError, PathLike, Source
-from ._arrays import is_array_file, is_parquet, read_array
-from ._cells import Numbers, as_names
-from ._labels import label_sets, warn_if_all_differ
-from ._table import NoSuchColumn, Table, head_of, is_json
-from ._text import Row, error_at, read_rows, separator_of
+from ._arrays import is_array_file, read_array
+from ._cells import as_texts
+from ._labels import SEPARATORS, label_sets, warn_if_all_differ
+from ._lists import read_list
+from ._numbers import read_numbers
+from ._records import record_form
+from ._table import NoSuchColumn, Table
+from ._text import cells_of, error_at, head_of, nfc, read_lines, separator_of
 
-_MAX_HEADING_ROWS = 10
+_LABEL_NAMES = "label", "labels", "class", "target", "category", "tags", "tag", "y"
 _TRIPLET_COLUMNS = (
     ("anchor", "query"),
     ("similar", "positive", "pos"),
@@ -27,98 +28,75 @@ def read_labels(path: PathLike, n_rows: int, column: str | None = None) -> Any:
     An array file may also hold an indicator matrix. Text stays as typed, so 007 is not 7.
     """
     if is_array_file(path := Source.of(path)):
-        labels = read_array(path)
+        labels = read_array(path, None, [column] if column else _LABEL_NAMES)
         if labels.shape[:1] != (n_rows,):
             raise FileFormatError(f"{path} has shape {labels.shape}, for {n_rows:,} vectors.")
         return labels
-    if table := _table(path, column):
-        lines, cells = _read_column(table, n_rows)
-        if "" in cells:
-            raise table.error(
-                lines[cells.index("")], f"the {table.names[table.places[0]]!r} cell is empty."
-            )
-    else:
-        rows = _one_a_row(path, list(read_rows(path, separator_of(head_of(path)))), n_rows)
-        if all(len(cells) > 1 for _, cells in rows):
-            raise error_at(path, rows[0][0], "it has several columns. Name one with --column.")
-        cells = [",".join(cells) for _, cells in rows]
-    warn_if_all_differ(path, [[name] for name in as_names(cells)])
-    return np.array(as_names(cells), object)
+    lines, cells, is_table = _cells(path, n_rows, column)
+    if "" in (labels := [nfc(text.strip()) for text in as_texts(cells)]):
+        raise error_at(path, lines[labels.index("")], "its label is empty.")
+    if not is_table and labels and any(all(mark in x for x in labels) for mark in ",;\t"):
+        raise error_at(path, lines[0], "it has several columns. Name one with --column.")
+    warn_if_all_differ(path, [[label] for label in labels])
+    return np.array(labels, object)
 
 
 def read_label_sets(path: PathLike, n_rows: int, column: str | None = None) -> list[list[str]]:
     """Several labels for each row: a list, or labels that , ; or | part."""
-    if table := _table(path := Source.of(path), column):
-        lines, cells = _read_column(table, n_rows)
-    else:
-        rows = list(read_rows(path, separator_of(head_of(path))))
-        # Here a blank line can be a row with no label.
-        rows = rows if len(rows) == n_rows else _one_a_row(path, rows, n_rows)
-        lines, cells = [line for line, _ in rows], [",".join(cells) for _, cells in rows]
-    sets = label_sets(
-        cells, None, lambda row, cause: error_at(path, lines[row], cause), any_mark=True
-    )
+    lines, cells, is_table = _cells(path := Source.of(path), n_rows, column, may_be_blank=True)
+    if not is_table:
+        separator = separator_of(head_of(path))
+        cells = [",".join(cells_of(cell, separator, path.quotes)) for cell in cells]
+    sets = label_sets(cells, None, lambda row, why: error_at(path, lines[row], why), SEPARATORS)[0]
     warn_if_all_differ(path, sets)
     return sets
 
 
-def _table(source: Source, column: str | None) -> Table | None:
-    """None for a file with one row of labels a line."""
-    if column is None and not is_parquet(source) and not is_json(source):
-        return None
-    return Table(source, (column,) if column else ("label", "labels"))
+def _cells(
+    source: Source, n_rows: int, column: str | None, may_be_blank: bool = False
+) -> tuple[list[int], list[Any], bool]:
+    """The line and the cell for each row, and whether they are from a table with a header.
 
-
-def _one_a_row(path: PathLike, rows: list[Row], n_rows: int) -> list[Row]:
-    """Drop blank lines and a heading. Labels have no form of their own to tell a heading by, so
-    it is the surplus lines at the top, provided that no other line repeats them."""
-    filled = [row for row in rows if row[1]]
-    n_surplus = len(filled) - n_rows
-    counts = Counter(cell for _, cells in filled for cell in set(cells))
-    unique = [all(counts[cell] == 1 for cell in cells) for _, cells in filled[:_MAX_HEADING_ROWS]]
-    if not (n_rows and 0 <= n_surplus <= _MAX_HEADING_ROWS and all(unique[:n_surplus])):
-        raise FileFormatError(
-            f"{path} has {len(filled):,} lines that are not blank, for {n_rows:,} vectors. "
-            "It needs one for each."
-        )
-    heading, labels = filled[:n_surplus], filled[n_surplus:]
-    gaps = [line for line, cells in rows if not cells and line > labels[0][0]]
-    if gaps and gaps[0] < labels[-1][0] and unique[n_surplus : n_surplus + 1] == [True]:
-        raise error_at(
-            path,
-            gaps[0],
-            f"it is blank, which could be a missing label if line {labels[0][0]} is a heading. "
-            "Fill it in or remove it.",
-        )
-    if heading:
-        text = " / ".join(",".join(cells) for _, cells in heading)
-        warnings.warn(f"{path}: {text!r} is taken as a heading.", stacklevel=3)
-    return labels
-
-
-def _read_column(table: Table, n_rows: int) -> tuple[list[int], list[Any]]:
-    lines, cells = table.column()
+    A list has one only if its count of lines says so too.
+    """
+    if column or record_form(source):
+        table: Table | None = Table(source, (column,) if column else _LABEL_NAMES[:2])
+    else:
+        lines, cells = read_list(source)
+        if source.header:
+            lines, cells = lines[1:], cells[1:]
+        elif may_be_blank and len(whole := [*map(str.strip, read_lines(source))]) == n_rows:
+            lines, cells = [*range(1, n_rows + 1)], whole
+        table = None if source.header else Table.headed(source, _LABEL_NAMES)
+        is_gap = bool(lines) and lines[-1] - lines[0] >= len(lines)
+        if len(cells) == n_rows and not (table and is_gap):
+            return lines, cells, False
+    if table:
+        lines, (cells,) = table.columns()
+        if len(cells) < n_rows and len(table.names) == 1:  # a blank line is then an empty cell
+            lines, (cells,) = table.columns(empty_rows=True)
+        table.tell(labels=table.places)
     if len(cells) != n_rows:
-        raise FileFormatError(f"{table.source} has {len(cells):,} rows, for {n_rows:,} vectors.")
-    table.tell(labels=table.places)
-    return lines, cells
+        cure = "" if table else " For a heading, add --header or --column NAME."
+        raise FileFormatError(f"{source} has {len(cells):,} labels, for {n_rows:,} vectors.{cure}")
+    return lines, cells, True
 
 
 def read_triplets(path: PathLike, n_rows: int) -> Any:
     """Rows of (anchor, similar, dissimilar), counted from 0. A header may order the columns."""
     if is_array_file(path := Source.of(path)):
-        return read_array(path)
+        return read_array(path, 2)
     try:
-        table = Table(path, *_TRIPLET_COLUMNS)
+        table = Table(path, *_TRIPLET_COLUMNS, n_numeric=3)
     except NoSuchColumn:
         table = Table(path.changed(header=False))  # a row of 0, 1, 2 is a triplet
         if len(table.names) != 3:
             raise FileFormatError(
                 f"{path} has {len(table.names)} columns, but a triplet has 3."
             ) from None
-    numbers, blocks = Numbers(table), []
+    blocks = []
     for lines, columns in table.blocks(places := table.places or [0, 1, 2]):
-        values = numbers(lines, columns)
+        values = read_numbers(table, lines, columns)
         if (wrong := ~((values >= 0) & (values < n_rows) & (values % 1 == 0))).any():
             cause = f"{values[wrong][0]:g} is not one of the rows, which are 0 to {n_rows - 1}."
             raise table.error(lines[wrong.any(axis=1).argmax()], cause)

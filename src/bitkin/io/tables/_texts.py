@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from ..files import PathLike, Source, suffix_of
-from ._arrays import is_array_file, is_parquet
-from ._cells import as_cells
+from ._arrays import is_array_file
 from ._labels import label_sets
-from ._table import NoSuchColumn, Table, head_of, is_json
-from ._text import error_at, nfc, read_lines
+from ._records import record_form
+from ._table import Table
+from ._text import error_at, head_of, nfc, read_lines
 
-_TEXT_NAMES, _LABEL_NAMES = ("text",), ("labels", "label", "tags", "tag")
+_LABEL_NAMES = "labels", "label", "tags", "tag"
 _ANNIF_NAMES = "subject_uris", "subjects"
 _NUMBERS = re.compile(r"\d++(?:,\d++)*+|")
 _FEATURES = re.compile(r"(?:\s*+\d++:[-+.\deE]++)*+\s*+(?:#.*)?", re.S)
@@ -24,6 +23,7 @@ _PREFIX = "__label__"
 class Texts:
     texts: list[str]
     labels: list[list[str]]  # empty unless asked for
+    form: str | None = None  # as `label_sets` gives it
 
 
 def _fasttext(line: str) -> tuple[str, list[str]] | None:
@@ -45,40 +45,33 @@ def _pecos(line: str) -> tuple[str, list[str]] | None:
     )
 
 
-def _line_format(
-    path: PathLike,
-) -> tuple[str, Callable[[str], tuple[str, list[str]] | None]] | None:
-    """The name and the parser of a format that has no header."""
-    lines = [line for line in head_of(path) if line.strip()]
+def _line_format(path: PathLike) -> str | None:
+    """The name of a format that has no header."""
+    lines = [line for line in head_of(path)[:200] if line.strip()]
     if lines and any(word.startswith(_PREFIX) for word in lines[0].split()):
-        return "fastText's", _fasttext
-    if all(map(_annif, lines[:20])) and any(
-        re.search(r"\t\s*+(<|\w++://)", line) for line in lines
-    ):
-        return "Annif's", _annif
-    if all(map(_pecos, lines[:20])) and not all(
-        _FEATURES.fullmatch(line.partition("\t")[2]) for line in lines
-    ):
-        return "PECOS's", _pecos
-    return None
+        return "fastText's"
+    if all(map(_annif, lines[:20])) and any(re.search(r"\t\s*+(<|\w++://)", x) for x in lines):
+        return "Annif's"
+    are_features = all(_FEATURES.fullmatch(line.partition("\t")[2]) for line in lines)
+    return "PECOS's" if all(map(_pecos, lines[:20])) and not are_features else None
+
+
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    "fastText's": _fasttext,
+    "Annif's": _annif,
+    "PECOS's": _pecos,
+    "plain": lambda line: (line, []),
+}
 
 
 def holds_texts(path: PathLike) -> bool:
     """As opposed to one of `read_multilabel`'s files."""
     if is_array_file(path):
         return False
-    if (
-        suffix_of(path) in (".csv", ".tsv")
-        or is_parquet(path)
-        or is_json(path)
-        or _line_format(path)
-    ):
+    if suffix_of(path) in (".csv", ".tsv") or record_form(path) or _line_format(path):
         return True
-    return any(
-        re.search(r"""(?i)(^|[,;|\t])"?text"?\s*+($|[,;|\t])""", line)
-        for line in head_of(path)[:5]
-        if line[:1] not in "@%#"
-    )
+    header = re.compile(r"""(?i)(^|[,;|\t])"?text"?\s*+($|[,;|\t])""")
+    return any(header.search(line) for line in head_of(path)[:5] if line[:1] not in "@%#")
 
 
 def read_texts(
@@ -86,66 +79,51 @@ def read_texts(
     text: str | None = None,
     labels: str | None = None,
     separator: str | None = None,
+    form: str | None = None,
     *,
     labelled: bool = True,
 ) -> Texts:
-    """`text` and `labels` name the columns, and `separator` is as for `label_sets`."""
+    """`text` and `labels` name the columns. `separator` and `form` are as for `label_sets`."""
     source = Source.of(path)
-    wanted: list[tuple[str, ...]] = [
-        (text,) if text else _TEXT_NAMES,
-        (labels,) if labels else _LABEL_NAMES,
-    ]
-    try:
-        table = _table(source, wanted[: 1 + labelled], is_default=not labels)
-    except NoSuchColumn:
-        if is_parquet(source) or is_json(source):
-            raise
-        if found := _line_format(source):
-            return _read_lines(source, *found, labelled)
-        if (
-            labelled
-            or text
-            or (suffix_of(source) in (".csv", ".tsv") and source.header is not False)
-        ):
-            raise
-        return _read_lines(source, "plain", lambda line: (line, []), labelled)
-    lines: list[int] = []
-    columns: list[list[Any]] = [[] for _ in table.places]
-    for numbers, parts in table.blocks():
-        lines += numbers
-        for column, part in zip(columns, parts, strict=True):
-            column += as_cells(part)
-    for line, cell in zip(lines, columns[0], strict=True):
+    lines_are = None if record_form(source) else _line_format(source)
+    wanted = [(text or "text",), (labels,) if labels else _LABEL_NAMES][: 1 + labelled]
+    table = None
+    if lines_are in (None, "PECOS's"):  # as the lines of a table with numbered rows are
+        table = Table.headed(source, *wanted)
+        if labelled and not (table or labels):
+            table = Table.headed(source, wanted[0], _ANNIF_NAMES)
+    must_have_header = text or suffix_of(source) in (".csv", ".tsv") or record_form(source)
+    if not (table or lines_are) and (labelled or (must_have_header and source.header is not False)):
+        table = Table(source, *wanted)
+    if not table:
+        return _read_lines(source, lines_are or "plain", labelled)
+    # Answers are numbered by row, so there an empty row must count.
+    lines, (texts, *cells) = table.columns(empty_rows=not labelled)
+    for line, cell in zip(lines, texts, strict=True):
         if not isinstance(cell, str):
             raise table.error(line, f"the text is a {type(cell).__name__}, not a string.")
-    sets = (
-        label_sets(columns[1], separator, lambda row, cause: table.error(lines[row], cause))
-        if labelled
-        else []
-    )
-    if labelled and not separator and table.names[table.places[1]] in _ANNIF_NAMES:
-        sets = [[name.strip("<>") for name in names] for names in sets]
     table.tell(text=table.places[:1], labels=table.places[1:])
-    return Texts(columns[0], sets)
+    if not labelled:
+        return Texts(texts, [])
+    column = table.names[table.places[1]].lower()
+    if column == "subject_uris" and separator is None:
+        cells[0] = [cell.split() if isinstance(cell, str) else cell for cell in cells[0]]
+    sets, form = label_sets(
+        cells[0], separator, lambda row, why: table.error(lines[row], why), form
+    )
+    if column in _ANNIF_NAMES:
+        sets = [[name.strip("<>") for name in names] for names in sets]
+    return Texts(texts, sets, form)
 
 
-def _table(source: Source, wanted: list[tuple[str, ...]], is_default: bool) -> Table:
-    try:
-        return Table(source, *wanted)
-    except NoSuchColumn:
-        with suppress(NoSuchColumn):
-            if is_default and wanted[1:]:
-                return Table(source, wanted[0], _ANNIF_NAMES)
-        raise
-
-
-def _read_lines(source: Source, name: str, parse: Callable[[str], Any], labelled: bool) -> Texts:
-    texts, sets = [], []
+def _read_lines(source: Source, name: str, labelled: bool) -> Texts:
+    texts: list[str] = []
+    sets = []
     for number, line in enumerate(read_lines(source), 1):
         if line.strip():
-            if (row := parse(line.rstrip("\n"))) is None:
+            if (row := _PARSERS[name](line.rstrip("\n"))) is None:
                 raise error_at(source, number, f"it is not in {name} form, as the first lines are.")
-            texts.append(row[0].strip())
+            texts += [""] * (0 if labelled else number - 1 - len(texts)) + [row[0].strip()]
             sets.append(list(dict.fromkeys(map(nfc, row[1]))))
     source.tell(f"{source}: {len(texts):,} texts, one a line, in {name} form.")
-    return Texts(texts, sets if labelled else [])
+    return Texts(texts, sets if labelled else [], "")

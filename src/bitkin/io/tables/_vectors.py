@@ -11,26 +11,27 @@ from ..._kernels.arrays import Array
 from ..._util.memory import require_memory
 from ..._util.threads import chunks
 from ..files import FileFormatError, PathLike, Source, open_unpacked, starts_with, suffix_of
-from ._arrays import NPY, in_file, is_array_file, is_parquet, read_array, read_header
+from ._arrays import BINS, MAX_DIMENSIONS, NPY, VECS, holds_array, in_file, read_array, read_header
 from ._features import Features
 
 BLOCK_VALUES = 2**20
-MAX_DIMENSIONS = 2**24
-_VECS = {".fvecs": "<f4", ".bvecs": "u1", ".ivecs": "<i4"}
 
 
-def read_vectors(path: PathLike, *, columns: list[str] | None = None) -> Any:
-    """Read vectors from `.npy`, `.fvecs`, `.bvecs`, `.ivecs`, a table or a sparse `.npz`.
+def read_vectors(path: PathLike, *, columns: list[str] | None = None, mmap: bool = False) -> Any:
+    """Read vectors from `.npy`, `.npz`, `.fvecs`, `.fbin` and their like, or from a table.
 
-    The first four are memory-mapped. A table is CSV or its like, word2vec's or GloVe's text, JSON
-    Lines or Parquet. It has a column for each feature, or one column of lists. A column of ids or
-    labels is left out, with a warning. A file is gzipped if its name ends in `.gz`.
+    A table is CSV or its like, word2vec's or GloVe's text, JSON Lines, Feather, or Parquet in a
+    file or a folder of parts. It has a column for each feature, or one column of lists, bytes or
+    base64. A column of ids or labels is left out, with a warning. A file is gzipped if its name
+    ends in `.gz`.
 
     Parameters
     ----------
     path : str or Path
     columns : list of str, optional
-        If a table has all these columns, they are its features, in this order.
+        The features, in this order, of a table that names its columns; or the array of a `.npz`.
+    mmap : bool
+        Leave a plain array in its file, which must then not change while the result is in use.
 
     Returns
     -------
@@ -41,16 +42,16 @@ def read_vectors(path: PathLike, *, columns: list[str] | None = None) -> Any:
     FileFormatError
         With the line or row, for a file that is malformed or ambiguous.
     """
-    path = Source.of(path)
-    if suffix_of(path) in _VECS:
+    path = Source.of(path).changed(mapped=True) if mmap else Source.of(path)
+    if suffix_of(path) in VECS:
         with open_unpacked(path) as file:
             record, n_rows = _vecs_layout(path, file)
             records = in_file(path, file, record, (n_rows,))
         for rows in chunks(n_rows, BLOCK_VALUES // record.itemsize):
             _vecs_values(path, records[rows], rows.start)
         return records["values"]
-    if is_array_file(path):
-        array = read_array(path)
+    if holds_array(path):
+        array = read_array(path, 2, [*path.keep, *(columns or ())])
         _check_layout(path, array.shape, array.dtype)
         return array
     blocks, n_bytes = [], 0
@@ -62,25 +63,20 @@ def read_vectors(path: PathLike, *, columns: list[str] | None = None) -> Any:
 
 def vector_blocks(path: PathLike, columns: list[str] | None = None) -> Iterator[Any]:
     """The same rows, a few megabytes at a time, in at least one block."""
-    if suffix_of(path) in _VECS:
+    if suffix_of(path) in VECS:
         with open_unpacked(path) as file:
             record, n_rows = _vecs_layout(path, file)
             for rows in chunks(n_rows, 4 * BLOCK_VALUES // record.itemsize):
                 yield _vecs_values(path, _next(file, record, rows.stop - rows.start), rows.start)
-    elif starts_with(path, NPY):
+    elif starts_with(path, NPY) or suffix_of(path) in BINS:
         with open_unpacked(path) as file:
             yield from _npy_blocks(path, file)
-    elif is_array_file(path):
-        yield read_vectors(path)
-    elif suffix_of(path) in (".npy", ".npz", ".parquet") and not is_parquet(path):
+    elif holds_array(path):
+        yield read_vectors(path, columns=columns)
+    elif suffix_of(path) in (".npy", ".npz"):
         raise FileFormatError(f"{path} is not a {suffix_of(path)} file, or its start is damaged.")
     else:
         yield from Features(path, columns).blocks()
-
-
-def holds_array(path: PathLike) -> bool:
-    """Whether the file is one matrix, and no table."""
-    return suffix_of(path) in _VECS or is_array_file(path)
 
 
 def feature_names(path: PathLike) -> list[str]:
@@ -129,7 +125,7 @@ def _vecs_layout(path: PathLike, file: Any) -> tuple[np.dtype[Any], int]:
             f"{path} claims {width:,} dimensions, and may have 1 to {MAX_DIMENSIONS:,}. "
             f"Is it a {suffix_of(path)} file?"
         )
-    record = np.dtype([("width", "<i4"), ("values", _VECS[suffix_of(path)], (width,))])
+    record = np.dtype([("width", "<i4"), ("values", VECS[suffix_of(path)], (width,))])
     if size % record.itemsize:
         raise FileFormatError(
             f"{path} ends inside row {size // record.itemsize}, if each has {width:,} dimensions."
