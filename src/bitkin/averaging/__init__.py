@@ -13,6 +13,7 @@ average                    _table.py, with its _columns.py; or MultiTaskAveragin
 from ._columns import check_roles, values_of
 from ._encoder import MTATargetEncoder
 from ._estimator import MultiTaskAveraging, fit_summary
+from ._groups import Numbered
 from ._shrinkage import multi_task_average, two_task_similarity
 from ._similarity import neighbor_similarity, parent_similarity
 from ._summary import Summary

@@ -1,7 +1,9 @@
 """Groups of any type, as numbers."""
 
+import operator
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -27,6 +29,19 @@ class Numbered:
         if all_text(self.names):
             return np.zeros(len(self.names), bool)
         return np.array([_is_missing(name) for name in self.names], bool)
+
+    def tidied(self) -> "Numbered":
+        """Texts that a reader could not tell apart become one group, under one of their names."""
+        if self.names.dtype.kind not in "OU":
+            return self
+        names = self.names.tolist()
+        keys = [normalize("NFC", n.strip()) or None if type(n) is str else n for n in names]
+        if all(map(operator.is_, keys, names)):
+            return self
+        places: dict[Any, int] = {}
+        merged = np.array([places.setdefault(key, len(places)) for key in keys])
+        examples = dict(zip(keys, names, strict=True)) | {None: None}
+        return Numbered(np.fromiter(map(examples.get, places), object), merged[self.numbers])
 
     def places_in(self, known: Array) -> Places:
         """The place of each name in the sorted `known`, or -1."""

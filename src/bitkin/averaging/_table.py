@@ -36,7 +36,8 @@ def average(
 
     The values may be of any shape, such as rates, counts, amounts or ratings. Give them in one of
     three ways: `value`; `successes` and `trials`; or `mean`, `sd` and `n`. A group may have several
-    rows of totals. A row with a missing value or group is left out.
+    rows of totals. A row with a missing value or group is left out. As in a file, names that differ
+    only in spaces at their ends or in their Unicode form are one group, and an empty one is none.
 
     Parameters
     ----------
@@ -112,8 +113,9 @@ class Averages(NamedTuple):
 def averaged(
     keys: list[Any], values: Values, nested: bool, level: float, similarity: str = "auto"
 ) -> Averages:
+    """A key is a column, or is already numbered, with its names in order."""
     check_level(level)
-    numbered = [number_groups(key, "by") for key in keys]
+    numbered = [k if isinstance(k, Numbered) else number_groups(k, "by").tidied() for k in keys]
     numbers, examples = combined(numbered)
     ranks = np.array(
         [_ranks(*pair)[pair[1].numbers[examples]] for pair in zip(keys, numbered, strict=True)]
@@ -148,7 +150,8 @@ def averaged(
 def _ranks(key: Any, numbered: Numbered) -> Places:
     """The place of each name in the column's order, or -1 if it is missing."""
     ranks, present = np.full(len(numbered.names), -1), ~numbered.missing()
-    if hasattr(getattr(key, "dtype", None), "ordered"):  # pandas' categories have their own order
+    # pandas' categories have their own order,
+    if isinstance(key, Numbered) or hasattr(getattr(key, "dtype", None), "ordered"):
         ranks[present] = np.flatnonzero(present)
     elif type(getattr(key, "dtype", None)).__name__ == "Enum":  # and so have these of polars
         order = {name: place for place, name in enumerate(key.dtype.categories)}
