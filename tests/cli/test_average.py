@@ -84,7 +84,7 @@ def test_decimal_settles_a_doubt(command):
         ("shop;value\na;1,5\nb;2.5\n", "", "line 3: '2.5'"),
         ("shop;value\na;1.234\n", "", "--decimal"),
         ("shop,value\na,\n", "", "No row"),
-        ("shop,value\na,1\nTotal,3\n", "", "looks like a total"),
+        ("shop,value\na,1\nb,5\nTotal,3\n", "", "looks like a total"),
         ("shop,value\na,1\na Total,1\nb,2\n", "", "line 3: 'a Total' looks like a subtotal"),
         ("PAR1 and then nothing", "", "cannot be read"),
         (TABLES[0], "--trials value", "one way"),

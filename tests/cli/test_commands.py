@@ -131,7 +131,7 @@ def test_info(run):
         ("hash fit missing.npy -o out", "missing.npy: No such file"),
         ("hash fit y.txt -o out", "no row of numbers"),
         ("hash fit cut.npy -o out", "cut.npy is not one whole array"),
-        ("hash fit two.npz -o out", "two.npz is not one whole array"),
+        ("hash fit two.npz -o out", "two.npz has the arrays"),
         ("hash fit nan.npy -o out", "NaN in row 0"),
         ("hash fit X.npy -o X.npy", "also an input"),
         ("hash fit X.npy -o missing/out", "does not exist"),
@@ -144,14 +144,14 @@ def test_info(run):
         ("index search index codes.npy -k 0", "at least 1"),
         ("index search index X.npy", "--model"),
         ("index search index codes.npy --asymmetric", "query_weights"),
-        ("index search model codes.npy", "an index is needed"),
+        ("index search model codes.npy", "an index of codes is needed"),
         ("hash fit X.npy --bits 8 --bits 16 -o out", "--bits is given twice"),
         ("info X.npy", "not a .bitkin file"),
     ],
 )
 def test_a_mistake_is_one_line_and_status_2(run, line, message):
     Path("cut.npy").write_bytes(Path("X.npy").read_bytes()[:-1])
-    np.savez("two.npz", X=X, Y=Y)
+    np.savez("two.npz", X=X, Y=X)
     np.save("nan.npy", X * np.nan)
     out, err = run(line, status=2)
     assert (out, err.count("\n")) == ("", 1)

@@ -138,7 +138,7 @@ def test_the_groups_are_those_of_all_the_distances_and_progress_is_shown(command
 @pytest.mark.parametrize("path", ["t.csv", "t.jsonl", "t.parquet"])
 @pytest.mark.parametrize(
     ("last", "message"),
-    [([1.0], "unlike the first"), (None, "missing"), ([0.0] * 3, "zeros"), ([1, None, 2], "")],
+    [([1.0], "unlike most"), (None, "missing"), ([0.0] * 3, "zeros"), ([1, None, 2], "")],
 )
 def test_a_bad_vector_is_refused_with_its_line(command, path, last, message):
     write(path, [*VECTORS[:3], last])
@@ -157,13 +157,13 @@ def test_a_bad_vector_is_refused_with_its_line(command, path, last, message):
         ("t.csv --vectors hash --radius 0.1 --recall 95", "--recall must be"),
         ("t.csv --vectors hash --radius 0.1 --bits 8", "--bits is for hashes"),
         ("t.csv --vectors hash --radius 0.1 --ids t.csv", "--id COLUMN"),
-        ("t.csv --vectors file --radius 0.1", "line 4: its list of numbers is missing"),
+        ("t.csv --vectors file --radius 0.1", "line 4: its vector in 'File' is missing"),
         ("t.csv --vectors other --radius 0.1", "no column called 'other'"),
         ("t.csv --hash size --radius 0.5", "whole number"),
         ("t.csv --hash size --metric cosine", "--metric is for vectors"),
         ("X.npy --radius 0.1 --id file", "--ids FILE"),
         ("X.npy --radius 0.1 --prefer size", "X.npy is an array"),
-        ("X.npy --radius 0.1 --ids two.txt", "4 rows but 2 ids"),
+        ("X.npy --radius 0.1 --ids two.txt", "2 ids, for 4 rows"),
         ("zeros.npy --radius 0.1", "Row 0 of zeros.npy is all zeros"),
         ("codes.npy --radius 2", "bitkin index duplicates"),
     ],

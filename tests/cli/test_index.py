@@ -44,7 +44,7 @@ def test_duplicates_follow_additions_and_removals(run):
     [
         "\ufeff4\r\n\r\n3 \r\n2\r\n1",
         "My codes\n\nName;ID\na;4\nb;3,00\nc;2\nd;1\n;\n",
-        "number\n4.0\n003\n2\n1\n",
+        "number\n4.0\n3\n2\n1\n",
     ],
 )
 def test_ids_as_people_save_them(run, text):
@@ -59,8 +59,8 @@ def test_ids_as_people_save_them(run, text):
         ("index remove index --ids f -o index", "40\n41", "id 41 is not in"),
         ("index remove index --ids f -o index", "40\n1.2E+17", "f, line 2: '1.2E+17' is not"),
         ("index remove index --ids f -o index", "4o\n30", "f, line 1: '4o' is not"),
-        ("index remove index --ids f -o index", "1,040", "line 1: it has 2 cells"),
-        ("index remove index --ids f -o index", "doc1\ndoc2", "holds no id"),
+        ("index remove index --ids f -o index", "1,040", "line 1: '1,040' is not"),
+        ("index remove index --ids f -o index", "doc1\ndoc2", "'doc1' is not an id"),
         ("index add index codes.npy --ids f -o index", "1\n2\n3\n30", "30 is already"),
         ("index search index codes.npy --radius -1", "", "at least 0"),
         ("index search index codes.npy --radius 1 -k 10", "", "not allowed with"),

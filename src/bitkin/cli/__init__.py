@@ -13,6 +13,7 @@ from .. import __version__
 from ..io.files import locked
 from . import _average, _dedupe, _demo, _hash, _index, _info, _tag, _vectors
 from ._options import Once, apply_table_options
+from ._outputs import output_of
 
 __all__ = ["main"]
 
@@ -41,16 +42,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.register(commands)
     args = parser.parse_args(argv)
     was_read: list[str] = []  # said at the end, so that a mistake stays one line
-    apply_table_options(args, _report if args.progress else was_read.append)
-    output = getattr(args, "output", None) or getattr(
-        args, getattr(args, "in_place", "output"), None
-    )
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     try:
         with warnings.catch_warnings(action="default", category=UserWarning):
             warnings.showwarning = _report
-            with locked(output) if output else nullcontext():
+            apply_table_options(args, _report if args.progress else was_read.append)
+            with locked(output) if (output := output_of(args)) else nullcontext():
                 args.run(args)
         print(end="", flush=True)
         if was_read:
@@ -63,7 +61,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         _report(f"{error.filename}: {error.strerror}." if error.filename else error)
         return 2
-    except (ValueError, TypeError, MemoryError) as error:
+    except MemoryError as error:
+        _report(f"Out of memory. {error}")
+        return 2
+    except (ValueError, TypeError) as error:
         _report(error)
         return 2
     return 0

@@ -11,8 +11,9 @@ import numpy as np
 from .._kernels.arrays import Array
 from ..io.files import Source, atomic_write
 from ..io.tables import read_grouped
-from ._files import as_text, check_output, write_table
+from ._files import as_text, write_table
 from ._options import Args, add_command
+from ._outputs import access_for, check_not_input
 
 _MOST_PLOTTED = 100
 _ROLES = {
@@ -27,7 +28,7 @@ _ROLES = {
 
 
 def register(commands: Any) -> None:
-    parser = add_command(commands, "average", average)
+    parser = add_command(commands, "average", average, "numbers")
     parser.add_argument("table", metavar="TABLE", type=Source, help="CSV, TSV, JSONL or Parquet")
     hint = "repeat it to group by several columns"
     parser.add_argument("--group", metavar="COLUMN", required=True, action="append", help=hint)
@@ -46,12 +47,12 @@ def register(commands: Any) -> None:
 def average(args: Args) -> None:
     """Print each group's estimated mean as CSV: group,count,mean,estimate,std_error,low,high."""
     if args.plot:
-        check_output(args.plot, args.table)
+        check_not_input(args.plot, args.table)
         if Path(args.plot).suffix.lower() not in (".png", ".svg", ".pdf"):
             raise ValueError(f"{args.plot} must end in .png, .svg or .pdf.")
         if find_spec("matplotlib") is None:
             raise ValueError("--plot needs matplotlib. Install bitkin with its 'plot' extra.")
-    from ..averaging import averaged, check_roles, values_of
+    from ..averaging import Numbered, averaged, check_roles, values_of
 
     check_roles(roles := {r: name for r in _ROLES if (name := vars(args)[r]) is not None}, "--")
     if args.nested and args.similarity != "auto":
@@ -59,7 +60,9 @@ def average(args: Args) -> None:
     table = read_grouped(args.table, [*roles.values()], args.group)
     given = dict(zip(roles, zip(roles.values(), table.values, strict=True), strict=True))
     values = values_of(given, table.place)
-    found = averaged(table.groups, values, args.nested, args.level, args.similarity)
+    found = averaged(
+        [Numbered(*each) for each in table.groups], values, args.nested, args.level, args.similarity
+    )
     if n_skipped := found.n_rows_left_out():
         warnings.warn(f"Rows skipped for an empty cell: {n_skipped:,}.", stacklevel=1)
     for names in found.names:
@@ -112,5 +115,5 @@ def _plot(args: Args, found: Any, what: str) -> None:
     some = f": {len(shown)} of {len(order):,}, spread evenly" * (len(shown) < len(order))
     axes.set_ylabel(f"{' / '.join(args.group)} (count){some}", parse_math=False)
     figure.legend(loc="outside upper center", ncols=3)
-    with atomic_write(args.plot) as file:
+    with atomic_write(args.plot, access_for(args)) as file:
         figure.savefig(file, format=Path(args.plot).suffix[1:].lower(), dpi=100)

@@ -3,6 +3,7 @@
 import argparse
 import math
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,14 +12,26 @@ from .._kernels.arrays import Array, Floats, Longs
 from .._util.progress import counter
 from .._util.threads import chunks
 from ..io.files import Source
-from ..io.tables import Numbers, Table, VectorColumn, as_cells, as_names, holds_array, read_ids
+from ..io.tables import (
+    Table,
+    VectorColumn,
+    as_cells,
+    as_texts,
+    holds_array,
+    is_fps,
+    nfc,
+    read_ids,
+    read_numbers,
+    unguarded,
+)
 from ..search import FlatIndex
 from ..storage import as_ids, new_ids
 from ..vectors import STORES, VectorIndex, check_vectors
 from ._files import read_dense, write_table
-from ._hashes import add_hash_options, as_hashes
+from ._hashes import add_hash_options, as_hashes, hash_column
 from ._ids import IDS_HELP
-from ._options import Args, add_command
+from ._options import Args, add_command, refuse_flags
+from ._records import Reading
 from ._results import write_columns
 
 
@@ -30,7 +43,7 @@ class _Rows(NamedTuple):
 
 
 def register(commands: Any) -> None:
-    parser = add_command(commands, "dedupe", dedupe, threads=True)
+    parser = add_command(commands, "dedupe", dedupe, "numbers cells", threads=True)
     parser.add_argument("table", metavar="TABLE", type=Source, help="or a .npy file of vectors")
     add_hash_options(parser)
     parser.add_argument("--vectors", metavar="COLUMN", help="a table's column of lists of numbers")
@@ -57,6 +70,8 @@ def _radius(text: str) -> float:
 def dedupe(args: Args) -> None:
     """Print which row to keep in place of each, as CSV: id,keeper,distance."""
     is_array = holds_array(args.table)
+    if is_fps(args.table):
+        args.hash, args.id = hash_column(args, args.table), args.id or "id"
     _check_flags(args, is_array)
     rows = _of_array(args) if is_array else _of_table(args)
     keepers, distances = (_by_vectors if args.hash is None else _by_hashes)(rows, args)
@@ -66,13 +81,10 @@ def dedupe(args: Args) -> None:
 
 
 def _check_flags(args: Args, is_array: bool) -> None:
-    def refuse(cause: str, *flags: str) -> None:
-        for flag in flags:
-            if getattr(args, flag) is not None:
-                raise ValueError(f"--{flag} {cause}")
-
+    refuse = partial(refuse_flags, args)
     if is_array:
-        refuse(f"names a column, but {args.table} is an array. Use --ids FILE.", "id")
+        if args.ids is None:
+            refuse(f"names a column, but {args.table} is an array. Use --ids FILE.", "id")
         refuse(f"names a column, but {args.table} is an array. Leave it out.", "vectors", "prefer")
         refuse("names a column. For an array of codes, see 'bitkin index duplicates'.", "hash")
     else:
@@ -80,11 +92,11 @@ def _check_flags(args: Args, is_array: bool) -> None:
         if (args.hash is None) == (args.vectors is None):
             raise ValueError("Say what to compare, with either --hash COLUMN or --vectors COLUMN.")
     if args.hash is not None:
-        refuse("is for vectors, not hashes. Leave it out.", "metric", "recall", "store")
+        refuse("is for vectors, not hashes. Leave it out.", "metric", "recall", "store", "dtype")
         if (args.radius or 0) % 1:
             raise ValueError("For hashes, --radius counts bits. Give a whole number.")
         return
-    refuse("is for hashes, not vectors. Leave it out.", "base", "bits")
+    refuse("is for hashes, not vectors. Leave it out.", "base", "bits", "bitorder")
     if args.radius is None:
         raise ValueError("Vectors need a --radius. For a cosine of at least 0.95, it is 0.05.")
     if args.recall is not None and not 0 < args.recall <= 1:
@@ -97,31 +109,39 @@ def _of_array(args: Args) -> _Rows:
         raise ValueError(f"{args.table} holds packed codes. See 'bitkin index duplicates'.")
     if args.ids is None:
         return _Rows(vectors, None)
-    return _Rows(vectors, new_ids(as_ids(read_ids(args.ids, text=True), "ids"), len(vectors), 0))
+    return _Rows(
+        vectors, new_ids(as_ids(read_ids(args.ids, str, len(vectors)), "ids"), len(vectors), 0)
+    )
 
 
 def _of_table(args: Args) -> _Rows:
-    roles = {"hashes": args.hash, "vectors": args.vectors, "ids": args.id}
-    roles["preference"] = args.prefer
-    roles = {role: name for role, name in roles.items() if name is not None}
-    table = Table(args.table, *((name,) for name in roles.values()))
+    given = {
+        "hashes": args.hash,
+        "vectors": args.vectors,
+        "ids": args.id,
+        "preference": args.prefer,
+    }
+    roles = {role: given[role] for role in reversed(given) if given[role] is not None}
+    wanted = ((name,) for name in roles.values())
+    table = Table(args.table, *wanted, n_numeric=int("preference" in roles))
+    places = dict(zip(roles, table.places, strict=True))
     lines: list[int] = []
     cells: dict[str, list[Any]] = {role: [] for role in roles}  # of vectors, whole blocks
-    vectors_in = VectorColumn(table)
+    vectors_in = VectorColumn(table, places.get("vectors", 0))
     with counter(None, "reading", args.progress and "vectors" in roles, "rows") as advance:
         for numbers, columns in table.blocks():
-            lines += numbers
+            lines += map(int, numbers)
             for role, column in zip(roles, columns, strict=True):
                 is_vector = role == "vectors"
                 cells[role] += [vectors_in(numbers, column)] if is_vector else as_cells(column)
             advance(len(numbers))
     if "hashes" in roles:
-        values, n_bits = as_hashes(table, lines, cells["hashes"], args.base, args.bits)
+        values, n_bits, _ = as_hashes(table, lines, cells["hashes"], args, args.bits, Reading())
     else:
         values, n_bits = _vectors(table, lines, cells["vectors"], args.metric), 0
     ids = None if args.id is None else _ids(table, lines, cells["ids"])
     prefer = None if args.prefer is None else _preference(table, lines, cells["preference"])
-    table.tell(**{role: [place] for role, place in zip(roles, table.places, strict=True)})
+    table.tell(**{role: [places[role]] for role in given if role in places})
     return _Rows(values, ids, prefer, n_bits)
 
 
@@ -174,12 +194,13 @@ def _vectors(table: Table, lines: list[int], blocks: list[Array], metric: str | 
 def _ids(table: Table, lines: list[int], cells: list[Any]) -> Any:
     """As they were typed, since they may name files."""
     seen: dict[str, int] = {}
-    for line, name in zip(lines, as_names(cells), strict=True):
+    ids = [*map(unguarded, as_texts(cells))] if table.dialect.separator else as_texts(cells)
+    for line, name in zip(lines, map(nfc, ids), strict=True):
         if not name:
             raise table.error(line, "its id is empty.")
         if (first := seen.setdefault(name, line)) != line:
             raise table.error(line, f"the id {name[:60]!r} is also that of {table.where(first)}.")
-    return np.array([*map(str, cells)], object)
+    return np.array(ids, object)
 
 
 def _preference(table: Table, lines: list[int], cells: list[Any]) -> Any:
@@ -190,7 +211,7 @@ def _preference(table: Table, lines: list[int], cells: list[Any]) -> Any:
     if all(text.isdecimal() and len(text) < 20 for text in texts):  # exact, unlike floats
         return np.array(texts, np.uint64)
     if texts[0][4:8:3] != "--":
-        return Numbers(table).of_cells(lines, texts)
+        return read_numbers(table, lines, [texts])[:, 0]
     times = []
     for line, text in zip(lines, texts, strict=True):
         try:

@@ -21,10 +21,12 @@ from ..io.tables import (
     vector_blocks,
     write_blocks,
 )
-from ._files import as_text, check_output, columns_of, load_hasher, write_table
-from ._options import Args, add_command, add_group, positive
+from ._files import as_text, columns_of, load_hasher, write_table
+from ._options import Args, add_command, add_group, positive, refuse_flags
+from ._outputs import access_for, add_output, check_output, save_output
+from ._records import write_hasher_beside
 
-_FORMATS = "or .fvecs, .bvecs, CSV, Parquet, or a SciPy sparse .npz"
+_FORMATS = "or .npz, .fvecs, .fbin, or a table"
 _METHODS = {"hdml": "HDMLHasher", "itq": "ITQHasher", "lsh": "LSHHasher"}
 _PARAMETERS = {"bits": "n_bits", "hidden": "hidden_layer_sizes", "steps": "n_steps"}
 _PARAMETERS |= {option: option for option in ("metric", "objective", "early_stopping")}
@@ -32,7 +34,7 @@ _PARAMETERS |= {option: option for option in ("metric", "objective", "early_stop
 
 def register(commands: Any) -> None:
     group = add_group(commands, "hash", "Learn binary codes, and use them.")
-    parser = add_command(group, "fit", fit, threads=True)
+    parser = add_command(group, "fit", fit, "vectors", threads=True)
     parser.add_argument("vectors", metavar="X.npy", type=Source, help=_FORMATS)
     given = parser.add_mutually_exclusive_group()
     given.add_argument(
@@ -54,13 +56,13 @@ def register(commands: Any) -> None:
     parser.add_argument("--steps", type=positive, metavar="N")
     parser.add_argument("--early-stopping", action="store_true", default=None)
     parser.add_argument("--seed", type=int, default=0, help="default: 0")
-    parser.add_argument("-o", "--output", metavar="MODEL", required=True)
+    add_output(parser, "MODEL")
 
-    parser = add_command(group, "encode", encode)
+    parser = add_command(group, "encode", encode, "vectors")
     parser.add_argument("model", metavar="MODEL")
     parser.add_argument("vectors", metavar="X.npy", type=Source, help=_FORMATS)
     parser.add_argument("--weights", action="store_true", help="write weights for --asymmetric")
-    parser.add_argument("-o", "--output", metavar="CODES.npy", required=True)
+    add_output(parser, "CODES.npy")
 
     parser = _add_neighbor_command(group, "classify", classify)
     parser.add_argument(
@@ -82,7 +84,7 @@ def _add_label_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_neighbor_command(group: Any, name: str, run: Any) -> argparse.ArgumentParser:
-    parser = add_command(group, name, run, threads=True)
+    parser = add_command(group, name, run, "vectors", threads=True)
     parser.add_argument("model", metavar="MODEL")
     parser.add_argument("vectors", metavar="X.npy", type=Source, help="the vectors to search")
     parser.add_argument(
@@ -95,13 +97,13 @@ def _add_neighbor_command(group: Any, name: str, run: Any) -> argparse.ArgumentP
 
 def fit(args: Args) -> None:
     """Learn a hasher from labels, from triplets or, with neither, from the vectors alone."""
-    check_output(args.output, args.vectors, args.labels, args.triplets)
+    check_output(args, "a hasher")
     hasher = _new_hasher(args)
     X, given = read_vectors(args.vectors, columns=columns_of(hasher)), {}
     if args.labels:
         given["y"] = _read_labels(args, (args.labels, X))[0]
-    elif args.column or args.multilabel:
-        raise ValueError("--column and --multilabel need --labels.")
+    else:
+        refuse_flags(args, "needs --labels.", "column", "multilabel")
     if args.triplets:
         given["triplets"] = read_triplets(args.triplets, X.shape[0])
     hasher.fit(X, **given).set_params(verbose=False)
@@ -109,7 +111,7 @@ def fit(args: Args) -> None:
         bitkin.hashing.note_columns(hasher, names)
     if isinstance(hasher, bitkin.HDMLHasher):
         hasher.set_params(warm_start=False, n_threads=None)  # these belong to this run alone
-    bitkin.save(hasher, args.output)
+    save_output(args, hasher)
 
 
 def _new_hasher(args: Args) -> Any:
@@ -144,7 +146,7 @@ def _read_labels(args: Args, *files: tuple[Source, Any]) -> list[Any]:
 
 def encode(args: Args) -> None:
     """Write the packed codes of some vectors, which need not fit in memory."""
-    check_output(args.output, args.model, args.vectors)
+    check_output(args, "query weights" if args.weights else "codes", args.model)
     if is_gzipped(args.output):
         raise ValueError(f"{args.output} would not be gzipped. End its name in .npy.")
     hasher = load_hasher(args.model)
@@ -158,7 +160,9 @@ def encode(args: Args) -> None:
                 first_row += block.shape[0]
                 advance(block.shape[0])
 
-    write_blocks(args.output, method(np.empty((0, hasher.n_features_in_))), results())
+    empty = method(np.empty((0, hasher.n_features_in_)))
+    write_blocks(args.output, empty, results(), access_for(args, hasher))
+    write_hasher_beside(args.output, bitkin.hashing.checksum_of(hasher))
 
 
 def _read_all(args: Args, verbose: bool) -> tuple[Any, Any, Any]:
@@ -190,6 +194,8 @@ def evaluate(args: Args) -> None:
 
     if bool(args.labels) != bool(args.query_labels):
         raise ValueError("Give both --labels and --query-labels, or neither.")
+    if not args.labels:
+        refuse_flags(args, "needs --labels.", "column", "multilabel")
     hasher, X, queries = _read_all(args, False)
     if not X.shape[0] or not queries.shape[0]:
         raise ValueError("There must be at least one vector and one query.")
@@ -203,7 +209,7 @@ def evaluate(args: Args) -> None:
     else:
         asked = hasher.encode(queries)
         ids = index.search(asked, k, n_threads=args.threads)[1]
-    metric, n_true = getattr(hasher, "metric", "euclidean"), min(args.neighbors, len(index))
+    metric, n_true = hasher.get_params().get("metric", "euclidean"), min(args.neighbors, len(index))
     measures = {f"recall_{n_true}_at_{k}": true_neighbor_recall(X, queries, ids, n_true, metric)}
     if labels:
         measures |= label_measures(labels[0], labels[1], codes, asked, ids, args.progress)

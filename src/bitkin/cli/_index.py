@@ -1,26 +1,32 @@
 """bitkin index build, add, remove, search and duplicates"""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+import bitkin
+
 from .._util.progress import track
 from .._util.validation import check_magnitude
 from ..io.files import Source
-from ..io.format import save
-from ..io.tables import is_array_file, read_vectors
+from ..io.tables import holds_array, is_fps, read_vectors
 from ..search import FlatIndex, MultiIndex, TanimotoIndex
-from ..search.codes import Codes, as_codes, n_words, width_in_bits
-from ._files import check_output, columns_of, load_hasher, load_with, write_table
-from ._hashes import add_hash_options, read_hashes
-from ._ids import IDS_HELP, add_text_ids_option, ids_for
-from ._options import Args, add_command, add_group, not_negative, positive
+from ..search.codes import as_codes, n_words, width_in_bits
+from ._files import columns_of, load_as, load_hasher, write_table
+from ._hashes import ASK, Hashes, add_hash_options, hash_column, read_hashes
+from ._ids import IDS_HELP, add_text_ids_option, filter_for, new_ids_for, sought_ids
+from ._options import Args, add_command, add_group, not_negative, positive, refuse_flags
+from ._outputs import add_output, check_output, save_output
+from ._records import Reading, hasher_beside
 from ._results import without_gaps, write_columns, write_results
+
+_KIND = "an index of codes"
 
 
 def register(commands: Any) -> None:
     group = add_group(commands, "index", "Build and search an index of codes.")
-    parser = add_command(group, "build", build)
+    parser = add_command(group, "build", build, "vectors ids")
     parser.add_argument("codes", metavar="CODES.npy", type=Source)
     add_hash_options(parser)
     parser.add_argument(
@@ -30,9 +36,9 @@ def register(commands: Any) -> None:
     kind = parser.add_mutually_exclusive_group()
     kind.add_argument("--multi", action="store_true", help="a MultiIndex, for small radii")
     kind.add_argument("--tanimoto", action="store_true", help="a TanimotoIndex, for fingerprints")
-    parser.add_argument("-o", "--output", metavar="INDEX", required=True)
+    add_output(parser, "INDEX")
 
-    parser = add_command(group, "add", add)
+    parser = add_command(group, "add", add, "vectors ids")
     parser.add_argument("index", metavar="INDEX")
     parser.add_argument("codes", metavar="CODES.npy", type=Source)
     parser.add_argument(
@@ -40,14 +46,14 @@ def register(commands: Any) -> None:
     )
     add_text_ids_option(parser)
     add_hash_options(parser, bits=False)
-    parser.add_argument("-o", "--output", metavar="INDEX", required=True, help="may be the same")
+    add_output(parser, "INDEX", in_place="index")
 
-    parser = add_command(group, "remove", remove)
+    parser = add_command(group, "remove", remove, "ids")
     parser.add_argument("index", metavar="INDEX")
     parser.add_argument("--ids", metavar="FILE", type=Source, required=True, help=IDS_HELP)
-    parser.add_argument("-o", "--output", metavar="INDEX", required=True, help="may be the same")
+    add_output(parser, "INDEX", in_place="index")
 
-    parser = add_command(group, "search", search, threads=True)
+    parser = add_command(group, "search", search, "vectors ids", threads=True)
     parser.add_argument("index", metavar="INDEX")
     parser.add_argument("queries", metavar="QUERIES.npy", type=Source)
     reach = parser.add_mutually_exclusive_group()
@@ -70,46 +76,61 @@ def register(commands: Any) -> None:
 
 def build(args: Args) -> None:
     """Build an index from packed codes."""
+    check_output(args, _KIND)
     kind = TanimotoIndex if args.tanimoto else MultiIndex if args.multi else FlatIndex
-    codes, n_bits = _read_codes(args, args.codes, args.bits)
-    _add_and_save(args, kind(n_bits), codes)
+    found = _read_codes(args, args.codes, args.bits, Reading())
+    found.reading.keep_in(index := kind(found.n_bits))
+    _add_and_save(args, index, found.codes)
 
 
 def add(args: Args) -> None:
     """Add packed codes to an index."""
+    check_output(args, _KIND)
     index = _load_index(args)
-    _add_and_save(args, index, _read_codes(args, args.codes, index.n_bits)[0])
+    found = _read_codes(args, args.codes, index.n_bits, _reading_of(index))
+    if not len(index):
+        found.reading.keep_in(index)
+    _add_and_save(args, index, found.codes)
 
 
-def _read_codes(args: Args, source: Source, n_bits: int | None) -> tuple[Codes, int]:
-    if args.hash is not None:
-        return read_hashes(args, source, n_bits)
+def _reading_of(index: Any) -> Reading:
+    """Fingerprints in hex come in both orders, so one that is not known must be asked for."""
+    reading = Reading.of(index)
+    is_unknown = isinstance(index, TanimotoIndex) and not reading.bitorder
+    return replace(reading, bitorder=ASK) if is_unknown else reading
+
+
+def _read_codes(args: Args, source: Source, n_bits: int | None, before: Reading) -> Hashes:
+    if hash_column(args, source) is not None:
+        return read_hashes(args, source, n_bits, before)
+    refuse_flags(args, "is for a table of hashes. Add --hash COLUMN.", "base", "bitorder")
+    before.check_hasher(hasher := hasher_beside(source), f"those of {source}")
     try:
         array = read_vectors(source)
         n_bits = n_bits or width_in_bits(array, "codes")
-        return as_codes(array, n_bits, "codes"), n_bits
+        return Hashes(as_codes(array, n_bits, "codes"), n_bits, Reading(hasher))
     except (TypeError, ValueError) as error:
         cause = str(error).removeprefix(str(source)).lstrip(",: ").replace("n_bits=", "--bits ")
-        if not is_array_file(source):
+        if not holds_array(source):
             cause = f"{cause.partition('. ')[0].rstrip('.')}. For hashes, add --hash COLUMN."
         raise ValueError(f"{source}: {cause}") from error
 
 
 def _add_and_save(args: Args, index: Any, codes: Any) -> None:
-    check_output(args.output, args.codes, args.ids)
-    ids = ids_for(index, args.ids, args.text_ids)
+    source = args.ids or (args.codes if is_fps(args.codes) else None)
+    ids = new_ids_for(index, source, len(codes), args.text_ids)
     # One part, since ids are checked against each other and the copy runs at memory speed.
     for _ in track([slice(0, len(codes))], len(codes), "indexing", args.progress, "codes"):
         index.add(codes, ids)
-        save(index, args.output)
+        save_output(args, index)
 
 
 def remove(args: Args) -> None:
     """Remove codes from an index, by id."""
-    check_output(args.output, args.ids)
+    check_output(args, _KIND)
     index = _load_index(args)
-    index.remove(ids_for(index, args.ids))
-    save(index, args.output)
+    index.remove(sought_ids(index, args.ids))
+    save_output(args, index)
 
 
 def search(args: Args) -> None:
@@ -123,8 +144,8 @@ def search(args: Args) -> None:
     elif args.threshold is not None:
         raise ValueError("--threshold needs an index built with --tanimoto. Use -k or --radius.")
     reach = args.threshold if is_tanimoto else args.radius
-    queries, k = _read_queries(args, index.n_bits), max(1, min(args.k or 10, len(index)))
-    allowed = None if args.allowed is None else index.filter(ids_for(index, args.allowed))
+    queries, k = _read_queries(args, index), max(1, min(args.k or 10, len(index)))
+    allowed = filter_for(index, args.allowed)
     options = {"allowed": allowed, "n_threads": args.threads}
 
     def find(batch: Any) -> tuple[Any, Any, Any]:
@@ -141,22 +162,28 @@ def search(args: Args) -> None:
 
 def duplicates(args: Args) -> None:
     """Print each pair of near codes in an index once, as CSV: id_a,id_b,distance."""
-    index = load_with(args.index, "near_duplicates", "a FlatIndex or a MultiIndex")
+    index = load_as(args.index, FlatIndex | MultiIndex, "a FlatIndex or a MultiIndex")
     pairs = index.near_duplicates(args.radius, n_threads=args.threads)
     write_table(["id_a", "id_b", "distance"], [])
     write_columns(*pairs)
 
 
 def _load_index(args: Args) -> Any:
-    return load_with(args.index, "n_bits", "an index")
+    return load_as(args.index, FlatIndex | MultiIndex | TanimotoIndex, _KIND)
 
 
-def _read_queries(args: Args, n_bits: int) -> Any:
-    if args.hash is not None:
+def _read_queries(args: Args, index: Any) -> Any:
+    n_bits, before = index.n_bits, _reading_of(index)
+    if hash_column(args, args.queries) is not None:
         if args.model or args.asymmetric:
             raise ValueError("--hash reads codes, but --model and --asymmetric need vectors.")
-        return read_hashes(args, args.queries, n_bits)[0]
+        return read_hashes(args, args.queries, n_bits, before).codes
+    refuse_flags(args, "is for a table of hashes. Add --hash COLUMN.", "base", "bitorder")
     hasher = load_hasher(args.model, args.progress) if args.model else None
+    if hasher is None:
+        before.check_hasher(hasher_beside(args.queries), f"those of {args.queries}")
+    else:
+        before.check_hasher(bitkin.hashing.checksum_of(hasher), args.model)
     queries = read_vectors(args.queries, columns=columns_of(hasher))
     if hasher is not None:
         queries = hasher.query_weights(queries) if args.asymmetric else hasher.encode(queries)

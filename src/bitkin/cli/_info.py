@@ -2,8 +2,13 @@
 
 from typing import Any
 
+import bitkin
+
 from .._util.config import show_config
 from ..io.format import read_container
+from ..search import FlatIndex, MultiIndex, TanimotoIndex
+from ..storage import Filter
+from ..vectors import VectorIndex
 from ._files import load_saved
 from ._options import Args, add_command
 
@@ -25,18 +30,22 @@ def info(args: Args) -> None:
         "written by": metadata["written_by"],
         "bytes of arrays": f"{sum(array.nbytes for array in arrays.values()):,}",
     }
-    if hasattr(obj, "get_params"):
-        if hasattr(obj, "groups_"):
-            facts["groups"] = f"{len(obj.groups_):,}"
-        elif hasattr(obj, "terms_"):
-            facts["features"] = f"{len(obj.terms_):,}"
-        else:
-            facts["features"] = obj.n_features_in_
-        facts |= obj.get_params(deep=False)
-    elif hasattr(obj, "dim"):
-        facts |= {name: getattr(obj, name) for name in ("dim", "metric", "recall", "store")}
-        facts["vectors"] = f"{len(obj):,}"
-    else:
-        facts |= {"n_bits": obj.n_bits, "codes": f"{len(obj):,}"}
-    for name, value in facts.items():
+    for name, value in (facts | _facts_of(obj)).items():
         print(f"{name}: {value}")
+
+
+def _facts_of(obj: Any) -> dict[str, Any]:
+    if isinstance(obj, VectorIndex):
+        facts = {name: getattr(obj, name) for name in ("dim", "metric", "recall", "store")}
+        return facts | {"vectors": f"{len(obj):,}"}
+    if isinstance(obj, FlatIndex | MultiIndex | TanimotoIndex):
+        return {"n_bits": obj.n_bits, "codes": f"{len(obj):,}"}
+    if isinstance(obj, Filter):
+        return {"ids": f"{len(obj.ids):,}"}
+    if isinstance(obj, bitkin.MultiTaskAveraging):
+        size = {"groups": f"{len(obj.groups_):,}"}
+    elif isinstance(obj, bitkin.multilabel.TextTagger):
+        size = {"features": f"{len(obj.terms_):,}"}
+    else:
+        size = {"features": obj.n_features_in_}
+    return size | obj.get_params(deep=False)

@@ -1,6 +1,7 @@
 """bitkin tag fit, update, predict and evaluate"""
 
 import argparse
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from .._util.progress import track
 from .._util.threads import chunks
 from ..io.files import Source
 from ..io.tables import Texts, holds_texts, nfc, read_names, read_texts, warn_if_all_differ
-from ._files import as_text, check_output, load_with, write_table
-from ._options import Args, add_command, add_group, positive
+from ._files import as_text, load_as, write_table
+from ._options import Args, add_command, add_group, positive, refuse_flags
+from ._outputs import add_output, check_output, save_output
 
 _MODELS = {
     "tagger": "Tagger",
@@ -24,6 +26,7 @@ _MODELS = {
     "cplst": "CPLSTClassifier",
     "plst": "PLSTClassifier",
 }
+_KIND = "a model of tags"
 _NAMES_HELP = "a table of each label, its name and any synonyms"
 _OPTIONS = "rank", "alpha", "beta", "gamma", "blocks", "tail_weight"
 _PARAMETERS = {option: option for option in _OPTIONS} | {"blocks": "n_blocks"}
@@ -31,7 +34,7 @@ _PARAMETERS = {option: option for option in _OPTIONS} | {"blocks": "n_blocks"}
 
 def register(commands: Any) -> None:
     group = add_group(commands, "tag", "Tag items from many labels.")
-    parser = add_command(group, "fit", fit, threads=True)
+    parser = add_command(group, "fit", fit, "texts", threads=True)
     _add_data(parser, "TRAIN")
     parser.add_argument(
         "--model", type=str.lower, choices=_MODELS, default="tagger", help="default: tagger"
@@ -44,21 +47,20 @@ def register(commands: Any) -> None:
     parser.add_argument("--terms", choices=["words", "characters"], help="of texts; default: words")
     parser.add_argument("--ngrams", type=positive, help="the most words in a term")
     parser.add_argument("--seed", type=int, default=0, help="default: 0")
-    parser.add_argument("-o", "--output", metavar="MODEL", required=True)
+    add_output(parser, "MODEL")
 
     parser.add_argument("--names", metavar="FILE", type=Source, help=_NAMES_HELP)
 
-    parser = add_command(group, "update", update, threads=True)
+    parser = add_command(group, "update", update, "texts", threads=True)
     parser.add_argument("model", metavar="MODEL")
     _add_data(parser, "NEW")
     parser.add_argument("--names", metavar="FILE", type=Source, help=_NAMES_HELP)
-    parser.add_argument("-o", "--output", metavar="MODEL", help="default: change it in place")
-    parser.set_defaults(in_place="model")
+    add_output(parser, "MODEL", in_place="model")
 
-    parser = _add_user(group, predict)
+    parser = _add_user(group, predict, "texts lines")
     parser.add_argument("-k", type=positive, default=5, help="labels a row (default: 5)")
 
-    parser = _add_user(group, evaluate)
+    parser = _add_user(group, evaluate, "texts")
     parser.add_argument("-k", type=positive, action="append", help="repeatable (default: 1, 3, 5)")
 
 
@@ -66,9 +68,9 @@ def _flag(option: str) -> str:
     return "--" + option.replace("_", "-")
 
 
-def _add_user(group: Any, run: Any) -> argparse.ArgumentParser:
+def _add_user(group: Any, run: Any, reads: str) -> argparse.ArgumentParser:
     """A command that uses a saved model."""
-    parser = add_command(group, run.__name__, run, threads=True)
+    parser = add_command(group, run.__name__, run, reads, threads=True)
     parser.add_argument("model", metavar="MODEL")
     _add_data(parser, "TEST")
     parser.add_argument("--tail-weight", type=float, help="0 is most precise, 1 most rare labels")
@@ -95,25 +97,35 @@ def _set_parameters(tagger: Any, args: Args) -> None:
 
 
 def _read_features(args: Args, like: Any = None) -> Any:
-    for option in "text", "separator", "terms", "ngrams", "names":
-        if getattr(args, option, None):
-            raise ValueError(f"{_flag(option)} is for texts, and this model is of features.")
+    flags = "text", "separator", "terms", "ngrams", "names", "no_quotes", "header"
+    refuse_flags(args, "is for texts, and this model is of features.", *flags)
     return bitkin.io.read_multilabel(
         args.data, labels=args.labels, like=like, index_base=args.index_base
     )
 
 
-def _read_texts(args: Args, like: Any, labelled: bool = True) -> Texts:
-    """A file is read with the training file's options, unless others are given."""
+def _read_texts(args: Args, model: Any, labelled: bool = True) -> Texts:
+    """A file is read as the training file was, unless other options are given."""
+    refuse_flags(args, "is for features, and this model is of texts.", "index_base")
+    *saved, form = bitkin.multilabel.noted_options(model)
     given = args.text, args.labels, args.separator
-    saved = bitkin.multilabel.noted_options(like)
-    options = (new or old for new, old in zip(given, saved, strict=True))
-    return read_texts(args.data, *options, labelled=labelled)
+    text, labels, separator = (b if a is None else a for a, b in zip(given, saved, strict=True))
+    form = form if form or args.run is update else None  # a test file may have more labels a row
+    data = read_texts(args.data, text, labels, separator, form, labelled=labelled)
+    if model is None:
+        return data
+    # A URI may have angle brackets in one file and not in the other, and a number may be text.
+    known = {nfc(str(label)): label for label in model.classes_.tolist()}
+
+    def as_known(name: str) -> Any:
+        return next((known[n] for n in (name, name.strip("<>"), f"<{name}>") if n in known), name)
+
+    return replace(data, labels=[[*map(as_known, row)] for row in data.labels])
 
 
 def fit(args: Args) -> None:
     """Learn a tagger."""
-    check_output(args.output, args.data, args.labels, args.names)
+    check_output(args, _KIND, args.labels)
     tagger = getattr(bitkin, _MODELS[args.model])(
         random_state=args.seed, n_threads=args.threads, verbose=args.progress
     )
@@ -130,66 +142,63 @@ def fit(args: Args) -> None:
             tagger, terms=args.terms or "words", ngrams=args.ngrams or "auto"
         )
         model.fit(data.texts, data.labels, args.names and read_names(args.names))
-        bitkin.multilabel.note_options(model, (args.text, args.labels, args.separator))
+        bitkin.multilabel.note_options(model, (args.text, args.labels, args.separator, data.form))
     else:
         model = bitkin.multilabel.TagPipeline(tagger, weighting=args.weighting)
         model.fit(_read_features(args))
     for each in model.tagger, model.tagger_:
         each.set_params(n_threads=None, verbose=False)  # these belong to this run alone
-    bitkin.save(model, args.output)
+    save_output(args, model)
 
 
 def update(args: Args) -> None:
     """Add new rows, labels, names and words to a Tagger, without a whole fit."""
-    check_output(output := args.output or args.model, args.data, args.names)
-    model = load_with(args.model, "tagger_", "a model from 'bitkin tag fit'")
-    if not hasattr(model, "partial_fit"):
+    model = _load_model(args)
+    check_output(args, _KIND)
+    if not isinstance(model.tagger_, bitkin.Tagger):
         raise ValueError(f"{args.model} takes no updates. Fit it again, with --model tagger.")
     model.tagger_.set_params(n_threads=args.threads, verbose=args.progress)
-    if hasattr(model, "terms_"):
+    if _is_of_texts(model):
         data = _read_texts(args, model)
         warn_if_all_differ(args.data, data.labels)
         model.partial_fit(data.texts, data.labels, args.names and read_names(args.names))
     else:
         model.partial_fit(_read_features(args, model))
     model.tagger_.set_params(n_threads=None, verbose=False)
-    bitkin.save(model, output)
+    save_output(args, model)
+
+
+def _load_model(args: Args) -> Any:
+    return load_as(args.model, bitkin.multilabel.TaggerHolder, "a model from 'bitkin tag fit'")
+
+
+def _is_of_texts(model: Any) -> bool:
+    return isinstance(model, bitkin.multilabel.TextTagger)
 
 
 def _load(args: Args, labelled: bool) -> tuple[Any, Any, Any]:
     """The model, its input, and the true labels in the model's columns, followed by new ones."""
-    model = load_with(args.model, "tagger_", "a model from 'bitkin tag fit'")
+    model = _load_model(args)
     _set_parameters(model.tagger_.set_params(n_threads=args.threads), args)
-    if not hasattr(model, "terms_"):
+    if not _is_of_texts(model):
         if holds_texts(args.data):
             raise ValueError(f"{args.data} holds texts, but {args.model} was fitted on features.")
         features = _read_features(args, model)
         return model, features.X, features.Y
     data = _read_texts(args, model, labelled)
-    columns = {nfc(str(name)): place for place, name in enumerate(model.classes_)}
-    n_known = len(model.classes_)
-    new: dict[str, int] = {}
-
-    def column_of(name: str) -> int:
-        """A URI may have angle brackets in one file and not in the other."""
-        known = (columns[each] for each in (name, name.strip("<>"), f"<{name}>") if each in columns)
-        return (
-            found
-            if (found := next(known, None)) is not None
-            else n_known + new.setdefault(name, len(new))
-        )
-
-    rows = [set(map(column_of, row)) for row in data.labels]
+    columns = {label: place for place, label in enumerate(model.classes_.tolist())}
+    rows = [{columns.setdefault(label, len(columns)) for label in row} for row in data.labels]
     from .._util.labels import indicator_of  # loads SciPy
 
-    return model, np.array(data.texts, object), indicator_of(rows, n_known + len(new))
+    return model, np.array(data.texts, object), indicator_of(rows, len(columns))
 
 
 def predict(args: Args) -> None:
     """Print each row's best labels as CSV: row,rank,label,score, and any name."""
     model, items, _ = _load(args, labelled=False)
     n_rows, k = items.shape[0], min(args.k, len(model.tagger_.classes_))
-    names = {label: as_text(each[0]) for label, each in getattr(model, "names_", {}).items()}
+    known = model.names_ if _is_of_texts(model) else {}
+    names = {label: as_text(each[0]) for label, each in known.items()}
     model.predict_topk(items[:0], k)  # a mistake is reported before the header is printed
     write_table(["row", "rank", "label", "score", *["name"] * bool(names)], [])
     blocks = chunks(n_rows, min(4096, 2**16 // k))
@@ -211,7 +220,7 @@ def evaluate(args: Args) -> None:
     if not Y.nnz:
         raise ValueError(f"No row of {args.data} has a label, so there is nothing to measure.")
     ks, classes = args.k or [1, 3, 5], model.tagger_.classes_
-    if hasattr(model, "terms_"):
+    if _is_of_texts(model):
         found = model.predict_topk(items, min(max(ks), len(classes)))[1]
     else:
         found = model.tagger_.predict_topk(model.transform(items), min(max(ks), len(classes)))[1]

@@ -10,7 +10,7 @@ Every hasher (`_base`) computes real outputs f(x), whose signs are the code.
        -> an objective     _objectives.py: from the outputs to their gradient, and so back
 """
 
-from ._base import note_columns, noted_columns
+from ._base import Hasher, checksum_of, note_columns, noted_columns
 from ._baselines import ITQHasher, LSHHasher
 from ._classifier import HammingNeighborsClassifier
 from ._hdml import HDMLHasher

@@ -155,3 +155,8 @@ def noted_columns(hasher: Hasher) -> list[str] | None:
 
 def note_columns(hasher: Hasher, names: list[str]) -> None:
     hasher._columns_ = names
+
+
+def checksum_of(hasher: Hasher) -> int:
+    """Hashers that give rows the same codes have the same one."""
+    return hasher._code_map().checksum

@@ -17,7 +17,7 @@ from .linear import (
 )
 from .sleec import SLEECClassifier
 from .tagger import Explanation, Tagger
-from .text import TagPipeline, TextTagger
+from .text import TaggerHolder, TagPipeline, TextTagger
 
 __all__ = [
     "CPLSTClassifier",

@@ -17,8 +17,8 @@ def training_counts(model: TaggerHolder) -> tuple[Any, int]:
 
 
 def noted_options(model: TextTagger | None) -> tuple[str | None, ...]:
-    """The text column, label column and separator with which the training file was read."""
-    return getattr(model, "_reading_", (None, None, None))
+    """The text column, label column, separator and form of labels of the training file."""
+    return (*getattr(model, "_reading_", ()), None, None, None, None)[:4]
 
 
 def note_options(model: TextTagger, options: tuple[str | None, ...]) -> None:
