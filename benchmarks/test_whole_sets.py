@@ -159,17 +159,15 @@ def test_a_hundred_thousand_copies(report, noise):
     assert peak < rows.nbytes
 
 
-def test_exact_search(report, race):
+@pytest.mark.parametrize("k", [10, 1000])
+def test_exact_search(report, race, k):
     rows, queries = titles(N), vector_set("titles").queries
     index = built(rows, 1)
-    for k in 10, 1000:
 
-        def product(k=k):
-            for part in np.split(queries, 8):
-                np.argpartition(part @ rows.T, -k)[:, -k:]
+    def product():
+        for part in np.split(queries, 8):
+            np.argpartition(part @ rows.T, -k)[:, -k:]
 
-        ours, peer = race(
-            partial(index.search, queries, k, recall=1, n_threads=1), product, rounds=3
-        )
-        report("recall=1", {"k": k, "time over NumPy's": f"{ours / peer:.2f}"})
-        assert ours <= 2 * peer
+    ours, peer = race(partial(index.search, queries, k, recall=1, n_threads=1), product, rounds=3)
+    report("recall=1", {"k": k, "time over NumPy's": f"{ours / peer:.2f}"})
+    assert ours <= 2 * peer
