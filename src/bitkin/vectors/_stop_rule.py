@@ -8,7 +8,7 @@ import numpy as np
 from .._kernels.arrays import Array, Bytes, Doubles, Floats, Signs
 from .._kernels.vectors.tracing import lists_feature, n_features
 from ..io.format import Dense, Field, Saved
-from ._tuning import BOUND_PESSIMISM, BOUND_SHARE, IMPATIENCE, KS, MARGIN, RIDGE, STANDARD_ERRORS
+from ._tuning import BOUND_PESSIMISM, BOUND_SHARE, IMPATIENCE, KS, MARGINS, RIDGE, STANDARD_ERRORS
 
 N_MODELS = len(KS) + 1  # the last is for a radius
 MISSES = 2 ** -(1 + np.arange(20) / 2)  # the levels of a rule's table, as in planning.pxd
@@ -85,7 +85,9 @@ def fitted(
         weights[model, lists_feature] -= IMPATIENCE
         scores = np.where(is_full, features @ weights[model], 1e4)
         allowed = np.maximum(MISSES - losses[model], MISSES / 3)
-        thresholds, n_lists = _thresholds(traces, scores, features, missing, groups, allowed)
+        thresholds, n_lists = _thresholds(
+            traces, scores, features, missing, groups, allowed, MARGINS[model]
+        )
         beyond = traces.beyond[:, model].mean(axis=0) / WHOLE
         slacks = _slacks(beyond, BOUND_PESSIMISM * BOUND_SHARE * allowed)
         levels[model] = np.column_stack([thresholds, slacks, n_lists])
@@ -123,6 +125,7 @@ def _thresholds(
     missing: Doubles,
     groups: list[Array],
     allowed: Doubles,
+    margin: float,
 ) -> tuple[Doubles, Doubles]:
     """The highest at which no group misses more than each share allowed, and the lists visited."""
     queries = np.arange(len(traces)).repeat(traces.n_rounds)
@@ -142,7 +145,7 @@ def _thresholds(
         shown = np.maximum(budgets, min(2.5 / max(group.sum(), 1), 0.1))
         measured = np.append(lowest[own], np.inf)[np.searchsorted(lost, shown * group.sum())]
         thresholds = np.minimum(thresholds, measured + (1 + IMPATIENCE) * np.log(budgets / shown))
-    thresholds -= MARGIN
+    thresholds -= margin
     typical = groups[0][queries]
     n_lists = np.exp(features[:, lists_feature] + 2)
     more = (np.diff(n_lists, append=0) * goes_on)[typical].clip(0)

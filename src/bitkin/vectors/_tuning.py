@@ -120,7 +120,9 @@ RIDGE = 5.0  # the penalty on the model's standardised weights
 IMPATIENCE = 0.25
 # The threshold is that of the hardest family, less this many standard errors, and this margin in
 # log-odds. Without them, real queries unlike every family fell up to 3 points short.
-STANDARD_ERRORS, MARGIN = 0.5, 0.15
+# There is a margin for each of KS, and for a radius. At k = 1 a trace shows all or nothing, so the
+# threshold is the least sure.
+STANDARD_ERRORS, MARGINS = 0.5, (0.5, 0.2, 0.15, 0.15, 0.15)
 # Of the misses that are allowed, this share is left for those that the lower bounds cause.
 BOUND_SHARE = 0.15
 # The traces overstate those this many times, as they hold each bound to the query's final limit.
