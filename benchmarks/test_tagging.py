@@ -2,6 +2,7 @@
 
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import reml_reference
+import scipy.sparse
 import tagging
 from matplotlib.figure import Figure
 from tagging import generated, measured
@@ -38,8 +40,9 @@ def test_beside_the_peers(race, report, real_data, tmp_path, name):
     ours, theirs = reml(name), tagging.Omikuji(data, tmp_path)
     seconds = race(ours.fit, theirs.fit, rounds=3 if name == "bibtex" else 1)
     report(name, {"model": "REML", **measured(data, ours, seconds[0])})
+    report("REML's fit", {"set": name, "over omikuji's time": f"{np.divide(*seconds):.2f}"})
     others = {
-        "ridge": REMLClassifier(1, beta=1e9),  # UV is then zero
+        "ridge": REMLClassifier(1, beta=1e9, gamma=0),  # UV is then zero
         "LEML, rank 128": LEMLClassifier(128),
         "CPLST, rank 128": CPLSTClassifier(128),
         "PLST, rank 128": PLSTClassifier(128),
@@ -159,3 +162,28 @@ def test_objective(report, gamma):
     best = reml_reference.minimum(reml_reference.with_intercept(X, model), Y, 3, 2, 1, gamma)
     excess = f"{100 * (model.objective_history_[-1] / best - 1):.3f}"
     report("REML's objective above that of L-BFGS", {"gamma": gamma, "%": excess})
+
+
+def spoiled(Y, harm, rng):
+    """The training labels, with half of them missing or a third wrong."""
+    Y = scipy.sparse.coo_array(Y)
+    rows, columns, chance = Y.row, Y.col.copy(), rng.random(Y.nnz)
+    if harm == "a third wrong":
+        columns[chance < 1 / 3] = rng.integers(Y.shape[1], size=(chance < 1 / 3).sum())
+    kept = chance < (0.5 if harm == "half missing" else 1)
+    return scipy.sparse.csr_array((Y.data[kept] > 0, (rows[kept], columns[kept])), Y.shape)
+
+
+@pytest.mark.parametrize("harm", ["none", "a fifth of the rows", "half missing", "a third wrong"])
+@pytest.mark.parametrize("name", tagging.SETS)
+def test_beside_ridge_and_leml(report, real_data, name, harm):
+    data, rng = tagging.load(name), np.random.default_rng(0)
+    rows = rng.permutation(data.X.shape[0])[:: 5 if "rows" in harm else 1]
+    data = replace(data, X=data.X[rows], Y=spoiled(data.Y[rows], harm, rng))
+    models = REMLClassifier(), REMLClassifier(1, beta=1e9, gamma=0), LEMLClassifier(128)
+    ours, *others = (data.numbers(tagging.Ours(data, m).fit().predict())[0] for m in models)
+    row = {"set": name, "harm": harm, "REML": f"{ours:.1f}"}
+    row |= {"ridge": f"{others[0]:.1f}", "LEML": f"{others[1]:.1f}"}
+    chosen = models[0].chosen_
+    report("P@1", row | {"gamma": chosen.gamma, "low-rank share": f"{chosen.low_rank_share:.2f}"})
+    assert harm != "none" or ours >= max(others) - 0.3

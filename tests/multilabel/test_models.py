@@ -17,6 +17,7 @@ from bitkin import (
 )
 from bitkin.io import read_multilabel
 from bitkin.multilabel import TagPipeline
+from bitkin.multilabel.core import _admm
 
 
 @pytest.mark.parametrize("gamma", [0, 0.01, 0.1, 0.5])
@@ -53,6 +54,24 @@ def test_the_sparse_part_finds_planted_labels():
     assert np.array_equal(tail > 0.3, np.hstack([np.zeros((1500, 30)), rare]))
     low_rank = LEMLClassifier(3, random_state=0).fit(X, Y)
     assert low_rank.decision_function(X)[:, 30:][rare].mean() + low_rank.threshold_ < 0.1
+
+
+def test_the_default_runs_admm_and_says_what_it_chose(topics, monkeypatch, tmp_path):
+    thresholds, update = [], _admm.admm_update
+    monkeypatch.setattr(_admm, "admm_update", lambda *a: thresholds.append(a[-1]) or update(*a))
+    chosen = (model := REMLClassifier(random_state=0).fit(topics.X, topics.Y)).chosen_
+    assert chosen[:4] == (model.rank_, model.alpha_, model.beta_, model.gamma_)
+    assert thresholds[-1] == chosen.gamma / 4 > 0
+    ridge, leml = ({"alpha": 1, "beta": 1e9}, {"alpha": 1e9, "beta": 1})
+    shares = [REMLClassifier(4, **p).fit(topics.X, topics.Y).chosen_[4:] for p in (ridge, leml)]
+    assert np.allclose(shares, [(0, 1), (1, 0)], atol=0.01)
+
+
+@pytest.mark.parametrize("prune", [0, 1])
+def test_the_tail_is_saved_in_its_smaller_form(topics, prune):
+    model = REMLClassifier(2, alpha=1, beta=1, prune=prune).fit(topics.X, topics.Y)
+    H, saved = model.tail_weights_, model.__getstate__()["tail_weights"]
+    assert isinstance(saved, np.ndarray) == (2 * H.nnz > np.prod(H.shape)) == (not prune)
 
 
 def test_a_larger_gamma_makes_the_sparse_scores_sparser():

@@ -9,6 +9,7 @@ Every `fit` starts in core/_base.py, which checks X and y, and then calls the mo
 
 from ._seams import check_params, note_options, noted_options, training_counts
 from .linear import (
+    ChosenModel,
     CPLSTClassifier,
     DivideAndConquerREML,
     LEMLClassifier,
@@ -21,6 +22,7 @@ from .text import TaggerHolder, TagPipeline, TextTagger
 
 __all__ = [
     "CPLSTClassifier",
+    "ChosenModel",
     "DivideAndConquerREML",
     "Explanation",
     "LEMLClassifier",

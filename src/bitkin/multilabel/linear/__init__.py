@@ -9,4 +9,4 @@ LinearTagger._fit    _linear.py
 from ._divide import DivideAndConquerREML
 from ._linear import LinearTagger, fit_prepared
 from ._lsdr import CPLSTClassifier, LEMLClassifier, PLSTClassifier
-from ._reml import REMLClassifier
+from ._reml import ChosenModel, REMLClassifier

@@ -104,7 +104,7 @@ class DivideAndConquerREML(REMLClassifier, name="DivideAndConquerREML"):
         H = scipy.sparse.hstack([s.H for s in solutions], format="csc")[:, back]
         converged &= all(s.converged for s in solutions)
         whole = Solution(U, V[:, back], H, np.ravel(history).tolist(), converged)
-        return self._finish(settings, whole), solver
+        return self._finish(problem, settings, whole), solver
 
     def _solve_blocks(
         self,

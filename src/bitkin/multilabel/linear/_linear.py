@@ -13,7 +13,7 @@ from ..._util.estimators import generator_from, unchanged_on_error
 from ..._util.labels import Form
 from ..._util.threads import resolve_threads
 from ..._util.validation import check_choice, check_int, check_real, is_auto
-from ...io.format import Csr, Dense, Field, Size, State
+from ...io.format import Dense, Field, Size, State, dense_or_csr
 from ..core import (
     SOLVERS,
     BaseTagger,
@@ -37,7 +37,7 @@ class LinearTagger(BaseTagger):
     rank_: Annotated[int, Field("rank", Size("rank"))]
     encoder_: Annotated[Floats, Field("encoder", Dense(np.float32, "features", "rank"))]
     decoder_: Annotated[Floats, Field("decoder", Dense(np.float32, "rank", "labels"))]
-    tail_weights_: Annotated[Sparse, Field("tail_weights", Csr(np.float32, "features", "labels"))]
+    _tail_: Annotated[Matrix, Field("tail_weights", *dense_or_csr("features", "labels"))]
     encoder_intercept_: Annotated[Floats, Field("encoder_intercept", Dense(np.float32, "rank"))]
     tail_intercept_: Annotated[Floats, Field("tail_intercept", Dense(np.float32, "labels"))]
     intercept_: Annotated[Floats, Field("intercept", Dense(np.float32, "labels"))]
@@ -48,6 +48,11 @@ class LinearTagger(BaseTagger):
     gamma_: Annotated[float, Field("gamma", optional=True)]
     objective_history_: Annotated[Any, Field("objective_history", np.ndarray, optional=True)]
     n_iter_: Annotated[int, Field("n_iter", optional=True)]
+
+    @property
+    def tail_weights_(self) -> Sparse:
+        """H, as a CSR array."""
+        return scipy.sparse.csr_array(self._tail_)
 
     def _check_params(self) -> None:
         if not is_auto(self.rank):
@@ -70,7 +75,10 @@ class LinearTagger(BaseTagger):
         if used is not None:  # the columns that no row has get weights of zero
             ones, places = np.ones(len(used) - 1, np.float32), (used[:-1], np.arange(len(used) - 1))
             spread = scipy.sparse.csr_array((ones, places), (len(squares), len(ones)))
-            self.encoder_, self.tail_weights_ = spread @ self.encoder_, spread @ self.tail_weights_
+            self.encoder_, self._tail_ = (
+                spread @ self.encoder_,
+                _smaller(spread @ self.tail_weights_),
+            )
 
     def _fit_design(self, X: Design, Y: Labels, n_threads: int) -> None:
         budget, rng = int(2**20 * self.memory_mb), generator_from(self.random_state)
@@ -89,7 +97,7 @@ class LinearTagger(BaseTagger):
     def _keep(self, U: Floats, V: Floats, H: Sparse, intercept: float) -> None:
         H = scipy.sparse.csr_array(H)
         self.encoder_, self.decoder_ = np.ascontiguousarray(U[:-1]), np.ascontiguousarray(V)
-        self.tail_weights_, self.rank_ = H[:-1], V.shape[0]
+        self._tail_, self.rank_ = _smaller(H[:-1]), V.shape[0]
         self.encoder_intercept_ = intercept * U[-1]
         self.tail_intercept_ = intercept * H[-1:].toarray()[0]
         self.intercept_ = self.encoder_intercept_ @ V + self.tail_intercept_
@@ -97,26 +105,33 @@ class LinearTagger(BaseTagger):
 
     def _scorer(self, X: Matrix) -> Scorer:
         offsets = self.intercept_ - np.float32(self.threshold_)
-        tail, dense_tail = csr_parts(self.tail_weights_), None
-        if not scipy.sparse.issparse(X) and len(X) > 32 and self._tail_is_dense(X):
-            dense_tail = self.tail_weights_.toarray()
+        tail = self._tail_
+        if scipy.sparse.issparse(tail) and self._is_quicker_dense(X):
+            tail = tail.toarray()
 
         def score(block: Matrix, k: int) -> tuple[Floats, Places]:
             block = block.astype(np.float32)
             scores = (Operator(block) @ self.encoder_) @ self.decoder_
             scores += offsets
-            if dense_tail is not None:
-                scores += block @ dense_tail
-            elif self.tail_weights_.nnz:
-                return add_and_select(scores, k, (csr_parts(block), tail))
+            if isinstance(tail, np.ndarray):
+                scores += Operator(block) @ tail
+            elif tail.nnz:
+                return add_and_select(scores, k, (csr_parts(block), csr_parts(tail)))
             return add_and_select(scores, k)
 
         return Scorer(score, len(offsets), len(offsets) * (self.rank_ + 50) * 2e-11)
 
-    def _tail_is_dense(self, X: Matrix) -> bool:
+    def _is_quicker_dense(self, X: Matrix) -> bool:
         """Whether BLAS, which is some 30 times as fast for each weight, beats skipping zeros."""
-        share = self.tail_weights_.nnz / np.prod(self.tail_weights_.shape)
+        if scipy.sparse.issparse(X) or len(X) <= 32:
+            return False
+        share = self._tail_.size / np.prod(self._tail_.shape)
         return bool(share * np.count_nonzero(X[:32]) / X[:32].size > 1 / 30)
+
+
+def _smaller(H: Sparse) -> Matrix:
+    """CSR takes a column's number beside each value, and so twice the room."""
+    return H.toarray() if 2 * H.nnz > np.prod(H.shape) else H
 
 
 def fit_prepared(

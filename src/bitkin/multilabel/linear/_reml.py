@@ -1,13 +1,16 @@
 """Robust extreme multi-label learning."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
+import scipy.sparse
 
 from ..._kernels.arrays import Floats, Sparse
+from ..._util.estimators import sample_rows
 from ..._util.progress import counted
 from ..._util.validation import Auto, check_int, check_penalty, check_real, is_auto
+from ...io.format import Field
 from ..core import Problem, Solver, Weights, warn_unconverged
 from ._linear import LinearTagger
 from ._lowrank import (
@@ -20,7 +23,7 @@ from ._lowrank import (
     strengths,
 )
 from ._tail import Tail, TailSettings
-from ._trials import choose_penalties
+from ._trials import choose_gamma, choose_penalties, folds_of
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,27 @@ class Solution:
     H: Sparse
     history: list[float]
     converged: bool
+
+
+class ChosenModel(NamedTuple):
+    """What `REMLClassifier.chosen_` holds.
+
+    Attributes
+    ----------
+    rank : int
+    alpha, beta, gamma : float
+    low_rank_share, tail_share : float
+        Of the scores' covariance with the labels, on a sample of the training rows. They add up to
+        1. Ridge regression has no low-rank share, and LEML no other. They are NaN for a model that
+        was fitted before they were measured.
+    """
+
+    rank: int
+    alpha: float
+    beta: float
+    gamma: float
+    low_rank_share: float
+    tail_share: float
 
 
 class REMLClassifier(LinearTagger, name="REMLClassifier"):
@@ -51,7 +75,8 @@ class REMLClassifier(LinearTagger, name="REMLClassifier"):
         regression, LEML and models between the two. Alone, an "auto" alpha is ridge regression's,
         and an "auto" beta admits the components that are at least 3/4 as strong as the first.
     gamma : float or "auto"
-        A larger value makes XH sparser. "auto" is 0, which ranks held-out rows best.
+        A larger value makes XH sparser. "auto" is the one of 0.002, 0.0075 and 0.03 that ranks
+        held-out rows best.
     prune : float
         A weight of H is dropped if a row's score would move less than this even were all of its
         weights that small. 0 keeps them all.
@@ -76,11 +101,13 @@ class REMLClassifier(LinearTagger, name="REMLClassifier"):
     decoder_ : array of shape (rank, n_labels)
         U and V, the low-rank part.
     tail_weights_ : CSR array of shape (n_features, n_labels)
-        H, the sparse part.
+        H, the sparse part. Where most of it is not zero, the model holds it as a dense array.
     intercept_ : array of shape (n_labels,)
         That of both parts together: `encoder_intercept_ @ decoder_ + tail_intercept_`.
     objective_history_ : array
         The objective with H = 0, and then after each round.
+    chosen_ : ChosenModel
+        The rank, the penalties, and each part's share of the fit.
     rank_, alpha_, beta_, gamma_, n_iter_ : the values used
     threshold_ : float
         `predict` gives the labels whose estimate is above it. Scores have it subtracted.
@@ -93,6 +120,8 @@ class REMLClassifier(LinearTagger, name="REMLClassifier"):
     >>> REMLClassifier(random_state=0).fit(X, tags).predict([[0, 1], [1, 1]])
     [['round'], ['red', 'round']]
     """
+
+    _low_rank_share_: Annotated[float, Field("low_rank_share", optional=True)]
 
     def __init__(
         self,
@@ -112,6 +141,12 @@ class REMLClassifier(LinearTagger, name="REMLClassifier"):
     ):
         self._keep_parameters(locals())
 
+    @property
+    def chosen_(self) -> ChosenModel:
+        """The model that was fitted."""
+        share = vars(self).get("_low_rank_share_", np.nan)
+        return ChosenModel(self.rank_, self.alpha_, self.beta_, self.gamma_, share, 1 - share)
+
     def _check_params(self) -> None:
         super()._check_params()
         check_penalty(self.alpha, "alpha")
@@ -125,7 +160,7 @@ class REMLClassifier(LinearTagger, name="REMLClassifier"):
         solver = problem.solver(3 * problem.n_labels + 1500)
         settings, U = self._start(problem, solver)
         solution = solve_reml(problem, solver, settings, U, self.verbose)
-        return self._finish(settings, solution), solver
+        return self._finish(problem, settings, solution), solver
 
     def _start(self, problem: Problem, solver: Solver) -> tuple[TailSettings, Floats]:
         """Resolve the settings. The leading directions of ridge regression also give a first U."""
@@ -133,23 +168,26 @@ class REMLClassifier(LinearTagger, name="REMLClassifier"):
         few = problem.rank(self.rank, min(32, -(-problem.n_labels // 10)))
         rank = problem.rank(self.rank, 128) if is_free else few
         alpha = problem.ridge_alpha() if is_auto(self.alpha) else float(self.alpha)
+        folds = folds_of(problem) if is_free or is_auto(self.gamma) else []
+        found = [fold.find_directions(alpha, rank) for fold in folds]
+        chosen = (
+            choose_penalties(folds, alpha, alpha * found[0].mean()) if is_free and folds else None
+        )
+        rank, has_low_rank = rank if chosen else few, bool(chosen or not is_free)
         U, V = ridge_directions(solver, Target(problem.X, problem.Y), alpha, rank, problem.rng)
         # A component pays for itself where its singular value in H would pass beta / alpha.
         singular = np.maximum(strengths(V), 1e-6 / problem.X.intercept)
-        if not is_free:
-            beta = alpha * max(singular[-1], 0.75 * singular[0])
-        elif chosen := choose_penalties(problem, alpha, alpha * singular.mean(), rank):
-            alpha, beta = chosen
-        else:
-            rank, U, beta = few, np.ascontiguousarray(U[:, :few]), 4 * alpha * singular[0]
-        alpha, beta = float(alpha), float(beta if is_auto(self.beta) else self.beta)
-        gamma = float(0 if is_auto(self.gamma) else self.gamma)
+        beta = alpha * (4 * singular[0] if is_free else max(singular[-1], 0.75 * singular[0]))
+        alpha, beta = map(float, chosen or (alpha, beta if is_auto(self.beta) else self.beta))
+        if is_auto(gamma := self.gamma):
+            gamma = choose_gamma(folds, alpha, beta if has_low_rank else None)
         affordable = np.clip(2e-11 * problem.X.n_values * problem.n_labels, 1e-6, 5e-3)
         tol = float(affordable if is_auto(self.tol) else self.tol)
-        return TailSettings(rank, alpha, beta, gamma, self.prune, tol, self.max_iter), U
+        return TailSettings(rank, alpha, beta, float(gamma), self.prune, tol, self.max_iter), U
 
-    def _finish(self, settings: TailSettings, solution: Solution) -> Weights:
+    def _finish(self, problem: Problem, settings: TailSettings, solution: Solution) -> Weights:
         self.alpha_, self.beta_, self.gamma_ = settings.alpha, settings.beta, settings.gamma
+        self._low_rank_share_ = _low_rank_share(problem, solution)
         self.objective_history_ = np.array(solution.history)
         self.n_iter_ = len(solution.history) - 1
         if not solution.converged:
@@ -158,6 +196,16 @@ class REMLClassifier(LinearTagger, name="REMLClassifier"):
                 "Raise one of the two."
             )
         return Weights(solution.U, solution.V, solution.H, settings.alpha, low_rank=False)
+
+
+def _low_rank_share(problem: Problem, solution: Solution) -> float:
+    rows = sample_rows(problem.X.shape[0], 1000, problem.rng)
+    X, Y = problem.X.sample(rows), problem.Y.sample(rows)
+    XtY, means = scipy.sparse.csr_array(X).T @ Y, (X.sum(axis=0), Y.mean(axis=0))
+    U, V, H = solution.U, solution.V, solution.H
+    low_rank = (XtY @ V.T * U).sum() - means[0] @ U @ (V @ means[1])
+    low_rank, tail = np.maximum([low_rank, (XtY * H).sum() - means[0] @ (H @ means[1])], 0)
+    return float(low_rank / (low_rank + tail + 1e-30))
 
 
 def solve_reml(
