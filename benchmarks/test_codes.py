@@ -173,3 +173,32 @@ def test_unseen_classes(report):
         row = {name: cell(np.array([found[name, *method]])) for name in retrieval.VOTERS}
         title = "Fitted on the even classes, searched among the odd ones, 64 bits"
         report(title, {"method": method[0], "labels": method[1], **row})
+
+
+@pytest.mark.parametrize("layers", [(), (512,)], ids=["linear", "net"])
+@pytest.mark.parametrize("name", retrieval.VOTERS)
+def test_ending_on_the_bound(report, name, layers):
+    data, row = retrieval.load(name), {"data": name, "layers": layers}
+    for objective in "auto", "smooth":
+        options = {"objective": objective, "hidden_layer_sizes": layers, "n_threads": 1}
+        hashers = (HDMLHasher(random_state=seed, **options).fit(data.X, data.y) for seed in SEEDS)
+        row[objective] = cell(np.array([data.score(data.search(hasher)) for hasher in hashers]))
+    report("64 bits: the default, and the smooth loss throughout", row)
+
+
+@pytest.mark.parametrize("name", retrieval.VOTERS)
+def test_a_capped_loss_with_wrong_labels(report, name):
+    """The codes learn from labels of which a fifth are wrong, and are judged by the right ones."""
+    data, rng, hinge = (
+        retrieval.load(name),
+        np.random.default_rng(0),
+        (np.arange(-64, 65) + 4).clip(0),
+    )
+    y = np.where(rng.random(len(data.y)) < 0.2, rng.permutation(data.y), data.y)
+    ways = {"default": {}, "hinge": {"loss": hinge}}
+    ways |= {f"capped at {cap}": {"loss": hinge.clip(max=cap)} for cap in (8, 3)}
+    row = {"data": name}
+    for way, options in ways.items():
+        hasher = HDMLHasher(random_state=0, n_threads=1, **options).fit(data.X, y)
+        row[way] = cell(np.array([data.score(data.search(hasher))]))
+    report("A fifth of the labels wrong, 64 bits", row)

@@ -75,7 +75,7 @@ JOBS = {
     "MultiIndex": partial(search, bitkin.MultiIndex),
     "VectorIndex": vectors,
     "functions": functions,
-    "HDMLHasher": partial(hasher, bitkin.HDMLHasher(8, n_steps=20)),
+    "HDMLHasher": partial(hasher, bitkin.HDMLHasher(8, n_steps=20, validate=False)),
     "ITQHasher": partial(hasher, bitkin.ITQHasher(8)),
     "HammingNeighborsClassifier": classifier,
     **{

@@ -119,7 +119,7 @@ def _answers(obj):
         case "MultilabelData":
             yield "X", obj.X.toarray()
             yield "labels", obj.label_names
-        case "Explanation" | "FileFormatError":
+        case "ChosenModel" | "Explanation" | "FileFormatError":
             yield "text", repr(obj)
         case "Filter":
             yield "ids", obj.ids
@@ -197,7 +197,10 @@ def listed_index():
 
 
 def hashers():
-    yield "HDMLHasher", bitkin.HDMLHasher(8, n_steps=50).fit(FRAME, GROUPS)
+    yield "HDMLHasher", bitkin.HDMLHasher(8, n_steps=50, validate=False).fit(FRAME, GROUPS)
+    rows = noise(600, 6)
+    asked = np.roll(rows, 1, axis=1)
+    yield "HDMLHasher-pairs", bitkin.HDMLHasher(8).fit(rows, queries=asked, relevant=range(600))
     yield "HDMLHasher-net", bitkin.HDMLHasher(8, hidden_layer_sizes=(5,), n_steps=50).fit(X)
     yield "ITQHasher", bitkin.ITQHasher(8, random_state=np.random.RandomState(0)).fit(X)
     hasher = bitkin.LSHHasher(8).fit(X).set_output(transform="pandas")
@@ -251,6 +254,7 @@ def averages():
 
 
 def only_pickled():
+    yield "ChosenModel", bitkin.multilabel.ChosenModel(2, 1.5, 3.0, 0.0075, 0.25, 0.75)
     yield "Explanation", bitkin.multilabel.Explanation("a", 0.5, [("w", 0.25)], [(3, 0.75)])
     yield "MultilabelData", bitkin.io.read_multilabel("features.txt")
     yield "Filter", bitkin.FlatIndex(6).filter(["a", "b"])

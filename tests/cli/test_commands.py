@@ -90,7 +90,7 @@ def test_every_source_of_triplets_fits_and_warm_starts(run, options):
     scipy.sparse.save_npz("X.npz", scipy.sparse.csc_array(X))
     Path("triplets.csv").write_text("0,10,1\n1,11,0\n")
     pd.DataFrame({"digit": Y, "tags": [f"{y},odd{y % 2}" for y in Y]}).to_csv("table.csv")
-    run(f"hash fit {options} --bits 24 --steps 50 -o first")
+    run(f"hash fit {options} --bits 24 --steps 150 -o first")
     run(f"hash fit {options} --warm-start first --steps 5 -o second")
     first, second = (bitkin.load(name).transform(X) for name in ("first", "second"))
     assert second.shape == (400, 24)

@@ -151,6 +151,7 @@ def test_encode_names_what_is_wrong_with_x(hasher, digits):
             hasher.encode(digits.X[:2] * [[1], [factor]])
 
 
+@pytest.mark.filterwarnings("ignore:Training learned nothing")
 def test_a_mapped_x_is_never_copied_whole(hasher, tmp_path):
     X = np.lib.format.open_memmap(tmp_path / "x.npy", "w+", np.float32, (1_000_000, 48))
     np.random.default_rng(0).standard_normal(dtype=np.float32, out=X)

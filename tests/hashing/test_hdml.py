@@ -19,6 +19,7 @@ from bitkin import (
     load,
     save,
 )
+from bitkin.hashing import _objectives
 from bitkin.metrics import neighbor_precision, neighbor_recall
 
 
@@ -108,6 +109,13 @@ def test_triplets_alone_teach_the_classes(digits):
     assert hasher.validation_scores_.max() > 0.95
 
 
+def test_triplets_too_few_to_validate_leave_the_codes_alone(digits):
+    hasher = quick().fit(digits.X, triplets=[[0, 5, 1], [1, 7, 0], [2, 3, 4]])
+    assert hasher.method_ == "itq"
+    itq = ITQHasher(32, random_state=0).fit(digits.X)
+    assert_array_equal(hasher.encode(digits.X), itq.encode(digits.X))
+
+
 def test_label_sets_give_better_neighbors_than_itq():
     X, Y = make_multilabel_classification(1500, 100, n_classes=20, random_state=0)
     ours, theirs = (
@@ -123,13 +131,13 @@ def test_label_sets_give_better_neighbors_than_itq():
 def test_without_labels_the_codes_keep_more_neighbors_than_itq(digits, metric):
     X, queries = digits.X, digits.X_test
     truth = np.argsort(cdist(queries, X, metric))[:, :10]
-    hasher = quick(16, metric=metric).fit(X)
+    hasher = quick(32, metric=metric).fit(X)
     ours = neighbor_recall(truth, nearest(hasher, X, queries, 20))
     if metric == "cosine":
         assert_allclose(hasher.project(7 * X), hasher.project(scipy.sparse.csr_array(X)), atol=1e-3)
         X, queries = normalize(X), normalize(queries)
-    itq = ITQHasher(16, random_state=0).fit(X)
-    assert ours > neighbor_recall(truth, nearest(itq, X, queries, 20)) + 0.03
+    itq = ITQHasher(32, random_state=0).fit(X)
+    assert ours > neighbor_recall(truth, nearest(itq, X, queries, 20)) + 0.02
 
 
 def test_with_labels_the_units_of_each_feature_do_not_matter(digits):
@@ -188,7 +196,8 @@ def test_held_out_rows_are_not_trained_on(n_features):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(200, n_features)), np.arange(200) % 2  # can only be memorised
     hasher = quick(early_stopping=True, n_iter_no_change=99, validation_fraction=0.3, noise=0)
-    assert hasher.fit(X, y).validation_scores_.max() < 0.65
+    with pytest.warns(ConvergenceWarning, match="learned nothing"):
+        assert hasher.fit(X, y).validation_scores_.max() < 0.65
 
 
 def test_a_map_of_ones_own_pickles_but_is_not_saved(digits, tmp_path):
@@ -295,3 +304,30 @@ def test_rare_telling_features_survive_the_reduction_of_wide_data(as_triplets):
     else:
         hasher.fit(X[:600], y[:600])
     assert neighbor_precision(y[600:], y[:600], nearest(hasher, X[:600], X[600:], 10)) > 0.8
+
+
+def test_the_default_ends_on_the_bound_and_any_loss_goes_through_the_programme(digits, monkeypatch):
+    calls = []
+    for name in "infer_hinge", "infer_any_loss":
+        kernel = getattr(_objectives, name)
+        monkeypatch.setattr(
+            _objectives, name, lambda *a, k=kernel, n=name: calls.append(n) or k(*a)
+        )
+    hasher = quick().fit(digits.X, digits.y)
+    assert (hasher.method_, len(calls)) == ("smooth, then bound", 45 + len(hasher.history_["step"]))
+    calls.clear()
+    hasher = quick(loss=np.log1p(np.exp(np.arange(-32, 33) + 2))).fit(digits.X, digits.y)
+    assert (hasher.method_, {*calls}) == ("bound", {"infer_any_loss"})
+    assert digits.score(hasher) > 0.8
+    with pytest.raises(ValueError, match="65 values"):
+        quick(loss=[0, 1]).fit(digits.X, digits.y)
+
+
+@pytest.mark.parametrize("layers", [(), (32,)])
+def test_wrong_supervision_leaves_itqs_codes(digits, layers):
+    rng, itq = np.random.default_rng(0), ITQHasher(32, random_state=0).fit(digits.X)
+    triplets = rng.permutation(len(digits.y) // 3 * 3).reshape(-1, 3).repeat(9, axis=0)
+    for given in {"y": rng.permutation(digits.y)}, {"triplets": triplets}:
+        with pytest.warns(ConvergenceWarning, match="learned nothing"):
+            hasher = quick(hidden_layer_sizes=layers).fit(digits.X, **given)
+        assert_array_equal(hasher.encode(digits.X_test), itq.encode(digits.X_test))

@@ -34,20 +34,22 @@ def generator_from(random_state: Any) -> np.random.Generator:
     return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1, size=4))
 
 
-def check_features(estimator: object, X: Any, *, reset: bool, min_rows: int = 0) -> Matrix:
+def check_features(
+    estimator: object, X: Any, *, reset: bool, min_rows: int = 0, name: str = "X"
+) -> Matrix:
     """Validate X in blocks. A numeric array, mapped or not, is neither copied nor converted."""
     if reset or not _is_plain(estimator, X, min_rows):
-        X = as_numbers(X, "X") if is_foreign(X) else X
+        X = as_numbers(X, name) if is_foreign(X) else X
         options = {"ensure_all_finite": False, "ensure_min_samples": min_rows}
         X = validate_data(estimator, X, reset=reset, accept_sparse="csr", **options)
     if X.dtype.kind not in "biuf":
         X = X.astype(np.float64)
     if not scipy.sparse.issparse(X):
         for rows in row_blocks(X):
-            check_finite(X[rows], "X", rows.start)
+            check_finite(X[rows], name, rows.start)
     elif not (finite := np.isfinite(X.data)).all():
         place = finite.argmin()
-        raise not_finite("X", X.data[place], int(np.searchsorted(X.indptr, place, "right")) - 1)
+        raise not_finite(name, X.data[place], int(np.searchsorted(X.indptr, place, "right")) - 1)
     return X
 
 

@@ -16,6 +16,7 @@ from ..io.tables import (
     is_array_file,
     read_label_sets,
     read_labels,
+    read_relevant,
     read_triplets,
     read_vectors,
     vector_blocks,
@@ -43,6 +44,9 @@ def register(commands: Any) -> None:
     given.add_argument(
         "--triplets", metavar="FILE", type=Source, help="rows of anchor,similar,dissimilar"
     )
+    given.add_argument("--queries", metavar="FILE", type=Source, help="vectors, with --relevant")
+    hint = "for each query, the row of X that it should find, counted from 0"
+    parser.add_argument("--relevant", metavar="ROWS", type=Source, help=hint)
     _add_label_options(parser)
     parser.add_argument("--bits", type=positive, help="default: 64")
     start = parser.add_mutually_exclusive_group()
@@ -61,7 +65,9 @@ def register(commands: Any) -> None:
     parser = add_command(group, "encode", encode, "vectors")
     parser.add_argument("model", metavar="MODEL")
     parser.add_argument("vectors", metavar="X.npy", type=Source, help=_FORMATS)
-    parser.add_argument("--weights", action="store_true", help="write weights for --asymmetric")
+    kind = parser.add_mutually_exclusive_group()
+    kind.add_argument("--weights", action="store_true", help="write weights for --asymmetric")
+    kind.add_argument("--as-queries", action="store_true", help="use the queries' own map")
     add_output(parser, "CODES.npy")
 
     parser = _add_neighbor_command(group, "classify", classify)
@@ -96,18 +102,24 @@ def _add_neighbor_command(group: Any, name: str, run: Any) -> argparse.ArgumentP
 
 
 def fit(args: Args) -> None:
-    """Learn a hasher from labels, from triplets or, with neither, from the vectors alone."""
+    """Learn a hasher from labels, triplets or pairs or, with none, from the vectors alone."""
     check_output(args, "a hasher")
     hasher = _new_hasher(args)
     X, given = read_vectors(args.vectors, columns=columns_of(hasher)), {}
     if args.labels:
         given["y"] = _read_labels(args, (args.labels, X))[0]
     else:
-        refuse_flags(args, "needs --labels.", "column", "multilabel")
+        refuse_flags(args, "needs --labels.", "multilabel", *["column"] * (not args.relevant))
     if args.triplets:
         given["triplets"] = read_triplets(args.triplets, X.shape[0])
+    if bool(args.queries) != bool(args.relevant):
+        raise ValueError("Give both --queries and --relevant, or neither.")
+    names = columns_of(hasher) or feature_names(args.vectors)
+    if args.queries:
+        given["queries"] = queries = read_vectors(args.queries, columns=names)
+        given["relevant"] = read_relevant(args.relevant, queries.shape[0], args.column)
     hasher.fit(X, **given).set_params(verbose=False)
-    if names := columns_of(hasher) or feature_names(args.vectors):
+    if names:
         bitkin.hashing.note_columns(hasher, names)
     if isinstance(hasher, bitkin.HDMLHasher):
         hasher.set_params(warm_start=False, n_threads=None)  # these belong to this run alone
@@ -122,7 +134,7 @@ def _new_hasher(args: Args) -> Any:
     if isinstance(hasher, bitkin.HDMLHasher):
         hasher.set_params(warm_start=bool(args.warm_start), n_threads=args.threads)
     else:
-        for option in [*_PARAMETERS, "labels", "triplets", "warm_start"]:
+        for option in [*_PARAMETERS, "labels", "triplets", "queries", "warm_start"]:
             if option != "bits" and getattr(args, option):
                 name = type(hasher).__name__
                 raise ValueError(f"{name} has no use for --{option.replace('_', '-')}.")
@@ -150,7 +162,8 @@ def encode(args: Args) -> None:
     if is_gzipped(args.output):
         raise ValueError(f"{args.output} would not be gzipped. End its name in .npy.")
     hasher = load_hasher(args.model)
-    method = hasher.query_weights if args.weights else hasher.encode
+    method = hasher.encode_queries if args.as_queries else hasher.encode
+    method = hasher.query_weights if args.weights else method
 
     def results() -> Iterator[Any]:
         with counter(None, "encoding", args.progress, "rows") as advance:
@@ -207,7 +220,7 @@ def evaluate(args: Args) -> None:
         asked = hasher.query_weights(queries)
         ids = index.search_asymmetric(asked, k, n_threads=args.threads)[1]
     else:
-        asked = hasher.encode(queries)
+        asked = hasher.encode_queries(queries)
         ids = index.search(asked, k, n_threads=args.threads)[1]
     metric, n_true = hasher.get_params().get("metric", "euclidean"), min(args.neighbors, len(index))
     measures = {f"recall_{n_true}_at_{k}": true_neighbor_recall(X, queries, ids, n_true, metric)}

@@ -186,7 +186,9 @@ def _read_queries(args: Args, index: Any) -> Any:
         before.check_hasher(bitkin.hashing.checksum_of(hasher), args.model)
     queries = read_vectors(args.queries, columns=columns_of(hasher))
     if hasher is not None:
-        queries = hasher.query_weights(queries) if args.asymmetric else hasher.encode(queries)
+        queries = (
+            hasher.query_weights(queries) if args.asymmetric else hasher.encode_queries(queries)
+        )
     elif not args.asymmetric and queries.dtype.kind == "f":
         raise ValueError(
             f"{args.queries} holds {queries.dtype} vectors, not codes. "

@@ -1,8 +1,8 @@
-"""The four outputs that every hasher has."""
+"""The outputs that every hasher has."""
 
 import copy
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -28,6 +28,7 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, FeatureLearner):
 
     n_bits_: Annotated[int, Field("n_bits")]
     _reduction_: Annotated[Reduction, Field("reduction")]
+    _query_reduction_: Annotated[Reduction | None, Field("query_reduction", optional=True)]
     _columns_: Annotated[list[str], Field("columns", [str], optional=True)]
 
     def encode(self, X: Any) -> Codes:
@@ -50,6 +51,27 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, FeatureLearner):
         for rows, outputs in blocks:
             codes[rows] = pack_bits(outputs)
         return codes
+
+    def encode_queries(self, X: Any) -> Codes:
+        """The packed codes of queries. Unless the hasher was fitted on pairs, they are `encode`'s.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, n_features)
+
+        Returns
+        -------
+        uint64 array of shape (n, ceil(n_bits / 64))
+        """
+        return self._as_queries().encode(X)
+
+    def _as_queries(self) -> Self:
+        """The hasher that treats every row as this one treats a query."""
+        if (own := vars(self).get("_query_reduction_")) is None:
+            return self
+        twin = object.__new__(type(self))  # `copy` would check every field, for each query
+        twin.__dict__ = vars(self) | {"_reduction_": own, "_query_reduction_": None}
+        return twin
 
     def project(self, X: Any) -> Floats:
         """The real outputs f(X), whose signs are the codes.

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._kernels.arrays import Array, Floats
+from .._kernels.arrays import Array, Floats, Matrix
 from .._util.blas import one_blas_thread
 from .._util.estimators import check_features, generator_from, sample_rows, unchanged_on_error
 from .._util.memory import allocate
@@ -13,7 +13,7 @@ from .._util.threads import chunks
 from .._util.validation import check_int
 from ..search.codes import check_n_bits
 from ._base import Hasher
-from ._reduction import fit_reduction
+from ._reduction import Reduction, fit_reduction
 
 ITQ_ROWS = 20_000
 
@@ -37,6 +37,20 @@ def itq_rotation(
         left, _, right = np.linalg.svd(overlap, full_matrices=False)
         rotation = left @ right
     return rotation
+
+
+def itq_reduction(
+    X: Matrix,
+    n_bits: int,
+    n_iter: int,
+    rng: np.random.Generator,
+    *,
+    unit: bool = False,
+    verbose: bool = False,
+) -> Reduction:
+    reduction = fit_reduction(X, n_bits, rng, unit=unit)
+    components = reduction.of_rows(X, sample_rows(X.shape[0], ITQ_ROWS, rng))
+    return reduction.then(itq_rotation(components, n_bits, n_iter, rng, verbose))
 
 
 class LSHHasher(Hasher, name="LSHHasher"):
@@ -123,8 +137,5 @@ class ITQHasher(Hasher, name="ITQHasher"):
             self.n_bits_, rng = check_n_bits(self.n_bits), generator_from(self.random_state)
             n_iter = check_int(self.n_iter, "n_iter", 0)
             X = check_features(self, X, reset=True, min_rows=2)
-            reduction = fit_reduction(X, self.n_bits_, rng)
-            components = reduction.of_rows(X, sample_rows(X.shape[0], ITQ_ROWS, rng))
-            rotation = itq_rotation(components, self.n_bits_, n_iter, rng, self.verbose)
-            self._reduction_ = reduction.then(rotation)
+            self._reduction_ = itq_reduction(X, self.n_bits_, n_iter, rng, verbose=self.verbose)
         return self

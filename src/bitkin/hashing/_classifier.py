@@ -138,7 +138,7 @@ class HammingNeighborsClassifier(
             weights = self.hasher_.query_weights(X)
             ids = self.index_.search_asymmetric(weights, k, n_threads=self.n_threads)[1]
         else:
-            ids = self.index_.search(self.hasher_.encode(X), k, n_threads=self.n_threads)[1]
+            ids = self.index_.search(self.hasher_.encode_queries(X), k, n_threads=self.n_threads)[1]
         return self._row_classes_[ids]
 
     def _votes(self, neighbors: Array) -> Doubles:

@@ -1,49 +1,39 @@
 """Hamming distance metric learning, as an estimator."""
 
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.exceptions import ConvergenceWarning
 
-from .._kernels.arrays import Array, Floats, Matrix, Places
+from .._kernels.arrays import Array, Floats
 from .._util.blas import one_blas_thread
-from .._util.estimators import (
-    check_features,
-    generator_from,
-    is_mapped,
-    sample_rows,
-    unchanged_on_error,
-)
+from .._util.estimators import check_features, generator_from, unchanged_on_error
 from .._util.labels import as_indicator, encode_classes, is_label_matrix
-from .._util.threads import chunks, resolve_threads
-from .._util.validation import Auto, check_choice, check_int, check_real, is_auto
+from .._util.threads import resolve_threads
+from .._util.validation import Auto, check_choice, check_int, is_auto
 from ..io.format import Field
 from ..search.codes import check_n_bits
 from ..vectors import CodeMap, Layer
 from ._base import Hasher
-from ._baselines import ITQ_ROWS, itq_rotation
-from ._maps import Map, Perceptron, Standardised
+from ._fitting import Fitted, Problem, from_pairs, from_triplets, hold_out
+from ._maps import Map, Perceptron
+from ._pairs import as_links
 from ._reduction import Reduction, fit_reduction
 from ._settings import Supervision, resolve_settings
-from ._sources import BatchSource, ClassSource, LabelSetSource, NeighborSource, TripletSource
+from ._sources import BatchSource, ClassSource, LabelSetSource, TripletSource
 from ._subspace import WIDE
-from ._training import Trainer, diverged
-
-_CACHE_BYTES = 2**30  # the most reduced rows that are kept in memory
-_POOL_BYTES = 2**26  # the same, for the sample among which neighbours are found
-_FINAL_ROWS = 8192  # the sample that fixes each output's mean and scale
 
 
 class HDMLHasher(Hasher, name="HDMLHasher"):
     """Learn codes whose Hamming distances put similar rows before dissimilar ones.
 
     This is Hamming distance metric learning (Norouzi, Fleet and Salakhutdinov, 2012). What is
-    similar comes from labels, from triplets, or from the neighbours in X itself; see `fit`.
+    similar comes from labels, from triplets, from queries and the rows that they should find, or
+    from the neighbours in X itself; see `fit`.
 
     Parameters
     ----------
@@ -61,7 +51,11 @@ class HDMLHasher(Hasher, name="HDMLHasher"):
     objective : {"auto", "smooth", "bound", "softmax"}
         "bound" is the paper's upper bound on the triplet loss, and "smooth" is that loss on tanh
         codes. "softmax" weighs all of a batch's triplets at once, and has no margin. "auto" is
-        "smooth" with labels or triplets, and "softmax" without.
+        "bound" with pairs or a `loss`; with labels or triplets, "smooth" and then "bound" for the
+        last 15% of the steps; and "softmax" with X alone.
+    loss : array-like of shape (2 * n_bits + 1,), optional
+        The loss at each gap from -n_bits to n_bits, as for `loss_augmented_inference`, in place of
+        the hinge and its margin.
     margin : float or "auto"
         By how many bits a dissimilar row should be farther than a similar one.
     output_scale : float or None
@@ -77,6 +71,9 @@ class HDMLHasher(Hasher, name="HDMLHasher"):
         The peak rate, which then falls linearly to zero.
     momentum : float
     weight_decay : float
+    validate : bool
+        Keep what is learned only if it beats ITQ on held-out items, which then join the training.
+        It does not apply to a `map` of your own, or to a warm start.
     early_stopping : bool
         Hold out a share of the rows (or triplets), wind training down once their score stops
         rising, and keep the best weights.
@@ -93,6 +90,9 @@ class HDMLHasher(Hasher, name="HDMLHasher"):
 
     Attributes
     ----------
+    method_ : str
+        What made the codes: an objective; "itq", if training gained nothing; or for pairs "cca",
+        or "whitened" if the pairs showed only that whitening helps.
     history_ : dict of arrays
         "step", and at each of those steps the mean triplet "loss" and its "bound" on the batch.
     validation_scores_ : array
@@ -115,6 +115,7 @@ class HDMLHasher(Hasher, name="HDMLHasher"):
     # Where f is not linear: the user's map, if any, and the gain and offset of its outputs.
     _head_: Annotated[tuple[Any, ...] | None, Field("head", tuple | None)]
     _softness_: Annotated[float, Field("softness")]
+    method_: Annotated[str, Field("method", optional=True)]
     n_steps_: Annotated[int, Field("n_steps")]
     history_: Annotated[dict[str, Array], Field("history", dict)]
     validation_scores_: Annotated[Array, Field("validation_scores", np.ndarray)]
@@ -128,6 +129,7 @@ class HDMLHasher(Hasher, name="HDMLHasher"):
         metric: Literal["euclidean", "cosine"] = "euclidean",
         n_components: int | Auto | None = "auto",
         objective: Literal["auto", "smooth", "bound", "softmax"] = "auto",
+        loss: ArrayLike | None = None,
         margin: float | Auto = "auto",
         output_scale: float | None = 3.0,
         noise: float | Auto = "auto",
@@ -137,6 +139,7 @@ class HDMLHasher(Hasher, name="HDMLHasher"):
         learning_rate: float | Auto = "auto",
         momentum: float = 0.9,
         weight_decay: float = 0.03,
+        validate: bool = True,
         early_stopping: bool = False,
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 5,
@@ -147,8 +150,16 @@ class HDMLHasher(Hasher, name="HDMLHasher"):
     ):
         self._keep_parameters(locals())
 
-    def fit(self, X: Any, y: Any = None, *, triplets: ArrayLike | None = None) -> Self:
-        """Learn the codes. With neither `y` nor `triplets`, they keep the neighbours in X.
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        triplets: ArrayLike | None = None,
+        queries: Any = None,
+        relevant: Any = None,
+    ) -> Self:
+        """Learn the codes. With X alone, they keep its neighbours.
 
         Parameters
         ----------
@@ -157,6 +168,10 @@ class HDMLHasher(Hasher, name="HDMLHasher"):
         y : class labels of shape (n,), or a 0/1 matrix of shape (n, n_labels), optional
         triplets : int array of shape (m, 3), optional
             Rows of X, as (anchor, similar, dissimilar).
+        queries : array, sparse matrix or data frame of shape (m, n_features), optional
+        relevant : m rows of X, or m lists of rows, optional
+            `queries[i]` should find `X[relevant[i]]`. Queries then get a linear map of their own,
+            which `query_weights` and `encode_queries` use. They may repeat, and so may rows.
 
         Returns
         -------
@@ -168,7 +183,7 @@ class HDMLHasher(Hasher, name="HDMLHasher"):
             unchanged_on_error(self),
             np.errstate(over="ignore", invalid="ignore"),
         ):
-            self._fit(X, y, triplets, n_threads)
+            self._fit(X, y, triplets, queries, relevant, n_threads)
         return self
 
     def query_weights(self, X: Any) -> Floats:
@@ -182,69 +197,64 @@ class HDMLHasher(Hasher, name="HDMLHasher"):
         -------
         float32 array of shape (n, n_bits)
         """
-        return np.tanh(self.project(X) * self._softness_)
+        return np.tanh(self._as_queries().project(X) * np.float32(self._softness_))
 
-    def _fit(self, X: Any, y: Any, triplets: ArrayLike | None, n_threads: int) -> None:
+    def _fit(
+        self, X: Any, y: Any, triplets: Any, queries: Any, relevant: Any, n_threads: int
+    ) -> None:
         warm = self.warm_start and hasattr(self, "_weights_")
         n_bits, inner = check_n_bits(self.n_bits), self._choose_map()
         linear = isinstance(inner, Perceptron) and not inner.hidden_layer_sizes
         unit_rows = check_choice(self.metric, "metric", ("euclidean", "cosine")) == "cosine"
-        share = check_real(self.validation_fraction, "validation_fraction", 0, 0.5, above=True)
-        X = check_features(self, X, reset=not warm, min_rows=2)
-        n_rows, rng = X.shape[0], generator_from(self.random_state)
-        supervision, source = _given_source(n_rows, y, triplets, linear)
-        settings_for = partial(
-            resolve_settings, self.get_params(False), supervision, n_bits, linear
+        X, rng = (
+            check_features(self, X, reset=not warm, min_rows=2),
+            generator_from(self.random_state),
         )
-        settings_for(X.shape)  # a bad parameter is reported before any long work
-        if self.early_stopping and source is not None:
-            source.hold_out(share, rng)
-
+        itq_rng, supervision = deepcopy(rng), _supervision_of(y, triplets, queries, relevant)
+        source = _given_source(X.shape[0], y, triplets, linear)
+        params = self.get_params(False)
+        params["validate"] = self.validate and self.map is None and not warm
+        settings_for = partial(resolve_settings, params, supervision, n_bits, linear)
+        settings = settings_for(X.shape)  # a bad parameter is reported before any long work
+        if supervision == "pairs":
+            if warm or not linear:
+                raise ValueError(
+                    "Pairs train linear maps, afresh. Give no map, layers or warm start."
+                )
+            queries = check_features(self, queries, reset=False, min_rows=1, name="queries")
+            links = as_links(relevant, queries.shape[0], X.shape[0])
+        elif source:
+            hold_out(source, settings, rng)
         if warm:
             reduction = self._training_reduction_
         else:
-            n_components = self._choose_components(X.shape[1], n_bits)
+            n_components = self._choose_components(X.shape[1], n_bits, supervision)
             similar = None if source is None else source.similar_sets
             reduction = fit_reduction(X, n_components, rng, unit=unit_rows, similar=similar)
-        settings = settings_for((n_rows, reduction.n_outputs))
-        weights = _random_weights(inner, reduction.n_outputs, n_bits, rng)
-        if warm:
-            weights = self._warm_weights(weights, unit_rows)
-        features: Callable[[Places], Floats]
-        if source is None:
-            n_pool = np.clip(_POOL_BYTES // (4 * reduction.n_outputs), 2**12, 2**16)
-            pool = reduction.of_rows(X, sample_rows(n_rows, int(n_pool), rng))
-            source, features = NeighborSource(pool, rng, n_threads, self.verbose), pool.__getitem__
-            n_rows = len(pool)
-            if self.early_stopping:
-                source.hold_out(share, rng)
-            if linear and not warm and self.n_components is not None:
-                weights[0] = _itq_weights(pool, n_bits, rng)
+        settings = settings_for((X.shape[0], reduction.n_outputs))
+        problem = Problem(X, n_bits, reduction, rng, itq_rng, n_threads, self.verbose)
+        if supervision == "pairs":
+            fitted = from_pairs(problem, queries, links, settings)
         else:
-            features = _feature_reader(X, reduction)
+            weights = _random_weights(inner, reduction.n_outputs, n_bits, rng)
+            weights = self._warm_weights(weights, unit_rows) if warm else weights
+            fitted = from_triplets(problem, source, inner, weights, warm, settings)
+        self.n_bits_, self._training_reduction_ = n_bits, reduction
+        self._keep(fitted)
 
-        network = Standardised(inner, settings.output_scale)
-        trainer = Trainer(network, weights, features, source, settings, rng)
-        before = trainer.score()
-        trainer.run(self.verbose)
-        sample = sample_rows(n_rows, _FINAL_ROWS, rng)
-        outputs = np.vstack(
-            [inner.forward(weights[:-1], features(sample[s]))[0] for s in chunks(len(sample), 1024)]
+    def _keep(self, fitted: Fitted) -> None:
+        self.method_, self._weights_, self._softness_ = (
+            fitted.method,
+            fitted.weights,
+            fitted.softness,
         )
-        gain, offset = network.freeze(weights, outputs)
-        _check_outcome(outputs * gain + offset, trainer, before)
-
-        self.n_bits_, self.n_steps_ = n_bits, trainer.n_steps
-        self._training_reduction_, self._weights_ = reduction, weights
-        if linear:  # one matrix product then encodes a row
-            self._reduction_, self._head_ = reduction.then(weights[0] * gain, offset), None
-        else:
-            self._reduction_, self._head_ = reduction, (self.map, gain, offset)
-        # Neighbours are ranked best by the outputs nearly as they are, classes by soft signs.
-        self._softness_ = 0.05 if supervision == "neighbors" else 0.5
-        history = np.array(trainer.history).reshape(-1, 3).T
+        self._reduction_, self._query_reduction_ = fitted.reduction, fitted.query_reduction
+        self._head_ = None if fitted.head is None else (self.map, *fitted.head)
+        trainer = fitted.trainer
+        history = np.array(trainer.history if trainer else []).reshape(-1, 3).T
         self.history_ = {"step": history[0].astype(int), "loss": history[1], "bound": history[2]}
-        self.validation_scores_ = np.array(trainer.validation_scores)
+        self.validation_scores_ = np.array(trainer.validation_scores if trainer else [])
+        self.n_steps_ = trainer.n_steps if trainer else 0
 
     def _outputs(self, reduced: Floats) -> Array:
         if self._head_ is None:
@@ -267,7 +277,10 @@ class HDMLHasher(Hasher, name="HDMLHasher"):
             *hidden, last, _ = (w.copy() for w in self._weights_)  # a warm start changes them
             later = [Layer(w, b, True) for w, b in zip(hidden[::2], hidden[1::2], strict=True)]
             later.append(Layer(last * gain, offset.copy()))
-        return replace(first, layers=first.layers + later, softness=float(self._softness_))
+        own = None if (twin := self._as_queries()) is self else twin._code_map()
+        return replace(
+            first, layers=first.layers + later, softness=float(self._softness_), queries=own
+        )
 
     def _choose_map(self) -> Map:
         given = self.hidden_layer_sizes
@@ -281,11 +294,15 @@ class HDMLHasher(Hasher, name="HDMLHasher"):
             raise ValueError("Give either map or hidden_layer_sizes, not both.")
         return self.map
 
-    def _choose_components(self, n_features: int, n_bits: int) -> int | None:
+    def _choose_components(
+        self, n_features: int, n_bits: int, supervision: Supervision
+    ) -> int | None:
         if is_auto(self.n_components):
-            return min(1024, max(512 if n_features > WIDE else 256, 2 * n_bits))
-        if self.n_components is None:
-            return None
+            return min(
+                1024, max(512 if n_features > WIDE or supervision == "pairs" else 256, 2 * n_bits)
+            )
+        if self.n_components is None:  # pairs need the components, if only to whiten them
+            return n_features if supervision == "pairs" else None
         return check_int(self.n_components, "n_components", 1)
 
     def _warm_weights(self, fresh: list[Array], unit_rows: bool) -> list[Array]:
@@ -295,27 +312,24 @@ class HDMLHasher(Hasher, name="HDMLHasher"):
         return [np.array(w) for w in self._weights_]
 
 
-def _given_source(
-    n_rows: int, y: Any, triplets: ArrayLike | None, linear: bool
-) -> tuple[Supervision, BatchSource | None]:
-    if y is not None and triplets is not None:
-        raise ValueError("Give either y or triplets, not both.")
-    if triplets is not None:
-        return "triplets", TripletSource(triplets, n_rows)
+def _supervision_of(y: Any, triplets: Any, queries: Any, relevant: Any) -> Supervision:
+    if (queries is None) != (relevant is None):
+        raise ValueError("Give both queries and relevant: the rows of X that each should find.")
+    kinds: dict[Supervision, Any] = {"labels": y, "triplets": triplets, "pairs": queries}
+    given = [kind for kind, value in kinds.items() if value is not None]
+    if len(given) > 1:
+        raise ValueError(f"Give either {given[0]} or {given[1]}, not both.")
+    return given[0] if given else "neighbors"
+
+
+def _given_source(n_rows: int, y: Any, triplets: Any, linear: bool) -> BatchSource | None:
     if y is None:
-        return "neighbors", None
+        return None if triplets is None else TripletSource(triplets, n_rows)
     # A linear map cannot fold a whole class onto one code, so it is asked only for near rows.
     n_candidates = 64 if linear else 4
     if is_label_matrix(y):
-        return "labels", LabelSetSource(as_indicator(y, n_rows), n_candidates)
-    return "labels", ClassSource(encode_classes(y, n_rows)[1], n_candidates)
-
-
-def _feature_reader(X: Matrix, reduction: Reduction) -> Callable[[Places], Floats]:
-    """A function from rows to a fresh array of their reduced features."""
-    if is_mapped(X) or 4 * X.shape[0] * reduction.n_outputs > _CACHE_BYTES:
-        return lambda rows: reduction(X[rows])
-    return reduction.of_rows(X, np.arange(X.shape[0])).__getitem__
+        return LabelSetSource(as_indicator(y, n_rows), n_candidates)
+    return ClassSource(encode_classes(y, n_rows)[1], n_candidates)
 
 
 def _random_weights(
@@ -324,30 +338,3 @@ def _random_weights(
     # Planes through the mean see only angles, so bits beyond the dimensions start off it.
     shift = rng.normal(0, 0.7 * max(0, 1 - 4 * n_inputs / n_bits), n_bits)
     return [np.array(w, np.float32) for w in [*inner.initialize(n_inputs, n_bits, rng), shift]]
-
-
-def _itq_weights(components: Floats, n_bits: int, rng: np.random.Generator) -> Array:
-    leading = components[sample_rows(len(components), ITQ_ROWS // 2, rng), :n_bits]
-    rotation = itq_rotation(leading, n_bits, 30, rng)
-    rotation /= (leading @ rotation).std(axis=0) + 1e-6
-    return np.pad(rotation, ((0, components.shape[1] - len(rotation)), (0, 0)))
-
-
-def _check_outcome(outputs: Array, trainer: Trainer, before: float | None) -> None:
-    if not np.isfinite(outputs).all():
-        raise diverged(trainer.n_steps)
-    bits = outputs > 0
-    n_constant = int((bits == bits[0]).all(axis=0).sum())
-    cure = "Lower learning_rate or weight_decay, and check that X can predict what is similar."
-    if n_constant == bits.shape[1]:
-        raise ValueError(f"Training collapsed: every row has the same code. {cure}")
-    after = trainer.score()
-    if not trainer.history:
-        problem = "Training found no triplet in its batches. It needs more rows that are similar."
-    elif 2 * n_constant > bits.shape[1]:
-        problem = f"Training collapsed in part: {n_constant} of the bits are constant. {cure}"
-    elif before is not None and after is not None and after < 0.9 * before:
-        problem = f"Training made the ranking worse, from {before:.2f} to {after:.2f}. {cure}"
-    else:
-        return
-    warnings.warn(problem, ConvergenceWarning, stacklevel=4)

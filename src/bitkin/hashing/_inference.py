@@ -77,8 +77,8 @@ def loss_augmented_inference(
     setting: Any = margin
     seconds = 3e-9 * q
     if loss is not None or method == "dp":
-        check_int(q, "The number of bits for the dynamic programme", 1, MAX_PROGRAMME_BITS)
-        kernel, setting, seconds = infer_any_loss, _as_loss(loss, margin, q), 5e-10 * q * (q + 32)
+        loss = np.maximum(0, np.arange(-q, q + 1) + margin) if loss is None else loss
+        kernel, setting, seconds = infer_any_loss, as_loss(loss, q), 5e-10 * q * (q + 32)
     out = allocate((3, n, q), np.int8)
 
     def infer(rows: slice) -> None:
@@ -101,10 +101,9 @@ def _as_outputs(named: dict[str, ArrayLike]) -> list[Array]:
     return arrays
 
 
-def _as_loss(loss: ArrayLike | None, margin: float, q: int) -> Doubles:
-    if loss is None:
-        return np.maximum(0, np.arange(-q, q + 1) + margin)
-    values = np.ascontiguousarray(loss, np.float64)
+def as_loss(loss: ArrayLike, q: int) -> Doubles:
+    check_int(q, "The number of bits for the dynamic programme", 1, MAX_PROGRAMME_BITS)
+    values = np.array(loss, np.float64)
     if values.shape != (2 * q + 1,):
         raise ValueError(
             f"loss must hold {2 * q + 1} values, for the gaps -{q} to {q}, "

@@ -5,27 +5,35 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.arrays import Array, Places, Signs
-from .._kernels.hashing.inference import infer_hinge
+from .._kernels.arrays import Array, Doubles, Places, Signs
+from .._kernels.hashing.inference import infer_any_loss, infer_hinge
 from .._kernels.hashing.mining import add_rows
 from ._batch import Batch, RelatedBatch, distance_gaps
 
-Objective = Callable[[Array, Batch, float, np.random.Generator], tuple[float, Array]]
+Loss = float | Doubles  # the hinge's margin, or the loss at each gap from -q to q
+Objective = Callable[[Array, Batch, Any, np.random.Generator], tuple[float, Array]]
 
 
-def triplet_loss(outputs: Array, triplets: Places, margin: float) -> float:
-    """The true loss, max(0, d(h, h+) - d(h, h-) + margin), which has no useful gradient."""
-    return float(np.maximum(0, distance_gaps(outputs, triplets) + margin).mean())
+def _loss_at(gaps: Array, loss: Loss) -> Array:
+    return (
+        loss[gaps + len(loss) // 2] if isinstance(loss, np.ndarray) else np.maximum(0, gaps + loss)
+    )
 
 
-def triplet_bound(outputs: Array, triplets: Places, margin: float) -> tuple[float, Array]:
+def triplet_loss(outputs: Array, triplets: Places, loss: Loss) -> float:
+    """The true loss of the gap d(h, h+) - d(h, h-), which has no useful gradient."""
+    return float(_loss_at(distance_gaps(outputs, triplets), loss).mean())
+
+
+def triplet_bound(outputs: Array, triplets: Places, loss: Loss) -> tuple[float, Array]:
     """The paper's upper bound on that loss. Its gradient is g - h, the worst code less the sign."""
     f = outputs.take(triplets.T, axis=0)
     g = np.empty(f.shape, np.int8)
-    infer_hinge(f[0], f[1], f[2], margin, g[0], g[1], g[2])
+    infer: Any = infer_any_loss if isinstance(loss, np.ndarray) else infer_hinge
+    infer(f[0], f[1], f[2], loss, g[0], g[1], g[2])
     moves = (g + 1 - 2 * (f > 0).view(np.int8)).astype(f.dtype)
-    gaps = np.einsum("ij,ij->i", g[0], g[2] - g[1], dtype=np.int32) / 2
-    total = np.maximum(0, gaps + margin).sum() + np.einsum("tij,tij->", moves, f)
+    gaps = np.einsum("ij,ij->i", g[0], g[2] - g[1], dtype=np.int32) // 2
+    total = _loss_at(gaps, loss).sum() + np.einsum("tij,tij->", moves, f)
     return _mean_over_triplets(total, moves, triplets, outputs)
 
 

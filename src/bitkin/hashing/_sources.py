@@ -1,7 +1,7 @@
 """Where triplets come from: classes, sets of labels, the user, or plain neighbours."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -13,8 +13,18 @@ from .._util.threads import chunks
 from ..search import FlatIndex
 from ..search.codes import pack_bits
 from ._batch import Batch, RelatedBatch, TripletBatch
+from ._validation import linked
 
 _GROUP = 4  # rows drawn from one label at a time
+
+
+class Trial(NamedTuple):
+    """Held-out queries, and some rows that they should rank."""
+
+    rows: Places
+    queries: Places  # among the rows
+    relation: Signs  # of each query to each row
+    groups: Places  # queries of one group are not independent
 
 
 class BatchSource(ABC):
@@ -26,6 +36,12 @@ class BatchSource(ABC):
     def hold_out(self, share: float, rng: np.random.Generator) -> None:
         n_held = min(self.n_items - 1, max(1, round(share * self.n_items)))
         self.held_out = rng.permutation(self.n_items) < n_held
+
+    def release(self) -> None:
+        self.held_out = None
+
+    def trial(self, size: int, rng: np.random.Generator) -> Trial:
+        raise NotImplementedError
 
     def similar_sets(self) -> Any:
         """A float32 CSR matrix of rows by sets of similar rows, without the held-out items."""
@@ -49,6 +65,14 @@ class RelatedSource(BatchSource):
         relation = self._relate(rows)
         np.fill_diagonal(relation, 0)
         return RelatedBatch(rows, relation, self.n_candidates)
+
+    def trial(self, size: int, rng: np.random.Generator) -> Trial:
+        batch = self.draw(size, rng, scoring=True)
+        assert isinstance(batch, RelatedBatch)
+        assert self.held_out is not None
+        can_rank = (batch.relation > 0).any(axis=1) & (batch.relation < 0).any(axis=1)
+        queries = np.flatnonzero(self.held_out[batch.rows] & can_rank)
+        return Trial(batch.rows, queries, batch.relation[queries], queries)
 
     @abstractmethod
     def _pick(self, size: int, rng: np.random.Generator) -> Places: ...
@@ -141,11 +165,23 @@ class NeighborSource(RelatedSource):
         n_near = min(10, max(1, len(points) // 20))
         n_far = max(1, min(5 * n_near, len(points) // 4))
         neighbors, squared = _nearest_rows(points, n_far, rng, n_threads, verbose)
-        self._neighbors = neighbors[:, :n_near]
+        self._neighbors, self._beyond = neighbors[:, :n_near], neighbors[:, n_near:]
         self._half_lengths = np.einsum("ij,ij->i", points, points) / 2
         # Bounds on x.y - |y|^2 / 2, with room for rounding so that duplicates count as near.
         bounds = self._half_lengths[:, None] * (1 - 1e-5) - squared[:, [n_near - 1, -1]] / 2
         self._near, self._far = bounds.T.astype(np.float32)
+
+    def trial(self, size: int, rng: np.random.Generator) -> Trial:
+        """Each query's next nearest are among the rows, as random ones are too easy to beat."""
+        assert self.held_out is not None
+        chosen = rng.permutation(np.flatnonzero(self.held_out))[: size // 8]
+        near = np.column_stack([chosen, self._neighbors[chosen], self._beyond[chosen]])
+        rows, places = np.unique(near.ravel(), return_inverse=True)
+        places, own = places.reshape(near.shape), np.arange(len(chosen))
+        relation = np.full((len(chosen), len(rows)), -1, np.int8)
+        relation[own[:, None], places[:, 1 : 1 + self._neighbors.shape[1]]] = 1
+        relation[own, places[:, 0]] = 0
+        return Trial(rows, places[:, 0], relation, own)
 
     def _pick(self, size: int, rng: np.random.Generator) -> Places:
         anchors = rng.integers(self.n_items, size=size // 2)
@@ -195,9 +231,39 @@ class TripletSource(BatchSource):
         self._training = self._scoring = np.arange(self.n_items)
 
     def hold_out(self, share: float, rng: np.random.Generator) -> None:
-        super().hold_out(share, rng)
-        assert self.held_out is not None
-        self._training, self._scoring = map(np.flatnonzero, (~self.held_out, self.held_out))
+        """Triplets that are joined by similar rows go together, so that the codes are judged on
+        parts of X that they were not taught. If there is no such part, those of a pair do."""
+        first, second = np.sort(self._triplets[:, :2].astype(np.int64), axis=1).T
+        self._joined = groups = linked(first, second)
+        is_covered = 2 * len(np.union1d(first, second)) > self._n_rows
+        if is_covered or np.bincount(groups).max() > len(groups) / 4:
+            groups = first * self._n_rows + second
+        self._groups = groups = np.unique(groups, return_inverse=True)[1]
+        n_groups = groups.max() + 1
+        self.held_out = (rng.permutation(n_groups) < max(1, round(share * n_groups)))[groups]
+        if n_groups > 1:
+            self._training, self._scoring = map(np.flatnonzero, (~self.held_out, self.held_out))
+
+    def release(self) -> None:
+        self.held_out, self._training = None, np.arange(self.n_items)
+
+    def trial(self, size: int, rng: np.random.Generator) -> Trial:
+        """A similar row is ranked among other triplets' similar rows too. If all those are from one
+        corner of X, beating random rows would show only that the codes know that corner. Rows that
+        a chain of similar ones joins to it are no rivals, unless such a chain joins most."""
+        chosen, joined = rng.permutation(self._scoring)[: size // 4], self._joined
+        others = rng.integers(self.n_items, size=size // 2)
+        named = np.append(self._triplets[chosen], self._triplets[others, 1])
+        rows, places = np.unique(named, return_inverse=True)
+        anchors, similar, dissimilar = places[: 3 * len(chosen)].reshape(-1, 3).T
+        relation, own = np.zeros((len(chosen), len(rows)), np.int8), np.arange(len(chosen))
+        is_akin = (joined[chosen, None] == joined[others]) & (
+            np.bincount(joined)[joined[others]] < 0.9 * self.n_items
+        )
+        relation[:, places[3 * len(chosen) :]] = is_akin.astype(np.int8) - 1
+        relation[own, dissimilar] = -1
+        relation[own, anchors], relation[own, similar] = 0, 1
+        return Trial(rows.astype(np.int64), anchors, relation, self._groups[chosen])
 
     def similar_sets(self) -> Any:
         pairs = self._triplets[self._training[:: len(self._training) // 100_000 + 1], :2]

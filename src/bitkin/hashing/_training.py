@@ -17,6 +17,9 @@ from ._sources import BatchSource
 _HISTORY_STEPS = 20  # steps between entries of the history
 _N_VALIDATIONS = 25  # in a run of full length
 _WARM_UP_STEPS = 50
+# After a smooth start, the bound is taken of outputs this much larger, where it is tighter. At 1 it
+# merges some classes of text, and costs a quarter of a point.
+_TIGHTER = 2
 
 
 class Trainer:
@@ -39,7 +42,9 @@ class Trainer:
         self.history: list[tuple[int, float, float]] = []  # step, loss, bound
         self.validation_scores: list[float] = []
         self.n_steps = 0
-        n_batches = 2 if source.held_out is None else 24
+        self._end, self._rate = settings.n_steps, settings.learning_rate
+        self._loss = settings.margin if settings.loss is None else settings.loss
+        n_batches = 24 if settings.early_stopping else 2
         # Fixed batches, so that the scores at different steps compare.
         self._probes = [
             source.draw(settings.batch_size, rng, scoring=True) for _ in range(n_batches)
@@ -48,30 +53,32 @@ class Trainer:
 
     def score(self) -> float | None:
         """How well the codes rank some fixed batches, from 0 to 1; None if nothing is ranked."""
-        scores = [
-            batch.score(self._forward(self.features(batch.rows))[0], self.source.held_out)
-            for batch in self._probes
-        ]
+        held_out = self.source.held_out if self.settings.early_stopping else None
+        scores = [batch.score(self.outputs(batch.rows), held_out) for batch in self._probes]
         known = [score for score in scores if score is not None]
         return float(np.mean(known)) if known else None
 
-    def run(self, verbose: bool) -> None:
-        """The rate falls to zero over the run. Early stopping brings that end forward."""
-        total = end = self.settings.n_steps
-        rate, best = self.settings.learning_rate, self.weights
+    def outputs(self, rows: Places) -> Array:
+        return self._forward(self.features(rows))[0]
+
+    def run(self, verbose: bool, share: float = 1) -> None:
+        """Up to this share of the steps. The rate falls to zero at their end, which early stopping
+        brings forward."""
+        total, first, best = self.settings.n_steps, self.n_steps, self.weights
+        n_left = max(0, round(share * self._end) - first)
         for part in track(
-            chunks(total, total / _N_VALIDATIONS), total, "training", verbose, "steps"
+            chunks(n_left, total / _N_VALIDATIONS), n_left, "training", verbose, "steps"
         ):
-            for step in range(part.start, min(part.stop, end)):
-                self._step(rate * min(1, (step + 1) / _WARM_UP_STEPS))
-                rate -= rate / (end - step)
-            if self.source.held_out is not None:
+            for step in range(first + part.start, min(first + part.stop, self._end)):
+                self._step(self._rate * min(1, (step + 1) / _WARM_UP_STEPS))
+                self._rate -= self._rate / (self._end - step)
+            if self.settings.early_stopping:
                 n_since_best = self._validate()
                 if not n_since_best:
                     best = [w.copy() for w in self.weights]
                 if n_since_best >= self.settings.patience:
-                    end = min(end, self.n_steps + self.n_steps // 4)
-            if self.n_steps >= end:
+                    self._end = min(self._end, self.n_steps + self.n_steps // 4)
+            if self.n_steps >= self._end:
                 break
         self.weights[:] = best
 
@@ -90,8 +97,11 @@ class Trainer:
         outputs, memo = self._forward(self._with_noise(self.features(batch.rows)))
         if self.n_steps % _HISTORY_STEPS == 0:
             self._record(outputs, batch)
-        objective = OBJECTIVES[self.settings.objective]
-        gradient = objective(outputs, batch, self.settings.margin, self.rng)[1]
+        if self.n_steps < (1 - self.settings.bound_share) * self._end:
+            gradient = OBJECTIVES[self.settings.objective](outputs, batch, self._loss, self.rng)[1]
+        else:
+            gradient = OBJECTIVES["bound"](_TIGHTER * outputs, batch, self._loss, self.rng)[1]
+            gradient *= _TIGHTER
         self.optimizer.step(self.network.backward(self.weights, memo, gradient), rate)
         self.n_steps += 1
 
@@ -112,10 +122,9 @@ class Trainer:
         return x
 
     def _record(self, outputs: Array, batch: Batch) -> None:
-        triplets, margin = batch.triplets(outputs, self.rng), self.settings.margin
-        if len(triplets):
-            loss = triplet_loss(outputs, triplets, margin)
-            self.history.append((self.n_steps, loss, triplet_bound(outputs, triplets, margin)[0]))
+        if len(triplets := batch.triplets(outputs, self.rng)):
+            bound = triplet_bound(outputs, triplets, self._loss)[0]
+            self.history.append((self.n_steps, triplet_loss(outputs, triplets, self._loss), bound))
 
 
 def diverged(step: int) -> ValueError:

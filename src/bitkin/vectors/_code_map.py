@@ -2,7 +2,7 @@
 
 import zlib
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -29,11 +29,16 @@ class CodeMap(Saved, name="CodeMap"):
     scale: Annotated[Doubles, Field("scale", Dense(np.float64, "features"))]
     layers: Annotated[list[Layer], Field("layers", [Layer])]
     softness: Annotated[float | None, Field("softness")] = None  # for tanh, if weights take it
+    queries: Annotated[Any, Field("queries", Saved, None, optional=True, apart=True)] = (
+        None  # their own map
+    )
 
     def _check_values(self) -> None:
         sizes = [len(self.mean), *(len(layer.bias) for layer in self.layers)]
         if sizes[:-1] != [len(layer.weights) for layer in self.layers]:
             raise ValueError("The hasher's layers do not fit each other.")
+        if self.queries and (len(self.queries.mean), self.queries.n_bits) != (sizes[0], sizes[-1]):
+            raise ValueError("The hasher's map for queries does not fit that for rows.")
 
     @property
     def checksum(self) -> int:
@@ -65,5 +70,5 @@ class CodeMap(Saved, name="CodeMap"):
 
     def weights(self, queries: Array) -> Floats:
         """As the hasher's `query_weights`."""
-        outputs = self.outputs(queries)
+        outputs = (self.queries or self).outputs(queries)
         return outputs if self.softness is None else np.tanh(outputs * np.float32(self.softness))

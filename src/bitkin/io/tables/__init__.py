@@ -23,7 +23,7 @@ from ._ids import read_ids
 from ._label_names import read_names
 from ._labels import warn_if_all_differ
 from ._numbers import read_numbers
-from ._supervision import read_label_sets, read_labels, read_triplets
+from ._supervision import read_label_sets, read_labels, read_relevant, read_triplets
 from ._table import Table
 from ._text import error_at, nfc, read_lines
 from ._texts import Texts, holds_texts, read_texts

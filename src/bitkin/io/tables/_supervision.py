@@ -1,4 +1,4 @@
-"""Files that say which rows are alike: labels, and triplets."""
+"""Files that say which rows are alike: labels, triplets, and the rows that queries should find."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ import numpy as np
 from ..files import FileFormatError, PathLike, Source
 from ._arrays import is_array_file, read_array
 from ._cells import as_texts
+from ._ids import read_ids
 from ._labels import SEPARATORS, label_sets, warn_if_all_differ
 from ._lists import read_list
 from ._numbers import read_numbers
@@ -80,6 +81,12 @@ def _cells(
         cure = "" if table else " For a heading, add --header or --column NAME."
         raise FileFormatError(f"{source} has {len(cells):,} labels, for {n_rows:,} vectors.{cure}")
     return lines, cells, True
+
+
+def read_relevant(path: PathLike, n_queries: int, column: str | None = None) -> Any:
+    """The row that each query should find."""
+    source = Source.of(path).changed(id_column=column)
+    return read_ids(source, int, n_queries, cure="Give each query's row, counted from 0.")
 
 
 def read_triplets(path: PathLike, n_rows: int) -> Any:
