@@ -49,6 +49,16 @@ def digits() -> None:
     )
 
 
+def clicks() -> None:
+    """The encoder puts most of what a search shares with its product in other dimensions."""
+    products, clicked = rng.normal(size=(3000, 96)), rng.integers(3000, size=4000)
+    searches = rng.normal(size=(4000, 96))
+    searches[:, :48] += products[clicked, :48] / 3 + products[clicked, 48:]
+    np.save("products.npy", products.astype(np.float32))
+    np.save("searches.npy", searches.astype(np.float32))
+    write("clicks.csv", "product", clicked[:, None])
+
+
 def pictures() -> None:
     """Every tenth has a smaller copy, whose hash differs in two bits."""
     hashes = rng.integers(2**64, size=40, dtype=np.uint64).tolist()
@@ -87,5 +97,5 @@ def articles() -> None:
 
 if __name__ == "__main__":
     Path("library.smi").write_text(MOLECULES)
-    for make in embeddings, digits, pictures, catalogue, visits, articles:
+    for make in embeddings, digits, pictures, catalogue, visits, articles, clicks:
         make()
