@@ -12,7 +12,7 @@ TIER_TESTS := $(patsubst %,tests/kernels/test_%.py,floats mining vectors) \
 PLATFORMS := $(addprefix test-,clang arm windows oldest newest free-threaded)
 
 .PHONY: demo test test-slow lint docs bench test-package test-no-avx2 test-neon test-sanitizers \
-	test-asan test-ubsan $(PLATFORMS) clean
+	test-langchain test-asan test-ubsan $(PLATFORMS) clean
 
 demo: .venv/built
 	$(BIN)/bitkin demo
@@ -40,6 +40,12 @@ docs: .venv/extra-docs
 
 bench: .venv/extra-bench
 	$(BIN)/pytest benchmarks --benchmark-quiet --timeout 0 $(ARGS)
+
+# LangChain's own suite brings several pytest plugins, which are kept out of the other runs.
+test-langchain: .venv/extra-test
+	$(INSTALL) --upgrade --target build/langchain langchain-tests
+	PYTHONPATH=build/langchain $(BIN)/python -m pytest -q --asyncio-mode auto \
+		tests/collection/langchain_suite.py
 
 test-package: .venv/extra-package
 	tests/package.sh

@@ -119,7 +119,7 @@ def _answers(obj):
         case "MultilabelData":
             yield "X", obj.X.toarray()
             yield "labels", obj.label_names
-        case "ChosenModel" | "Explanation" | "FileFormatError":
+        case "ChosenModel" | "Explanation" | "FileFormatError" | "Hit" | "Item":
             yield "text", repr(obj)
         case "Filter":
             yield "ids", obj.ids
@@ -254,6 +254,8 @@ def averages():
 
 
 def only_pickled():
+    yield "Hit", bitkin.Hit("a", 0.25, {"year": 2024})
+    yield "Item", bitkin.Item("a", np.ones(2, np.float32), {"year": 2024})
     yield "ChosenModel", bitkin.multilabel.ChosenModel(2, 1.5, 3.0, 0.0075, 0.25, 0.75)
     yield "Explanation", bitkin.multilabel.Explanation("a", 0.5, [("w", 0.25)], [(3, 0.75)])
     yield "MultilabelData", bitkin.io.read_multilabel("features.txt")

@@ -1,6 +1,7 @@
 """Learn and search binary codes, tag items, and average small groups.
 
 - `bitkin.vectors`: approximate search of float vectors. Its index needs only NumPy.
+- `bitkin.collection`: such vectors with their fields, durable and filterable, in one folder.
 - `bitkin.search`: packed codes, and Hamming and Tanimoto search. It needs only NumPy.
 - `bitkin.hashing`: learners of codes, as scikit-learn estimators.
 - `bitkin.multilabel`: taggers for thousands of labels, likewise.
@@ -42,6 +43,7 @@ _PUBLIC = {
     "search": """FlatIndex MultiIndex TanimotoIndex from_hex from_ints hamming_distances pack_bits
         rescore to_hex unpack_bits""",
     "vectors": "NeighborsTransformer VectorIndex",
+    "collection": "Collection Hit Item",
     "hashing": "HDMLHasher HammingNeighborsClassifier ITQHasher LSHHasher loss_augmented_inference",
     "multilabel": """CPLSTClassifier DivideAndConquerREML LEMLClassifier PLSTClassifier
         REMLClassifier SLEECClassifier Tagger""",
@@ -51,6 +53,7 @@ _PUBLIC = {
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names.split()}
 _SUBPACKAGES = (
     "averaging",
+    "collection",
     "distributed",
     "hashing",
     "io",
@@ -63,6 +66,7 @@ _SUBPACKAGES = (
 if TYPE_CHECKING:
     from ._util.config import show_config as show_config
     from .averaging import *  # noqa: F403
+    from .collection import *  # noqa: F403
     from .hashing import *  # noqa: F403
     from .io import *  # noqa: F403
     from .multilabel import *  # noqa: F403

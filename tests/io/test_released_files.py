@@ -76,6 +76,7 @@ def test_every_public_class_has_a_pickle_and_every_learner_and_index_a_file():
     packages = bitkin, bitkin.io, bitkin.multilabel
     public = {getattr(package, name) for package in packages for name in package.__all__}
     classes = {each for each in public if isinstance(each, type)}
+    classes.remove(bitkin.Collection)  # it is a folder, whose pin tests/collection opens
     savable = {each for each in classes if hasattr(each, "fit") or hasattr(each, "search")}
     assert classes <= {type(opened(path)) for path in releases.FOLDER.glob("?/*.pickle")}
     assert savable == {type(opened(path)) for path in releases.FOLDER.glob("?/*.bitkin")}

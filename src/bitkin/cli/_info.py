@@ -5,6 +5,7 @@ from typing import Any
 import bitkin
 
 from .._util.config import show_config
+from ..collection import describe, is_collection
 from ..io.format import read_container
 from ..search import FlatIndex, MultiIndex, TanimotoIndex
 from ..storage import Filter
@@ -18,20 +19,25 @@ def register(commands: Any) -> None:
 
 
 def info(args: Args) -> None:
-    """Show the CPU tier and threads, or check a saved file and show what it holds."""
+    """Show the CPU tier and threads, or what a saved file or a collection holds."""
     if args.file is None:
         show_config()
         return
-    obj = load_saved(args.file)
-    metadata, arrays = read_container(args.file, mmap=True, verify=False)
+    facts = describe(args.file) if is_collection(args.file) else _facts_in(args.file)
+    for name, value in facts.items():
+        print(f"{name}: {value}")
+
+
+def _facts_in(file: str) -> dict[str, Any]:
+    obj = load_saved(file)
+    metadata, arrays = read_container(file, mmap=True, verify=False)
     facts = {
         "class": metadata["class"],
         "format version": metadata["format_version"],
         "written by": metadata["written_by"],
         "bytes of arrays": f"{sum(array.nbytes for array in arrays.values()):,}",
     }
-    for name, value in (facts | _facts_of(obj)).items():
-        print(f"{name}: {value}")
+    return facts | _facts_of(obj)
 
 
 def _facts_of(obj: Any) -> dict[str, Any]:

@@ -12,7 +12,7 @@ may be returned, and a scan takes those as a `View`. docs/internals.md has the i
 
 from ._bitmaps import NO_ROWS, Bitmap, are_set, bitmap, with_bits
 from ._buffer import Buffer
-from ._filter import Allowed, Filter, as_mask, check_ids_or_mask, selection_of
+from ._filter import Allowed, Filter, as_mask, check_ids_or_mask, mask_filter, selection_of
 from ._ids import (
     AnyIds,
     Ids,

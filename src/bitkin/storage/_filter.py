@@ -130,6 +130,10 @@ def as_mask(mask: Any, n_ids: int) -> NDArray[np.bool_]:
     return array.astype(bool, copy=False)
 
 
+def mask_filter(snapshot: Snapshot, mask: Any) -> Filter:
+    return Filter._of_mask(snapshot, as_mask(mask, len(snapshot)))
+
+
 def selection_of(snapshot: Snapshot, allowed: Allowed, excluded: Allowed = None) -> Selection:
     """The rows that a search may return. None or a filter gives one object for each snapshot."""
     selection = snapshot.selection if allowed is None else _rows_of(snapshot, allowed, "allowed")

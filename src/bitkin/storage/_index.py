@@ -9,7 +9,7 @@ from .._util.locks import new_lock
 from .._util.threads import resolve_threads
 from .._util.validation import check_int
 from ..io.format import Dense, Field, Saved, State
-from ._filter import Filter, as_mask, check_ids_or_mask, selection_of
+from ._filter import Filter, check_ids_or_mask, mask_filter, selection_of
 from ._ids import AnyIds, Ids, IdsLike, as_sought, refuse_mask
 from ._snapshot import Snapshot
 from ._texts import pack_texts, unpack_texts
@@ -110,7 +110,7 @@ class Index(Saved, Generic[AnySnapshot]):
         check_ids_or_mask(ids, mask)
         snapshot = self._snapshot
         if ids is None:
-            return Filter._of_mask(snapshot, as_mask(mask, len(snapshot)))
+            return mask_filter(snapshot, mask)
         refuse_mask((made := Filter(ids)).ids, len(snapshot), "ids")
         selection_of(snapshot, made)  # so that the first search is as quick as the rest
         return made
@@ -155,7 +155,7 @@ class Index(Saved, Generic[AnySnapshot]):
 
 
 def note_of(index: Index[Any]) -> State | None:
-    """What the command line has recorded of how an index's rows were read."""
+    """What the index's maker has recorded in it, such as how its rows were read."""
     return index._note
 
 

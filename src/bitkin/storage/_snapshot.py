@@ -94,16 +94,17 @@ class Snapshot:
         return rows
 
     def live_rows(self) -> Ids:
-        return np.flatnonzero(self._are_live()) if self.n_removed else np.arange(self.size)
+        return np.flatnonzero(self._are_live) if self.n_removed else np.arange(self.size)
 
     def by_row(self, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """From a boolean for each of `ids` to one for each row number. It may return `mask`."""
         if not self.n_removed:
             return mask
         spread = np.zeros(self.size, bool)
-        spread[self._are_live()] = mask
+        spread[self._are_live] = mask
         return spread
 
+    @cached_property
     def _are_live(self) -> NDArray[np.bool_]:
         return np.unpackbits(self.tombstones, count=self.size, bitorder="little") == 0
 

@@ -28,7 +28,7 @@ from ._code_map import CodeMap, Layer
 from ._codecs import METRICS
 from ._index import VectorIndex
 from ._saving import STORES
-from ._snapshot import VectorSnapshot
+from ._snapshot import VectorSnapshot, check_recall
 
 __all__ = ["NeighborsTransformer", "VectorIndex"]
 

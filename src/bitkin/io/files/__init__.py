@@ -2,7 +2,7 @@
 with the right `_access`. `_origins` knows where an object was loaded from."""
 
 from ._access import Access, for_copy
-from ._atomic import PathLike, atomic_write, check_writable, locked
+from ._atomic import PathLike, atomic_write, check_writable, locked, sync_folder
 from ._bytes import (
     FileFormatError,
     check_regular,

@@ -47,9 +47,13 @@ def atomic_write(path: PathLike, access: Access | None = None) -> Iterator[Binar
         _replace(temporary, target)
     finally:
         temporary.unlink(missing_ok=True)
-    # This makes the rename itself survive a power cut. The write has succeeded even if it cannot.
+    sync_folder(target.parent)
+
+
+def sync_folder(path: Path) -> None:
+    """Make the names in a folder survive a power cut, where the system can."""
     with suppress(OSError):
-        folder = os.open(target.parent, os.O_RDONLY)
+        folder = os.open(path, os.O_RDONLY)
         try:
             os.fsync(folder)
         finally:

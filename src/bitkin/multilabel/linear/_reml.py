@@ -38,7 +38,7 @@ class Solution:
 class ChosenModel(NamedTuple):
     """What `REMLClassifier.chosen_` holds.
 
-    Attributes
+    Parameters
     ----------
     rank : int
     alpha, beta, gamma : float
@@ -54,6 +54,9 @@ class ChosenModel(NamedTuple):
     gamma: float
     low_rank_share: float
     tail_share: float
+
+
+ChosenModel.__module__ = "bitkin.multilabel"  # which is what a pickle then names
 
 
 class REMLClassifier(LinearTagger, name="REMLClassifier"):
