@@ -76,6 +76,13 @@ def catalogue() -> None:
     write("subjects.csv", "id name", [(name[:3], name) for name in [*TOPICS, "Volcanoes"]])
 
 
+def documents() -> None:
+    Path("documents").mkdir(exist_ok=True)
+    for topic, things in TOPICS.items():
+        text = "\n\n".join(f"This part is about {thing}." for thing in things)
+        Path("documents", f"{topic}.txt").write_text(text)
+
+
 def visits() -> None:
     shops = np.repeat(np.arange(60), rng.lognormal(3.5, 1.5, 60).astype(int) + 1)
     rates = 0.05 + 0.02 * (np.arange(60) // 10) + rng.uniform(0, 0.1, 60)
@@ -97,5 +104,5 @@ def articles() -> None:
 
 if __name__ == "__main__":
     Path("library.smi").write_text(MOLECULES)
-    for make in embeddings, digits, pictures, catalogue, visits, articles, clicks:
+    for make in embeddings, digits, pictures, catalogue, visits, articles, clicks, documents:
         make()
