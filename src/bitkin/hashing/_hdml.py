@@ -52,7 +52,7 @@ class HDMLHasher(Hasher, name="HDMLHasher"):
         "bound" is the paper's upper bound on the triplet loss, and "smooth" is that loss on tanh
         codes. "softmax" weighs all of a batch's triplets at once, and has no margin. "auto" is
         "bound" with pairs or a `loss`; with labels or triplets, "smooth" and then "bound" for the
-        last 15% of the steps; and "softmax" with X alone.
+        last 8% of the steps; and "softmax" with X alone.
     loss : array-like of shape (2 * n_bits + 1,), optional
         The loss at each gap from -n_bits to n_bits, as for `loss_augmented_inference`, in place of
         the hinge and its margin.

@@ -72,7 +72,7 @@ def resolve_settings(
     scale = p["output_scale"]
     return Settings(
         objective=check_choice(p["objective"], "objective", ["auto", *OBJECTIVES]),
-        bound_share=0.15 * (is_auto(params["objective"]) and p["objective"] == "smooth"),
+        bound_share=0.08 * (is_auto(params["objective"]) and p["objective"] == "smooth"),
         loss=loss,
         margin=check_real(p["margin"], "margin"),
         output_scale=None if scale is None else check_real(scale, "output_scale", above=True),
