@@ -205,7 +205,7 @@ def test_left_out_kernel_scores_know_nothing_of_labels_that_are_noise(topics):
     fit = LandmarkFit(topics.X.astype("f"), True, noise, 600, np.random.default_rng(0))
     scores = (
         fit.model.scores(fit.landmarks.similarities(topics.X.astype("f"))),
-        fit.left_out_scores(np.arange(600)),
+        fit.left_out_scores(np.arange(600), scipy.sparse.eye_array(600, format="csr")),
     )
     inside, outside = (np.corrcoef(s.ravel(), noise.toarray().ravel())[0, 1] for s in scores)
     assert inside > 0.1
@@ -217,9 +217,11 @@ def test_the_reranker_has_a_hidden_layer_where_that_pays():
     features = rng.standard_normal((2000, 10, 3), np.float32)
     logits = 2 * features[..., 1] * features[..., 2]
     truth = np.float32(rng.random(logits.shape) < sigmoid(logits))
-    reranker = fit_reranker([*"abc"], features, truth, rng)
+    reranker, _ = fit_reranker([*"abc"], features, truth, rng)
     assert np.abs(sigmoid(reranker(features)) - sigmoid(logits)).mean() < 0.05
-    assert not fit_reranker([*"abc"], features[:20], np.float32(logits[:20] > 0), rng).output.size
+    assert not fit_reranker([*"abc"], features[:20], np.float32(logits[:20] > 0), rng)[
+        0
+    ].output.size
 
 
 @pytest.mark.parametrize("name", ["Tagger", "SLEECClassifier"])

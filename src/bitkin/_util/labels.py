@@ -1,6 +1,7 @@
 """The forms in which labels come: classes, collections of names, and indicator matrices."""
 
 import re
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -183,13 +184,19 @@ def decode_labels(form: Form, names: NDArray[Any], chosen: Any) -> Any:
     return scipy.sparse.csr_matrix(chosen) if form == "sparse_matrix" else chosen
 
 
-def joined_classes(*parts: Any) -> tuple[NDArray[Any], list[NDArray[np.int64]]]:
-    """The sorted labels of all these lists, and the places of each list's own among them."""
+def joined_classes(known: Any, *parts: Any) -> tuple[NDArray[Any], list[NDArray[np.int64]]]:
+    """The sorted labels of all these lists, and the places of each list's own among them. The first
+    list must be sorted, and may be far the longest."""
+    known = np.asarray(known).astype(object)
     lists = [each.tolist() if isinstance(each, np.ndarray) else list(each) for each in parts]
-    if len({isinstance(label, str) for each in lists for label in each}) > 1:
+    if len(are_texts := {isinstance(label, str) for label in chain(known[:1], *lists)}) > 1:
         raise ValueError("The labels mix text and numbers. Convert them to one of the two.")
-    places = {label: place for place, label in enumerate(sorted(set().union(*lists)))}
-    classes = np.array(
-        [*places], object if any(isinstance(label, str) for label in places) else None
-    )
-    return classes, [np.array([places[label] for label in each], np.int64) for each in lists]
+    others, old = np.array(sorted({*chain(*lists)}), object), np.arange(len(known))
+    at = known.searchsorted(others)
+    is_new = np.r_[known, [None]][at] != others
+    classes = np.insert(known, at[is_new], others[is_new])
+    places = dict(zip(others.tolist(), at + is_new.cumsum() - is_new, strict=True))
+    return classes if True in are_texts else np.array(classes.tolist()), [
+        old + at[is_new].searchsorted(old, "right"),
+        *(np.array([places[label] for label in each], np.int64) for each in lists),
+    ]

@@ -214,6 +214,10 @@ class BlendedModel(Saved, name="TaggerModel1"):
         return self.sources.labels.shape[1]
 
     @property
+    def n_records(self) -> int:
+        return self.sources.labels.shape[0]
+
+    @property
     def width(self) -> int:
         return max(4096, self.n_candidates)
 

@@ -22,4 +22,4 @@ from ._container import (
 from ._fields import Csr, Dense, Field, Size, dense_or_csr
 from ._objects import load, save
 from ._old_modules import old_spec
-from ._state import Saved, State, blank, name_of, restore
+from ._state import Saved, State, blank, name_of, restore, state_of

@@ -45,7 +45,7 @@ class Saved:
 
     def _contents(self) -> State:
         """The values to save, by the names of their annotations."""
-        return {name: vars(self)[name] for name in self._fields}
+        return {name: getattr(self, name) for name in self._fields}
 
     def _adopt(self, contents: State) -> None:
         """The inverse, on an object whose `__init__` has not run."""

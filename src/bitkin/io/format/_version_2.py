@@ -5,7 +5,7 @@ of either kind.
 """
 
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 import numpy as np
 
@@ -183,6 +183,12 @@ def _reranker(state: State) -> State:
     return state | {"features": [str(place) for place in range(len(state["mean"]))]}
 
 
+def _sample(state: State) -> State:
+    """It held the texts themselves."""
+    texts, bags = state.pop("texts"), cast(Any, blank("WordBags"))
+    return state | {"bags": None if texts is None else bags.of(texts.tolist(), state["n_taught"])}
+
+
 def _tagger(state: State) -> State:
     if "sources" in state:
         old = {"sources": state.pop("sources"), "missed": state.get("missed", 0.0)}
@@ -228,6 +234,7 @@ def _feature_names(model: State) -> list[str]:
 _MIGRATIONS: dict[str, Callable[[State], State]] = {
     "MultiTaskAveraging": _averaging,
     "Reranker": _reranker,
+    "Sample": _sample,
     "Tagger": _tagger,
     # The command line knew only this order, and must not ask for it.
     "TanimotoIndex": lambda state: state | {"note": {"bitorder": "big"}},

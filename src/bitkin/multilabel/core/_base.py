@@ -59,19 +59,22 @@ class BaseTagger(ClassifierMixin, FeatureLearner):
         -------
         self
         """
-        self._check_params()
-        n_threads = resolve_threads(self.n_threads)
         with unchanged_on_error(self), one_blas_thread():
-            X = check_features(self, X, reset=True, min_rows=1)
-            check_range(largest_magnitude(X), training=True)
-            if len(wild := wild_rows(X)):
-                message = (
-                    f"Rows {wild[:5].tolist()} of X are far larger than the others, which may "
-                    "spoil the fit. Check their values."
-                )
-                warnings.warn(message, stacklevel=2)
-            self._fit(X, self._encode(y, X.shape[0]), n_threads)
+            X = self._check_training(X)
+            self._fit(X, self._encode(y, X.shape[0]), resolve_threads(self.n_threads))
         return self
+
+    def _check_training(self, X: Any) -> Matrix:
+        self._check_params()
+        X = check_features(self, X, reset=True, min_rows=1)
+        check_range(largest_magnitude(X), training=True)
+        if len(wild := wild_rows(X)):
+            message = (
+                f"Rows {wild[:5].tolist()} of X are far larger than the others, which may "
+                "spoil the fit. Check their values."
+            )
+            warnings.warn(message, stacklevel=3)
+        return X
 
     def _encode(self, y: Any, n_rows: int) -> Sparse:
         self._form_, self.classes_, labels = encode_labels(y, n_rows)
@@ -105,7 +108,7 @@ class BaseTagger(ClassifierMixin, FeatureLearner):
         labels = allocate(
             (X.shape[0], k), object if self._has_text() else np.result_type(self.classes_, np.int8)
         )
-        found = min(k, len(self.classes_))
+        found = min(k, self._n_suggestible())
         scores[:, found:], labels[:, found:] = -np.inf, None if self._has_text() else -1
 
         def keep(rows: slice, best: Floats, places: Places) -> None:
@@ -175,6 +178,9 @@ class BaseTagger(ClassifierMixin, FeatureLearner):
         float
         """
         return precision_at_k(y, self.predict_topk(X, 1)[1], 1, sample_weight=sample_weight)
+
+    def _n_suggestible(self) -> int:
+        return len(self.classes_)
 
     def _has_text(self) -> bool:
         return self.classes_.dtype.kind in "OUS"

@@ -89,10 +89,19 @@ class LandmarkFit:
                 break
         return best[1]
 
-    def left_out_scores(self, rows: Places) -> Floats:
-        K, truth = _kernel(self.landmarks.similarities(self._X[rows])), self._Y[rows].toarray()
-        residuals = truth - self.model.intercept - K @ self.model.weights
-        return truth - residuals / _slack(self._whitener @ K.T)
+    def left_out_scores(self, rows: Places, hidden: Sparse) -> Floats:
+        """As if the fit had left out each row's `hidden` ones: itself, and any copies."""
+        K, mean = _kernel(self.landmarks.similarities(self._X[rows])), self.model.intercept
+        scores, whitened = K @ self.model.weights, K @ self._whitener.T
+        leverage, others = np.zeros((len(rows), 1), np.float32), np.unique(hidden.indices)
+        for some in (others[part] for part in chunks(len(others), 1024)):
+            theirs = whitened
+            if not np.array_equal(some, rows):
+                theirs = _kernel(self.landmarks.similarities(self._X[some])) @ self._whitener.T
+            shares = whitened @ theirs.T * hidden[:, some].toarray()
+            scores -= shares @ self._Y[some]
+            leverage += shares.sum(axis=1, keepdims=True)
+        return np.add(mean, (scores + leverage * mean) / (1 - leverage).clip(1e-3), dtype="f4")
 
 
 def _whitened(factor: Matrix, columns: Matrix) -> Matrix:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from ..._kernels.arrays import Floats, Matrix, Places
+from ..._kernels.arrays import Floats, Matrix, Places, Sparse
 from ..._linalg.products import Operator, dense
 from ..._util.threads import chunks
 from ..._util.validation import is_auto
@@ -50,18 +50,22 @@ class Problem:
         return min(automatic if is_auto(rank) else rank, self.n_labels, *self.X.shape)
 
 
-def left_out_scores(solver: Solver, Y: Operator, alpha: float, rows: Places) -> Floats:
+def left_out_scores(
+    solver: Solver, Y: Operator, alpha: float, rows: Places, hidden: Sparse | None = None
+) -> Floats:
     """For each of these training rows, the scores of a fit on all the others.
 
     A fit scores a row by a weighted sum of all the rows' labels. Its own are struck out of that
-    sum, so that none of them shows through however inexact the solver is.
+    sum, so that none of them shows through however inexact the solver is. `hidden` may give
+    several to strike out, such as the row and its copies.
     """
     X, scores = solver.X, np.empty((len(rows), Y.matrix.shape[1]), np.float32)
     for part in chunks(len(rows), min(solver.width, 2**24 // X.shape[0])):
-        own = rows[part], np.arange(part.stop - part.start)
-        shifts = np.full(len(own[0]), alpha, np.float32)
-        shares = X @ solver.solve_block(dense(X.sample(own[0])).T, shifts, RIDGE_TOL, None)
-        leverage = np.clip(shares[own], 0, 0.999)
+        n = part.stop - part.start
+        own = (rows[part], np.arange(n)) if hidden is None else hidden[part].nonzero()[::-1]
+        shifts = np.full(n, alpha, np.float32)
+        shares = X @ solver.solve_block(dense(X.sample(rows[part])).T, shifts, RIDGE_TOL, None)
+        leverage = np.bincount(own[1], shares[own], n).clip(0, 0.999).astype(np.float32)
         shares[own] = 0
         scores[part] = (Y.T @ shares / (1 - leverage)).T
     return scores

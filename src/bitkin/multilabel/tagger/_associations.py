@@ -9,6 +9,7 @@ from ..._kernels.arrays import Places, Sparse
 from ..._linalg.products import csr_parts
 from ..._util.locks import cached_property
 from ...io.format import Csr, Field, Saved
+from ._patches import replacing, spliced, with_width
 from ._proposals import N_PROPOSED, Features, Proposal, lead
 from ._sparse import Found, SparseRows, as_sparse, in_blocks, sliced
 
@@ -29,6 +30,14 @@ class Associations(Saved, name="FeatureLabels"):
             return as_sparse((both / (counts[features, None] + 2), columns), Y.shape[1])
 
         return cls(in_blocks(X.shape[1], shares, n_threads, 4096))
+
+    def patched(self, X: Sparse, Y: Sparse, features: Places) -> "Associations":
+        """With the shares of these features, and of any new ones, from all their rows."""
+        features = np.union1d(features, np.arange(self.shares.shape[0], X.shape[1]))
+        if not len(features):
+            return Associations(with_width(self.shares, Y.shape[1]))
+        fresh = Associations.of(X[:, features], Y, 1).shares
+        return Associations(spliced(self.shares, replacing(features, X.shape[1]), fresh))
 
     @cached_property
     def _sparse(self) -> SparseRows:

@@ -1,6 +1,6 @@
 """All of a Tagger's sources together: from rows to their candidates, and their features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
@@ -12,9 +12,10 @@ from ..._util.locks import cached_property
 from ..._util.validation import check_int
 from ...io.format import Dense, Field, Saved
 from ._associations import Associations
-from ._centroids import LabelCentroids
+from ._centroids import LabelCentroids, out_of_reach
 from ._names import Names
 from ._neighbors import NeighborIndex
+from ._patches import replacing
 from ._proposals import N_PROPOSED, Features, Proposal, is_empty, lead
 from ._regression import Regression
 from ._reranker import Reranker, log_odds, stacked
@@ -53,9 +54,16 @@ class Meanings(Saved, name="Meanings"):
     # For each label, the mean vector of its names.
     names: Annotated[NeighborIndex | None, Field("names", apart=True)]
 
-    def propose(self, vectors: Floats, own: Places | None) -> dict[str, Proposal]:
+    def without_names_of(self, labels: Places) -> "Meanings":
+        if not self.names:
+            return self
+        (vectors := self.names.rows.copy())[labels] = 0
+        origins = replacing(labels, len(vectors))
+        return replace(self, names=self.names.patched(out_of_reach(vectors), origins))
+
+    def propose(self, vectors: Floats, hidden: Sparse | None) -> dict[str, Proposal]:
         proposals = {
-            "encoder.vote": self.voters.propose(vectors, own),
+            "encoder.vote": self.voters.propose(vectors, hidden),
             "encoder.centroid": self.centroids.propose(vectors),
         }
         if (names := self.names) is None:
@@ -75,7 +83,7 @@ class Model(Saved, name="TaggerModel"):
     centroids: Annotated[LabelCentroids, Field("centroids")]
     svms: Annotated[OneVsRestSVMs, Field("margins")]
     associations: Annotated[Associations | None, Field("associations")]
-    regression: Annotated[Regression | None, Field("regression")]
+    regression: Annotated[Regression | None, Field("regression", apart=True)]
     names: Annotated[Names | None, Field("names")]
     meanings: Annotated[Meanings | None, Field("meanings")]
     counts: Annotated[Floats, Field("counts", Dense(np.float32, "labels"))]  # of training rows
@@ -88,7 +96,8 @@ class Model(Saved, name="TaggerModel"):
             self.centroids.centres.rows.shape,
             (len(self.counts), self.voters.rows.rows.shape[1]),
         )
-        if set(shapes) != {self.svms.weights.shape}:
+        fits = not self.regression or self.regression.fits(*shapes[1])
+        if not fits or set(shapes) != {self.svms.weights.shape}:
             raise ValueError("The sources do not fit each other.")
 
     @cached_property
@@ -96,6 +105,10 @@ class Model(Saved, name="TaggerModel"):
         """A list that holds just itself for each label, and the commonest labels."""
         identity = scipy.sparse.eye_array(len(self.counts), dtype=np.float32, format="csr")
         return SparseRows(identity), np.argsort(-self.counts, kind="stable")[: self.n_candidates]
+
+    @property
+    def n_records(self) -> int:
+        return self.voters.labels.shape[0]
 
     @property
     def width(self) -> int:
@@ -120,24 +133,37 @@ class Model(Saved, name="TaggerModel"):
         near, rows = self.voters.neighbors(x)
         return self.svms.weights[labels], (near[0], rows[0]), self.voters.labels
 
+    def closest(self, item: Items, label: int) -> tuple[Floats, Places, Matrix]:
+        """For one row: its similarities to the label's training rows, those rows, and the features
+        of the label's that it may share. They are reasons where the label was nobody's vote."""
+        members = self.voters.labels[:, [label]].nonzero()[0].astype(np.int64)
+        near = self.voters.rows.similarities(item.X, members[None])[0]
+        if self.meanings and item.vectors is not None and not (near > 0).any():
+            near = self.meanings.voters.rows.similarities(item.vectors, members[None])[0]
+        typical = self.centroids.centres.rows[[label]] * np.float32(self.counts[label] > 0)
+        if self.associations and not (typical * item.X).sum() > 0:
+            typical = self.associations.shares[:, [label]].T.tocsr()
+        return near, members, typical
+
     def updatable(self) -> "Model":
         """Itself. A model that only predicts refuses here."""
         return self
 
     def evidence(
-        self, items: Items, own: Places | None = None, left_out: list[Floats] | None = None
+        self, items: Items, hidden: Sparse | None = None, left_out: list[Floats] | None = None
     ) -> tuple[Places, Features]:
         """Each row's candidate labels, and their features, by name. "blend.score" comes first.
 
-        For training rows, `own` has their places, and `left_out` the regression's scores
-        without them.
+        For training rows, `hidden` has the rows that each must not see, and `left_out` the
+        regression's scores without those.
         """
         X = items.X
-        proposals = {"vote": self.voters.propose(X, own), "svm": self.svms.propose(X)}
+        proposals = {"vote": self.voters.propose(X, hidden), "svm": self.svms.propose(X)}
         if self.regression:
-            proposals |= self.regression.propose(left_out or self.regression.scores(X), own)
+            scores = left_out or self.regression.scores(X)
+            proposals |= self.regression.propose(scores, len(self.counts), hidden)
         if self.meanings and items.vectors is not None:
-            proposals |= self.meanings.propose(items.vectors, own)
+            proposals |= self.meanings.propose(items.vectors, hidden)
         blended = [*proposals]  # their scores are rough probabilities, and the later ones are not
         proposals["centroid"] = self.centroids.propose(X)
         if self.associations:

@@ -47,6 +47,11 @@ class Stems(Saved, name="Stems"):
         edges = np.append(0, np.bincount(buckets, minlength=2 ** (32 - _SHIFT)).cumsum())
         return text, entries[np.argsort(buckets, kind="stable")], edges
 
+    def are_in(self, texts: list[str]) -> Array:
+        """Whether each text has any of the words."""
+        parts = (np.diff(self.found_in(texts[rows])[0][0]) for rows in chunks(len(texts), 4096))
+        return np.concatenate([[], *parts]) > 0
+
     def found_in(self, texts: list[str]) -> tuple[Parts, Floats, Floats]:
         """How well each word matched in each text, its first place, and how often it came."""
         text, ends = _joined(texts)
@@ -152,6 +157,13 @@ class Names(Saved, name="Names"):
         counts = np.bincount(np.concatenate(parts), minlength=self.match_counts.size)
         return counts.reshape(-1, 4).astype(np.float32)
 
+    def only_of(self, is_kept: Array) -> Self:
+        """As if the other labels had no names."""
+        factors = is_kept[self.owners.indices].repeat(np.diff(self.shares.indptr))
+        (shares := self.shares.copy()).data *= factors
+        shares.eliminate_zeros()
+        return replace(self, shares=shares)
+
     def with_counts(self, more: Floats) -> Self:
         return replace(self, match_counts=np.maximum(self.match_counts + more, 0))
 
@@ -197,3 +209,13 @@ class Names(Saved, name="Names"):
             }
 
         return Proposal(owners.top(as_parts(prior, spellings), N_PROPOSED)[1], features)
+
+
+def shares_in(text: str, names: list[str]) -> Floats:
+    """How much of each plain name is in a plain text, from 0 to 1."""
+    shares = np.zeros(len(names) + 1, np.float32)
+    if names:
+        own = Names.of([*enumerate(names)], [], np.zeros((len(names), 4), np.float32))
+        spellings, (found, *_) = own._matches([text])
+        np.maximum.at(shares, np.append(own.owners.indices, -1)[spellings[0]], found[0])
+    return shares[:-1]

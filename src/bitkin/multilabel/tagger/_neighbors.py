@@ -12,8 +12,9 @@ from ..._linalg.products import add_and_select, csr_parts
 from ..._linalg.rows import squared_lengths
 from ..._util.locks import cached_property
 from ..._util.simd import wide_vectors
-from ...io.format import Field, Saved, dense_or_csr
+from ...io.format import Field, Saved, State, dense_or_csr
 from ...vectors import VectorIndex
+from ._patches import Patch, with_width
 from ._sparse import Found, SparseRows
 
 _MAX_SCANNED = 8192  # dense rows, which are all compared
@@ -27,6 +28,7 @@ class NeighborIndex(Saved, name="Nearest"):
 
     rows: Annotated[Matrix, Field("rows", *dense_or_csr("items", "width"))]
     index: Annotated[VectorIndex | None, Field("index", apart=True)] = None
+    patch: Patch | None = None  # which is searched, in place of an index of these very rows
 
     @classmethod
     def of(cls, rows: Matrix, n_threads: int) -> Self:
@@ -35,6 +37,35 @@ class NeighborIndex(Saved, name="Nearest"):
         index = VectorIndex(min(rows.shape[1], _MAX_WIDTH), "euclidean")
         index.add(cls(rows)._narrowed(rows), n_threads=n_threads)
         return cls(rows, index)
+
+    def patched(self, rows: Matrix, origins: Places) -> "NeighborIndex":
+        """For rows that differ little. `origins` has each one's place among these, or -1."""
+        patch = self.patch.then(origins) if self.patch else Patch(self, self.rows.shape[0], origins)
+        return NeighborIndex(rows, None, patch)
+
+    def rare_among(self, features: Places, most: int) -> tuple[Places, Places]:
+        """Of patched sparse rows: the features that few have, and some rows that include those."""
+        assert self.patch
+        starts, rows, _ = self.patch.base.postings.parts
+        firsts, stops = (starts.take(each, mode="clip") for each in (features, features + 1))
+        is_rare = stops - firsts <= most
+        lists = [
+            rows[first:stop] for first, stop in zip(firsts[is_rare], stops[is_rare], strict=True)
+        ]
+        found = self.patch.places[np.concatenate([*lists, [-1]])]
+        return features[is_rare], np.union1d(found[found >= 0], self.patch.changed)
+
+    @cached_property
+    def _changed(self) -> "NeighborIndex | None":
+        changed = self.patch.changed if self.patch else ()
+        return NeighborIndex(self.rows[changed]) if len(changed) else None
+
+    @cached_property
+    def _whole(self) -> "NeighborIndex":
+        return NeighborIndex.of(self.rows, 1)
+
+    def _contents(self) -> State:
+        return {"rows": self.rows, "index": self._whole.index if self.patch else self.index}
 
     def _check_values(self) -> None:
         if self.index and not np.array_equal(self.index.ids, np.arange(self.rows.shape[0])):
@@ -67,6 +98,10 @@ class NeighborIndex(Saved, name="Nearest"):
     def find(self, X: Matrix, k: int, budget: float, n_checked: int = 0) -> Found:
         """The k most similar rows. A sparse query reads about `budget` postings, which leaves out
         part of each product, so its best `n_checked` rows are then reranked exactly."""
+        if patch := self.patch:
+            narrow = with_width(X, patch.base.rows.shape[1])
+            changed = self._changed.find(X, k, budget, n_checked) if self._changed else None
+            return patch.merged(patch.base.find(narrow, k + 4, budget, n_checked), changed, k)
         if scipy.sparse.issparse(X):
             scores, places = self.postings.top(csr_parts(X), max(k, n_checked), budget)
             if not n_checked:

@@ -31,4 +31,10 @@ def lead(scores: Floats) -> Floats:
 
 def is_empty(X: Matrix) -> Array:
     """Which weighted rows have no feature that was seen in training."""
-    return squared_lengths(X) == 0 if scipy.sparse.issparse(X) else np.zeros(len(X), bool)
+    if not scipy.sparse.issparse(X):
+        return np.zeros(len(X), bool)
+    # Where a row's first value is not zero, the rest need no look.
+    is_filled = np.diff(X.indptr) > 0
+    if len(doubtful := np.flatnonzero(is_filled)[X.data[X.indptr[:-1][is_filled]] ** 2 == 0]):
+        is_filled[doubtful] = squared_lengths(X[doubtful]) > 0
+    return ~is_filled

@@ -27,6 +27,7 @@ from ..core import (
     warn_unconverged,
 )
 from ._neighbors import NeighborIndex
+from ._patches import with_width
 from ._proposals import N_PROPOSED, Features, Proposal, lead
 from ._sparse import as_sparse
 from ._votes import NeighborVotes
@@ -37,9 +38,10 @@ _MAX_SCORES = 3e8  # the rows, or the features, times the labels
 
 
 def is_affordable(X: Matrix, Y: Sparse) -> bool:
-    return (
-        X.size * Y.shape[1] <= _MAX_WORK
-        and max(X.shape[0], min(X.shape[1], X.size)) * Y.shape[1] <= _MAX_SCORES
+    n_used = np.count_nonzero(np.bincount(Y.indices))
+    return bool(
+        0 < X.size * n_used <= _MAX_WORK
+        and max(X.shape[0], min(X.shape[1], X.size)) * n_used <= _MAX_SCORES
     )
 
 
@@ -54,21 +56,53 @@ class Regression(Saved, name="Regression"):
     # A direction for each label, the longer the rarer it is.
     directions: Annotated[Floats, Field("directions", Dense(np.float32, "labels", "directions"))]
     voters: Annotated[NeighborVotes | None, Field("voters", apart=True)] = None
+    # The model's labels that it scores, which are those with rows. None is all.
+    used: Annotated[
+        Places | None, Field("used", Dense(np.int64, "labels"), None, optional=True)
+    ] = None
+    # For each of those, the share of its rows that have not been forgotten since. None is all.
+    trust: Annotated[
+        Floats | None, Field("trust", Dense(np.float32, "labels"), None, optional=True)
+    ] = None
+
+    def patched(self, remaining: Floats) -> "Regression":
+        """For a model whose labels, some of them new, keep these shares of their rows."""
+        used = np.arange(len(self.frequencies)) if self.used is None else self.used
+        if voters := self.voters:
+            labels = with_width(voters.labels, len(remaining)).copy()
+            labels.data *= remaining[labels.indices]
+            voters = replace(voters, labels=labels)
+        trust = remaining[used] * (1 if self.trust is None else self.trust)
+        return replace(self, voters=voters, used=used, trust=trust)
+
+    def fits(self, n_labels: int, n_features: int) -> bool:
+        used = np.arange(len(self.frequencies)) if self.used is None else self.used
+        has_voters = not self.voters or self.voters.labels.shape[1] == n_labels
+        is_within = ((used >= 0) & (used < n_labels)).all()
+        return bool(has_voters and is_within and self.ridge.weights.shape[0] <= n_features)
 
     def scores(self, X: Matrix) -> list[Floats]:
+        X = with_width(X, self.ridge.weights.shape[0])
         scores = [self.ridge.scores(X)]
         if self.kernel and self.landmarks:
             scores.append(self.kernel.scores(self.landmarks.similarities(X)))
-        return scores
+        return scores if self.trust is None else [each * self.trust for each in scores]
 
     def points(self, scores: Floats) -> Floats:
         """The sum of the directions of the labels that score most above their frequencies."""
         best = add_and_select(scores - self.frequencies, min(N_PROPOSED, scores.shape[1]))
         return unit_rows(Operator(as_sparse(best, scores.shape[1])) @ self.directions)
 
-    def propose(self, scores: list[Floats], own: Places | None) -> dict[str, Proposal]:
+    def propose(
+        self, scores: list[Floats], n_labels: int, hidden: Sparse | None
+    ) -> dict[str, Proposal]:
         """From the ridge regression's scores, and then any kernel regression's."""
         mean = np.asarray(np.mean(scores, axis=0, dtype=np.float32))
+        points = self.points(mean)
+        if self.used is not None and len(self.used) < n_labels:
+            wide = np.zeros((1 + len(scores), len(mean), n_labels), np.float32)
+            wide[:, :, self.used] = mean, *scores
+            mean, *scores = wide
 
         def features(candidates: Places) -> Features:
             both, ridge, kernel = (
@@ -88,7 +122,7 @@ class Regression(Saved, name="Regression"):
         best = add_and_select(mean, min(2 * N_PROPOSED, mean.shape[1]))[1]
         proposals = {"regression": Proposal(best, features)}
         if self.voters:
-            proposals["regression.vote"] = self.voters.propose(self.points(mean), own)
+            proposals["regression.vote"] = self.voters.propose(points, hidden)
         return proposals
 
 
@@ -103,7 +137,8 @@ class RegressionFit:
         rng: np.random.Generator,
         verbose: bool,
     ) -> None:
-        sparse = scipy.sparse.issparse(X)
+        sparse, all_labels = scipy.sparse.issparse(X), Y
+        Y = Y[:, labels := np.flatnonzero(np.bincount(Y.indices))]
         used = np.union1d(X.indices, [0]) if sparse else np.arange(X.shape[1])
         self._problem = problem = Problem.of(X[:, used], Y, "auto", BUDGET, n_threads, rng)
         self.alpha = alpha or max(problem.ridge_alpha(), 0.01)
@@ -141,9 +176,10 @@ class RegressionFit:
         points = np.vstack(
             map_chunks(place, chunks(X.shape[0], 256), n_threads, "placing", verbose, "rows")
         )
-        self.model = replace(model, voters=NeighborVotes(NeighborIndex.of(points, n_threads), Y))
+        voters = NeighborVotes(NeighborIndex.of(points, n_threads), all_labels)
+        self.model = replace(model, voters=voters, used=labels)
 
-    def scores_without(self, rows: Places) -> list[Floats]:
-        """Of these training rows, each as if the fit had left it out."""
-        scores = [left_out_scores(self._solver, self._problem.Y, self.alpha, rows)]
-        return scores + ([self._kernel.left_out_scores(rows)] if self._kernel else [])
+    def scores_without(self, rows: Places, hidden: Sparse) -> list[Floats]:
+        """Of these training rows, each as if the fit had left out its `hidden` ones."""
+        scores = [left_out_scores(self._solver, self._problem.Y, self.alpha, rows, hidden)]
+        return scores + ([self._kernel.left_out_scores(rows, hidden)] if self._kernel else [])

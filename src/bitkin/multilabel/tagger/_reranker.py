@@ -1,6 +1,6 @@
 """From the features about a candidate label to the log-odds that it is right."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
@@ -13,12 +13,12 @@ from ...io.format import Dense, Field, Saved
 _HIDDEN = 64
 _BATCH = 512
 _EPOCHS = 20
-_MAX_STEPS = 15_000
+_MAX_STEPS = 8000
 _RATE = 0.01
 _DECAY = 0.05
 _MIN_HITS = 100  # the rows, and right and wrong candidates, that it takes to weigh the features
 _MAX_LINEAR = 100_000  # candidates, from which the linear part learns
-_ROWS_FOR_A_LAYER = 4000  # rows, with which a hidden layer is sure to pay
+_GAIN_OF_MEAN = 0.005  # about the share of the loss by which two layers beat each alone
 _PRIOR = 20.0  # the penalty that holds the weights near those that ignore all but the blend
 
 
@@ -69,15 +69,18 @@ def _forward(x: Floats, linear: Floats, hidden: Floats, output: Floats) -> tuple
     return x @ linear + units @ output, units
 
 
-def _loss(logits: Array, truth: Floats, counts: Floats | int = 1) -> float:
-    return float(((np.logaddexp(0, logits) - truth * logits) * counts).sum(dtype=float))
+def _loss(logits: Array, truth: Floats) -> float:
+    return float((np.logaddexp(0, logits) - truth * logits).sum(dtype=float))
 
 
 def fit_reranker(
     names: list[str], features: Floats, truth: Floats, rng: np.random.Generator
-) -> Reranker:
-    """`features` is rows by candidates by features. With few rows, the first feature alone is
-    calibrated. The hidden layer is kept where it lowers the loss on a fifth of the rows, held out.
+) -> tuple[Reranker, Floats]:
+    """Also the candidates' log-odds, from a hidden layer that has not seen their rows.
+
+    `features` is rows by candidates by features. With few rows, the first feature alone is
+    calibrated. Each half of the rows trains a hidden layer, which is tried on the other half. If
+    that lowers the loss, the reranker is the mean of the two.
     """
     flat, hits = features.reshape(-1, features.shape[2]), truth.ravel()
     some = slice(None, None, 1 + len(flat) // _MAX_LINEAR * 2)  # an odd step meets every rank
@@ -94,26 +97,27 @@ def fit_reranker(
         x[:, 1:-1] = 0
     empty = np.empty((x.shape[1], 0), np.float32)
     plain = Reranker(names, mean, scale, _logistic(x, hits[some], prior), empty, empty[0])
+    logits = _scored(plain, features, np.arange(len(features)))
     if rarer < 5 * _MIN_HITS or len(features) < 5 * _MIN_HITS:
-        return plain
+        return plain, logits
     # Most candidates are plainly wrong. A few of those, each counting for more, teach as much.
-    chances = np.concatenate(
-        [sigmoid(plain(features[rows])).ravel() for rows in chunks(len(features), 512)]
-    )
-    shares = np.clip(chances / 0.03 + hits, 0.03, 1)
+    shares = np.clip(sigmoid(logits).ravel() / 0.03 + hits, 0.03, 1)
     kept = np.flatnonzero(rng.random(len(shares)) < shares)
     x, hits, counts = _inputs(flat[kept], mean, scale), hits[kept], np.reciprocal(shares[kept])
-    if len(features) < _ROWS_FOR_A_LAYER:
-        held = (rng.permutation(len(features)) < len(features) / 5)[kept // features.shape[1]]
-        trial = _train(x[~held], hits[~held], counts[~held], plain.linear, rng)
-        with_layer, without = (
-            _loss(each, hits[held], counts[held])
-            for each in (_forward(x[held], *trial)[0], x[held] @ plain.linear)
-        )
-        if with_layer >= without:
-            return plain
-    linear, hidden, output = _train(x, hits, counts, plain.linear, rng)
-    return replace(plain, linear=linear, hidden=hidden, output=output)
+    halves, layered, layers = rng.permutation(len(features)) % 2, np.empty_like(logits), []
+    for half in 0, 1:
+        own, others = halves[kept // features.shape[1]] == half, np.flatnonzero(halves != half)
+        layers.append(weights := _train(x[own], hits[own], counts[own], plain.linear, rng))
+        layered[others] = _scored(Reranker(names, mean, scale, *weights), features, others)
+    if (1 - _GAIN_OF_MEAN) * _loss(layered, truth) >= _loss(logits, truth):
+        return plain, logits
+    linear, hidden, output = zip(*layers, strict=True)
+    both = np.mean(linear, axis=0), np.hstack(hidden), np.hstack(output) / 2
+    return Reranker(names, mean, scale, *both), layered
+
+
+def _scored(reranker: Reranker, features: Floats, rows: Array) -> Floats:
+    return np.vstack([reranker(features[rows[part]]) for part in chunks(len(rows), 512)])
 
 
 def _logistic(x: Floats, truth: Floats, prior: Doubles) -> Floats:

@@ -72,7 +72,9 @@ def as_sparse(found: Found, width: int) -> Sparse:
 
 def csr_of(values: Array, columns: Array, lengths: Array, width: int) -> Sparse:
     starts = np.append(0, lengths.cumsum()).astype(np.int32 if len(values) < 2**31 else np.int64)
-    return scipy.sparse.csr_array((values, columns.astype(np.int32), starts), (len(lengths), width))
+    return scipy.sparse.csr_array(
+        (values, columns.astype(np.int32, copy=False), starts), (len(lengths), width)
+    )
 
 
 def in_blocks(n_rows: int, make: Any, n_threads: int, size: int = 1024) -> Sparse:

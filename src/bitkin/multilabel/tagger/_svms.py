@@ -1,6 +1,6 @@
 """One-vs-rest linear SVMs, each trained on its label's rows and on hard negatives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
 import numpy as np
@@ -14,8 +14,9 @@ from ..._util.locks import cached_property
 from ...io.format import Csr, Field, Saved
 from ._associations import Associations
 from ._centroids import LabelCentroids
+from ._patches import Patch, replacing, spliced, with_width
 from ._proposals import N_PROPOSED, Features, Proposal, lead
-from ._sparse import SparseRows, as_sparse, csr_of, in_blocks, sliced, zeros
+from ._sparse import Found, SparseRows, as_sparse, csr_of, in_blocks, sliced, zeros
 
 _N_NEGATIVES = 16  # wrong labels for each row, from each of two sources
 _MIN_WEIGHT = 0.02  # smaller weights are dropped
@@ -50,10 +51,30 @@ def has_labels(Y: Sparse, labels: Places) -> Floats:
 @dataclass(frozen=True, eq=False)
 class OneVsRestSVMs(Saved, name="Margins"):
     weights: Annotated[Sparse, Field("weights", Csr(np.float32, "labels", "features"))]
+    patch: Patch | None = None
 
     @classmethod
     def zeros(cls, n_labels: int, n_features: int) -> Self:
         return cls(scipy.sparse.csr_array((n_labels, n_features), dtype=np.float32))
+
+    def grown(self, n_labels: int, n_features: int) -> "OneVsRestSVMs":
+        added = self.zeros(n_labels - self.weights.shape[0], n_features).weights
+        return OneVsRestSVMs(
+            scipy.sparse.vstack([with_width(self.weights, n_features), added], "csr")
+        )
+
+    def patched(self, labels: Places, weights: Sparse) -> "OneVsRestSVMs":
+        """With other weights for these labels, which may be new."""
+        if not len(labels):
+            return replace(
+                self, weights=with_width(self.weights, weights.shape[1]), patch=self._patch
+            )
+        origins = replacing(labels, max(self.weights.shape[0], labels[-1] + 1))
+        return OneVsRestSVMs(spliced(self.weights, origins, weights), self._patch.then(origins))
+
+    @property
+    def _patch(self) -> Patch:
+        return self.patch or Patch(self, n := self.weights.shape[0], np.arange(n))
 
     def trained(
         self, X: Matrix, Y: Sparse, negatives: Sparse, alpha: float, n_threads: int
@@ -108,6 +129,17 @@ class OneVsRestSVMs(Saved, name="Margins"):
         positive.eliminate_zeros()
         return SparseRows.by_column(positive)
 
+    @cached_property
+    def _changed(self) -> "OneVsRestSVMs | None":
+        changed = self._patch.changed
+        return OneVsRestSVMs(self.weights[changed]) if len(changed) else None
+
+    def _best(self, X: Matrix) -> Found:
+        if not (patch := self.patch):
+            return self._postings.top(csr_parts(X), N_PROPOSED, 10_000)
+        older = patch.base._best(with_width(X, patch.base.weights.shape[1]))
+        return patch.merged(older, self._changed._best(X) if self._changed else None, N_PROPOSED)
+
     def propose(self, X: Matrix) -> Proposal:
         rows = csr_parts(X)
 
@@ -121,4 +153,4 @@ class OneVsRestSVMs(Saved, name="Margins"):
                 "third_margin": np.sort(margins, axis=1)[:, -min(3, margins.shape[1])][:, None],
             }
 
-        return Proposal(self._postings.top(rows, N_PROPOSED, 10_000)[1], features)
+        return Proposal(self._best(X)[1], features)

@@ -12,6 +12,7 @@ from ...io.format import Csr, Field, Saved
 from ._neighbors import NeighborIndex
 from ._proposals import N_PROPOSED, Features, Proposal, lead
 from ._sparse import Found, SparseRows
+from ._svms import has_labels
 
 _N_NEIGHBORS = 80
 
@@ -27,18 +28,25 @@ class NeighborVotes(Saved, name="Voters"):
     def _labels(self) -> SparseRows:
         return SparseRows(self.labels)
 
-    def neighbors(self, X: Matrix, without: Places | None = None) -> Found:
-        """`without` has each row's own place among the training rows."""
+    def neighbors(self, X: Matrix, hidden: Sparse | None = None) -> Found:
+        """`hidden` has the training rows that each row must not see."""
         near, rows = self.rows.find(X, _N_NEIGHBORS + 1, 20_000, _N_NEIGHBORS + 20)
-        is_own = rows == (-2 if without is None else without[:, None])
-        order = np.argsort(is_own, axis=1, kind="stable")[:, :-1]
-        return np.take_along_axis(near, order, 1).clip(0, 1), np.take_along_axis(rows, order, 1)
+        if hidden is None:
+            return near[:, :-1].clip(0, 1), rows[:, :-1]
+        is_hidden = has_labels(hidden, rows) > 0
+        order = np.argsort(is_hidden, axis=1, kind="stable")[:, :-1]
+        near = np.take_along_axis(near.clip(0, 1), order, 1)
+        # The places that are left over go to no row, at the distance of the farthest that stays.
+        rows = np.take_along_axis(np.where(is_hidden, -1, rows), order, 1)
+        return np.minimum.accumulate(near, axis=1) * (rows[:, :1] >= 0), rows
 
-    def propose(self, X: Matrix, without: Places | None = None) -> Proposal:
-        near, rows = self.neighbors(X, without)
+    def propose(self, X: Matrix, hidden: Sparse | None = None) -> Proposal:
+        near, rows = self.neighbors(X, hidden)
         # The narrow vote counts only a neighbour's lead over the farthest one. Its last term keeps
         # rounding from deciding among neighbours at one distance.
         weights = near**3, (near - near[:, -1:] + 1e-3 * near) ** 3
+        if hidden is not None:
+            weights = weights[0] * (rows >= 0), weights[1] * (rows >= 0)
         broad, narrow = (
             as_parts(w / np.maximum(w.sum(1, keepdims=True), 1e-30), rows) for w in weights
         )

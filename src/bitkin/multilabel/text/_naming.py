@@ -40,3 +40,18 @@ def plain_names(names: list[str]) -> list[str]:
     """Each also without what follows a bracket, as in "Java (language)"."""
     forms = (plain(form).split() for name in names for form in (name, re.split("[(<]", name)[0]))
     return [*dict.fromkeys(" ".join(words) for words in forms if words)]
+
+
+def with_names(pairs: Array, fresh: dict[Any, list[str]]) -> Array:
+    """Pairs of a label and a name, in the labels' order. Fresh names replace a label's old ones."""
+    if not fresh:
+        return pairs
+    names = grouped(pairs) | fresh
+    if len({isinstance(label, str) for label in names}) > 1:
+        raise ValueError("The labels mix text and numbers. Convert them to one of the two.")
+    listed = [(label, name) for label in sorted(names) for name in names[label]]
+    return np.array(listed, object).reshape(-1, 2)
+
+
+def plain_by_label(pairs: Array) -> dict[Any, list[str]]:
+    return {label: plain_names(names) for label, names in grouped(pairs).items()}

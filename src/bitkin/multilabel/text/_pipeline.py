@@ -17,7 +17,9 @@ from ..._util.estimators import check_features, unchanged_on_error
 from ..._util.validation import check_choice
 from ...io.datasets import Layout, MultilabelData
 from ...io.format import Dense, Field
+from ...storage import IdsLike
 from ..core import WeighingTagger, idf_weights
+from ..tagger import Tagger
 
 
 def with_idf(X: Any, idf: Doubles | None) -> Any:
@@ -33,6 +35,11 @@ class TaggerHolder(Learner):
     idf_: Annotated[Any, Field("idf", Dense(np.floating, "features"), None)]
     _label_counts_: Annotated[Any, Field("label_counts", Dense(np.int64, "labels"))]
     _n_rows_: Annotated[int, Field("n_rows")]
+
+    def _keep(self, tagger: Tagger) -> Self:
+        self.tagger_, self._n_rows_ = tagger, len(tagger.ids_)
+        self._label_counts_ = tagger._counts().astype(np.int64)
+        return self
 
 
 class TagPipeline(TaggerHolder, FeatureLearner, name="TagPipeline"):
@@ -60,12 +67,14 @@ class TagPipeline(TaggerHolder, FeatureLearner, name="TagPipeline"):
         self.tagger = tagger
         self.weighting = weighting
 
-    def fit(self, data: MultilabelData) -> Self:
+    def fit(self, data: MultilabelData, ids: IdsLike | None = None) -> Self:
         """Fit on what `bitkin.io.read_multilabel` returned.
 
         Parameters
         ----------
         data : MultilabelData
+        ids : array-like of int or of str, optional
+            As for `Tagger.fit`. No other tagger takes them.
 
         Returns
         -------
@@ -85,31 +94,46 @@ class TagPipeline(TaggerHolder, FeatureLearner, name="TagPipeline"):
                 self.idf_ = idf_weights(data._layout.feature_counts, X.shape[0])
             self._layout_ = data._layout
             self._label_counts_, self._n_rows_ = data.Y.sum(axis=0, dtype=np.int64), X.shape[0]
-            self.tagger_ = clone(self.tagger).fit(self.transform(X), data.Y)
+            options = {} if ids is None else {"ids": ids}
+            self.tagger_ = clone(self.tagger).fit(self.transform(X), data.Y, **options)
         return self
 
     @available_if(lambda self: hasattr(self.tagger, "partial_fit"))
-    def partial_fit(self, data: MultilabelData) -> Self:
+    def partial_fit(self, data: MultilabelData, ids: IdsLike | None = None) -> Self:
         """Learn from more rows, which `read_multilabel` has read with `like=` this model.
 
         Parameters
         ----------
         data : MultilabelData
+        ids : array-like of int or of str, optional
+            As for `Tagger.partial_fit`.
 
         Returns
         -------
         self
         """
         if not hasattr(self, "tagger_"):
-            return self.fit(data)
+            return self.fit(data, ids)
         if data._layout.label_ids[: len(self._layout_.label_ids)] != self._layout_.label_ids:
             raise ValueError("These labels are in other columns. Read the file with like=model.")
-        tagger = copy.copy(self.tagger_).partial_fit(self.transform(data.X), data.Y)
-        counts = data.Y.sum(axis=0, dtype=np.int64)
-        counts[: len(self._label_counts_)] += self._label_counts_
-        self.tagger_, self._layout_, self._label_counts_ = tagger, data._layout, counts
-        self._n_rows_ += data.X.shape[0]
+        self._keep(copy.copy(self.tagger_).partial_fit(self.transform(data.X), data.Y, ids=ids))
+        self._layout_ = data._layout
         return self
+
+    @available_if(lambda self: hasattr(self.tagger, "forget"))
+    def forget(self, ids: IdsLike) -> Self:
+        """As `Tagger.forget`.
+
+        Parameters
+        ----------
+        ids : array-like of int or of str
+
+        Returns
+        -------
+        self
+        """
+        check_is_fitted(self)
+        return self._keep(copy.copy(self.tagger_).forget(ids))
 
     @property
     def label_names_(self) -> NDArray[np.object_]:

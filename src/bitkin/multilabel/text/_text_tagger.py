@@ -1,14 +1,17 @@
 """A tagger of texts."""
 
 import copy
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, Self
 
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 from sklearn.base import clone
+from sklearn.utils import ClassifierTags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -23,10 +26,11 @@ from ..._util.validation import (
     is_auto,
 )
 from ...io.format import Dense, Field, Saved, State
+from ...storage import IdsLike
 from ..core import WeighingTagger, idf_weights
-from ..tagger import Explanation, Items, Naming, Tagger
-from ._embedding import Embed, checked
-from ._naming import LabelNames, as_names, grouped, plain_names
+from ..tagger import Explanation, Items, Naming, Tagger, shares_in
+from ._embedding import Embed, Probes, checked, probes_of
+from ._naming import LabelNames, as_names, grouped, plain_by_label, plain_names, with_names
 from ._pipeline import TaggerHolder, with_idf
 from ._vocabulary import Vocabulary
 from ._words import plain
@@ -52,7 +56,8 @@ class TextTagger(TaggerHolder, name="TextTagger"):
         The most words in a term. "auto" is 2 for thousands of short texts, and else 1.
     embed : callable, optional
         From a list of texts to an array with a vector for each, such as a sentence encoder's
-        `encode`. No file or pickle holds it: after loading, call `set_params(embed=...)`.
+        `encode`. No file or pickle of a fitted model holds it: after loading, call
+        `set_params(embed=...)`. Another encoder is refused.
 
     Attributes
     ----------
@@ -61,6 +66,8 @@ class TextTagger(TaggerHolder, name="TextTagger"):
         The features: at most a million terms, in lower case.
     classes_ : array
         The labels themselves, with any that have only a name.
+    ids_, retired_ : arrays
+        As the `Tagger`'s.
     names_ : dict
         Each named label's name, and then its synonyms.
 
@@ -79,6 +86,7 @@ class TextTagger(TaggerHolder, name="TextTagger"):
     _reading_: Annotated[tuple[str | None, ...], Field("reading", tuple, optional=True)]
     # A label and one of its names, then the next pair, and so on, in the labels' order.
     _names_: Annotated[Array, Field("names", Dense(np.object_, "names"))]
+    _probes_: Annotated[Probes | None, Field("probes", optional=True)]
 
     def __init__(
         self,
@@ -90,7 +98,13 @@ class TextTagger(TaggerHolder, name="TextTagger"):
     ):
         self._keep_parameters(locals())
 
-    def fit(self, texts: Iterable[str], y: Any, label_names: LabelNames | None = None) -> Self:
+    def fit(
+        self,
+        texts: Iterable[str],
+        y: Any,
+        label_names: LabelNames | None = None,
+        ids: IdsLike | None = None,
+    ) -> Self:
         """Learn from texts and their labels.
 
         Parameters
@@ -101,6 +115,8 @@ class TextTagger(TaggerHolder, name="TextTagger"):
         label_names : mapping, optional
             From a label to its name, or to a list of its name and synonyms. They count as evidence,
             so a label that no text has can be suggested. Two labels may have one name.
+        ids : array-like of int or of str, optional
+            The records' ids, for corrections and explanations. The default counts from 0.
 
         Returns
         -------
@@ -114,15 +130,20 @@ class TextTagger(TaggerHolder, name="TextTagger"):
             else check_int(self.ngrams, "ngrams", 1, 5),
         }
         tagger = Tagger(random_state=0) if self.tagger is None else clone(self.tagger)
-        if self.embed is not None and not isinstance(tagger, Tagger):
-            raise TypeError(f"Only a Tagger uses embed, not a {type(tagger).__name__}.")
+        for name, value in ("embed", self.embed), ("ids", ids):
+            if value is not None and not isinstance(tagger, Tagger):
+                raise TypeError(f"Only a Tagger uses {name}, not a {type(tagger).__name__}.")
         return self._learn(
-            tagger, Vocabulary(np.empty(0, object), options), texts, y, label_names, {}
+            tagger, Vocabulary(np.empty(0, object), options), texts, y, label_names, ids
         )
 
     @available_if(_of_a_tagger)
     def partial_fit(
-        self, texts: Iterable[str], y: Any, label_names: LabelNames | None = None
+        self,
+        texts: Iterable[str],
+        y: Any,
+        label_names: LabelNames | None = None,
+        ids: IdsLike | None = None,
     ) -> Self:
         """Learn from more texts, which may bring new words and labels. See `Tagger.partial_fit`.
 
@@ -133,48 +154,79 @@ class TextTagger(TaggerHolder, name="TextTagger"):
             As for `fit`. They may be empty.
         label_names : mapping, optional
             As for `fit`. They take the place of any that these labels had.
+        ids : array-like of int or of str, optional
+            A known id replaces that record. The default counts on.
 
         Returns
         -------
         self
         """
         if not hasattr(self, "tagger_"):
-            return self.fit(texts, y, label_names)
-        return self._learn(
-            copy.copy(self.tagger_), self._vocabulary_, texts, y, label_names, self.names_
-        )
+            return self.fit(texts, y, label_names, ids)
+        return self._learn(copy.copy(self.tagger_), self._vocabulary_, texts, y, label_names, ids)
+
+    @available_if(_of_a_tagger)
+    def forget(self, ids: IdsLike) -> Self:
+        """As `Tagger.forget`.
+
+        Parameters
+        ----------
+        ids : array-like of int or of str
+
+        Returns
+        -------
+        self
+        """
+        check_is_fitted(self)
+        meanings = (tagger := copy.copy(self.tagger_))._model_.updatable().meanings
+        none = Items(self._read([])[0], [], meanings and meanings.voters.rows.rows[:0])
+        tagger._forget(none, ids, Naming(partial(plain_by_label, self._pairs), {}, None))
+        return self._keep(tagger)
+
+    @available_if(_of_a_tagger)
+    def retire(self, labels: Any) -> Self:
+        """As `Tagger.retire`.
+
+        Parameters
+        ----------
+        labels : a label, or several
+
+        Returns
+        -------
+        self
+        """
+        check_is_fitted(self)
+        self.tagger_ = copy.copy(self.tagger_).retire(labels)
+        return self
 
     def _learn(
-        self,
-        tagger: Any,
-        known: Vocabulary,
-        texts: Any,
-        y: Any,
-        given: LabelNames | None,
-        names: dict[Any, list[str]],
+        self, tagger: Any, known: Vocabulary, texts: Any, y: Any, given: LabelNames | None, ids: Any
     ) -> Self:
         texts, fresh, afresh = _as_texts(texts), as_names(given), not len(known.terms)
         vocabulary, X = known.extended(plains := [*map(plain, texts)])
         if not len(vocabulary.terms):
             raise ValueError("No text has a word in it, so there is nothing to learn.")
-        names, idf = names | fresh, None
-        if isinstance(tagger, Tagger):
-            embed = checked(self.embed, None if afresh else tagger, tagger.verbose)
-            spelt = {label: plain_names(each) for label, each in names.items()}
-            items = Items(X, plains, embed(texts) if embed else None)
-            tagger._update(items, y, Naming(spelt, fresh, embed), afresh)
-            labels = tagger._model_.voters.labels
-        else:
-            if not isinstance(tagger, WeighingTagger):
-                idf = idf_weights(np.bincount(X.indices, minlength=X.shape[1]), len(texts))
-            tagger.fit(with_idf(X, idf), y)
-            labels = encode_labels(y, None)[2]
-        pairs = [(label, name) for label in sorted(names) for name in names[label]]
+        pairs = with_names(np.empty((0, 2), object) if afresh else self._pairs, fresh)
         with unchanged_on_error(self):
-            self.tagger_, self._vocabulary_, self.idf_ = tagger, vocabulary, idf
-            self._names_ = np.array(pairs, object).ravel()
+            self._vocabulary_, self._names_, self.idf_ = vocabulary, pairs.ravel(), None
+            if afresh:
+                self._probes_ = probes_of(self.embed)
+            if isinstance(tagger, Tagger):
+                embed = self._encoder(None if afresh else tagger, tagger.verbose)
+                items = Items(X, plains, embed(texts) if embed else None)
+                naming = Naming(partial(plain_by_label, pairs), fresh, embed)
+                return self._keep(tagger._learn(items, y, ids, naming, afresh))
+            if not isinstance(tagger, WeighingTagger):
+                self.idf_ = idf_weights(np.bincount(X.indices, minlength=X.shape[1]), len(texts))
+            self.tagger_, labels = tagger.fit(with_idf(X, self.idf_), y), encode_labels(y, None)[2]
             self._label_counts_, self._n_rows_ = labels.sum(axis=0, dtype=np.int64), labels.shape[0]
         return self
+
+    def _encoder(self, fitted: Tagger | None, verbose: bool) -> Embed | None:
+        embed = checked(self.embed, fitted, verbose)
+        if embed and fitted and (probes := getattr(self, "_probes_", None)) is not None:
+            probes.check(self.embed, embed)
+        return embed
 
     def set_params(self, **params: Any) -> Self:
         """As scikit-learn's. `tagger__threshold` and `tagger__tail_weight` need no new fit.
@@ -198,6 +250,8 @@ class TextTagger(TaggerHolder, name="TextTagger"):
 
     def _contents(self) -> State:
         contents = super()._contents()
+        if not hasattr(self, "tagger_"):  # on its way to a worker, which must fit it as we would
+            return contents
         return contents | {"_parameters": contents["_parameters"] | {"embed": None}}
 
     @property
@@ -211,6 +265,14 @@ class TextTagger(TaggerHolder, name="TextTagger"):
     @property
     def threshold_(self) -> float:
         return self.tagger_.threshold_
+
+    @property
+    def ids_(self) -> Array:
+        return self.tagger_.ids_
+
+    @property
+    def retired_(self) -> Array:
+        return self.tagger_.retired_
 
     @property
     def names_(self) -> dict[Any, list[str]]:
@@ -239,7 +301,7 @@ class TextTagger(TaggerHolder, name="TextTagger"):
         X, plains = self._read(texts := _as_texts(texts))
         if not isinstance(self.tagger_, Tagger):
             return X
-        embed = checked(self.embed, self.tagger_, self.tagger_.verbose)
+        embed = self._encoder(self.tagger_, self.tagger_.verbose)
         return Items(scipy.sparse.csr_array(X), plains, embed(texts) if embed else None)
 
     def predict_topk(self, texts: Iterable[str], k: int) -> tuple[Floats, Array]:
@@ -337,18 +399,21 @@ class TextTagger(TaggerHolder, name="TextTagger"):
         """
         cut = -1 if threshold is None else check_real(threshold, "threshold", 0, 1)
         check_is_fitted(self)
-        scores, labels = self.predict_topk([text], min(check_int(k, "k", 1), len(self.classes_)))
+        scores, labels = self.predict_topk(
+            [text], min(check_int(k, "k", 1), self.tagger_._n_suggestible())
+        )
         found = zip(labels[0].tolist(), scores[0].tolist(), strict=True)
-        return [(label, self._name_of(label), score) for label, score in found if score > cut]
+        return [
+            (each, [*self._names_of(each), None][0], score) for each, score in found if score > cut
+        ]
 
     @property
     def _pairs(self) -> Array:
         return self._names_.reshape(-1, 2)
 
-    def _name_of(self, label: Any) -> str | None:
-        pairs = self._pairs
-        place = bisect_left(pairs[:, 0], label)
-        return pairs[place, 1] if place < len(pairs) and pairs[place, 0] == label else None
+    def _names_of(self, label: Any) -> list[str]:
+        labels, names = self._pairs.T
+        return names[bisect_left(labels, label) : bisect_right(labels, label)].tolist()
 
     @available_if(_of_a_tagger)
     def threshold_for(self, precision: float = 0.9) -> float:
@@ -382,7 +447,28 @@ class TextTagger(TaggerHolder, name="TextTagger"):
         x = self._items([text])
         if not hasattr(self.tagger_, "explain"):
             raise TypeError(f"Only a Tagger explains itself, not a {type(self.tagger_).__name__}.")
-        return self.tagger_.explain(x, k, feature_names=self.terms_, **limits)
+        found = self.tagger_.explain(x, k, feature_names=self.terms_, **limits)
+        return [self._with_names(each, x) for each in found]
+
+    def _with_names(self, why: Explanation, x: Items) -> Explanation:
+        own = self._names_of(why.label)
+        shares = [
+            float(shares_in(x.texts[0], plain_names([name])).max(initial=0))
+            for name in own
+            if x.texts
+        ]
+        if own and not (any(shares) or why.features or why.neighbors) and x.vectors is not None:
+            embed = self._encoder(self.tagger_, False)
+            shares = (embed(own) @ x.vectors[0]).tolist() if embed else shares
+        ranked = sorted(zip(own, shares, strict=True), key=lambda pair: -pair[1])
+        names = [pair for pair in ranked if pair[1] > 0]
+        return replace(why, names=names, n_records=0) if names else why
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags(multi_label=True)
+        tags.target_tags.required = True
+        return tags
 
 
 def _auto_ngrams(texts: list[str]) -> int:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, count
 from typing import Annotated, Any
 
 import numpy as np
@@ -47,9 +47,11 @@ class Vocabulary(Saved, name="Vocabulary"):
         shared = Counter(chain.from_iterable(map(_affixes, tokens)))
         new = {token: n for token, n in zip(tokens, n_texts.tolist(), strict=True) if n >= least}
         new |= {affix: n for affix, n in shared.items() if n > 1}
-        unknown = sorted(new.keys() - self._columns.keys(), key=lambda term: (-new[term], term))
-        terms = np.array([*self.terms, *sorted(unknown[: _MAX_TERMS - len(self.terms)])], object)
-        wider = Vocabulary(terms, self.options)
+        known, n_known = self._columns, len(self.terms)
+        unknown = sorted((term for term in new if term not in known), key=lambda t: (-new[t], t))
+        added = sorted(unknown[: _MAX_TERMS - n_known])
+        wider = Vocabulary(np.append(self.terms, np.array(added, object)), self.options)
+        vars(wider)["_columns"] = known | dict(zip(added, count(n_known)))  # quicker than afresh
         return wider, wider._in_terms(counts, tokens)
 
     def _split(self, text: str) -> list[str]:
