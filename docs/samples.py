@@ -72,7 +72,7 @@ def catalogue() -> None:
         (f"{rng.choice(TOPICS[a])} and {rng.choice(TOPICS[b])}".capitalize(), f"{a[:3]};{b[:3]}")
         for a, b in [*permutations(TOPICS, 2)] * 20
     ]
-    write("catalogue.csv", "text labels", records)
+    write("catalogue.csv", "id text labels", [(f"book-{n}", *row) for n, row in enumerate(records)])
     write("subjects.csv", "id name", [(name[:3], name) for name in [*TOPICS, "Volcanoes"]])
 
 
