@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._kernels.arrays import Array, Floats, Places, Sparse
 from ..._linalg.rows import unit_rows
+from ..._util.estimators import sample_rows
 from ._copies import trials_of
 from ._corrections import patched
 from ._model import Items, Model
@@ -22,6 +23,8 @@ from ._training import OutOfFold, Training
 _REFIT_SHARE = 0.25  # of the rows, added or forgotten, after which all is fitted afresh
 # With so many rows, a model is only patched until this share of them has changed.
 _MIN_PATCHED, _PATCHED_SHARE = 10_000, 0.02
+# With a regression, each trial costs a solve over all the values of X. So there are fewer.
+_MIN_TRIALS, _TRIAL_WORK = 4000, 4 * 10**9
 
 
 class Naming(NamedTuple):
@@ -107,17 +110,21 @@ def learn(
         has_regression, alpha = bool(past.model.regression), past.ridge_alpha
         if not (n_forgotten or sample.n_patched):  # the weights so far are of just the old rows
             start, n_taught = past.model.svms.grown(*start.weights.shape), len(kept)
-    regression = training.regression(len(later.rows) * is_fit, alpha) if has_regression else None
+    n_trials = min(
+        len(later.rows), max(_MIN_TRIALS, _TRIAL_WORK // X.size) if has_regression else 10**9
+    )
+    regression = training.regression(n_trials * is_fit, alpha) if has_regression else None
     vectors = _name_vectors(labels, naming, past and past.model, new) if names else None
     model, held_out = training.model(start, n_taught, regression, names, vectors), None
     if is_fit and len(later.rows):
+        tried = sample_rows(len(later.rows), n_trials, training.rng)
         trials = trials_of(
-            model.voters.rows, training.Y, later.rows, training.n_threads, training.rng
+            model.voters.rows, training.Y, later.rows[tried], training.n_threads, training.rng
         )
-        rows, own = later.rows[trials.places], texts() if names else []
+        rows, own = later.rows[places := tried[trials.places]], texts() if names else []
         items = Items(
             X[rows],
-            [own[place] for place in trials.places] if own else None,
+            [own[place] for place in places] if own else None,
             None if training.vectors is None else training.vectors[rows],
         )
         held_out = training.out_of_fold(model, regression, rows, items, trials)
