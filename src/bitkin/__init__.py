@@ -47,8 +47,8 @@ _PUBLIC = {
     "hashing": "HDMLHasher HammingNeighborsClassifier ITQHasher LSHHasher loss_augmented_inference",
     "multilabel": """CPLSTClassifier DivideAndConquerREML LEMLClassifier PLSTClassifier
         REMLClassifier SLEECClassifier Tagger""",
-    "averaging": """MTATargetEncoder MultiTaskAveraging average multi_task_average
-        neighbor_similarity parent_similarity two_task_similarity""",
+    "averaging": """MTATargetEncoder MultiTaskAveraging average compare multi_task_average
+        neighbor_similarity parent_similarity plot_averages two_task_similarity""",
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names.split()}
 _SUBPACKAGES = (

@@ -82,10 +82,10 @@ def test_missing_values_are_left_out_and_the_count_shows_it(library):
     assert found["low"][2] < 2 < found["estimate"][2] < 5.5 < found["high"][2]
 
 
-def test_whole_weights_are_repeats():
+def test_n_repeats_rows():
     rows = ROWS.assign(times=np.arange(4000) % 3 + 1)
     repeated = average(rows.loc[rows.index.repeat(rows.times)], "city", "score")
-    assert_allclose(average(rows, "city", "score", weight="times")[RESULTS], repeated[RESULTS])
+    assert_allclose(average(rows, "city", "score", n="times")[RESULTS], repeated[RESULTS])
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,17 @@ def index_of(table: Any) -> Array | None:
     return _names(table.index) if is_labelled else None
 
 
+def in_sorted_order(table: Any) -> Any:
+    """A pandas object whose index names the groups, in the order in which estimators sort those.
+
+    A category has an order of its own. An unnamed index of integers may only count rows.
+    """
+    if not hasattr(table, "iloc") or (table.index.dtype.kind in "iu" and table.index.name is None):
+        return table
+    names, places = sorted_names(_names(table.index), "The index")
+    return table.iloc[np.argsort(places)] if len(names) == len(table) else table
+
+
 def labels_of(similarity: Any) -> tuple[Array | None, Any]:
     """A frame's labels, and its values with the columns in the order of the rows."""
     if not nw.dependencies.is_into_dataframe(similarity):

@@ -36,19 +36,30 @@ class SamplingNoise:
         return cls(variances, ones, 0 * ones, ones, VarianceFunction(ones), np.empty(0, np.int64))
 
     @classmethod
-    def of(cls, sizes: Doubles, means: Doubles, squares: Doubles) -> Self:
-        freedom, ones = sizes - 1, np.ones(len(sizes))
+    def of_events(cls, exposures: Doubles, rates: Doubles) -> Self:
+        """Poisson counts. The pooled variance is that at about the prior's mean."""
+        overall, ones = (exposures @ rates + 0.5) / exposures.sum(), np.ones(len(rates))
+        weights = exposures / (exposures + 3 / overall)
+        pooled = max(float(np.average(rates, weights=weights)), overall / 100)
+        curve, nobody = VarianceFunction(weights, 1), np.empty(0, np.int64)
+        pooled = pooled if rates.any() else overall
+        return cls(pooled / exposures, ones, (rates - pooled) / exposures, ones, curve, nobody)
+
+    @classmethod
+    def of(cls, sizes: Doubles, means: Doubles, squares: Doubles, freedom: Doubles) -> Self:
+        """A group's size is its rows, or the sum of their precision weights."""
+        ones, own_share = np.ones(len(sizes)), freedom / (freedom + 1)
         own = squares / np.maximum(freedom, 1e-9)
         # Weights are capped, or the means of a few huge groups would set the pooled variance.
         weights = np.minimum(freedom, max(30, np.quantile(freedom, 0.9)))
         is_rate = _is_rate(sizes, means, squares)
-        outliers = np.empty(0, np.int64) if is_rate else _outliers(sizes, means, squares)
+        outliers = np.empty(0, np.int64) if is_rate else _outliers(sizes, means, squares, freedom)
         weights[outliers] = 0
         pooled = float(weights @ own / max(weights.sum(), 1e-9))
         if is_rate:
             rate = (sizes @ means + 0.5) / (sizes.sum() + 1)
             curve = VarianceFunction(weights + 1e-9, margin=0.5 / (sizes.sum() + 1))
-            reliability = freedom / sizes if freedom.any() else ones
+            reliability = own_share if freedom.any() else ones
             if not pooled:  # as if one more row had gone the other way
                 pooled = rate * (1 - rate) / (1 + freedom.sum() * (np.ptp(means) > 0))
             return cls(
@@ -70,7 +81,7 @@ class SamplingNoise:
         variance_ratios = (
             _moderated(own, curve(means), freedom, PRIOR_ROWS * (1 + 4 * explained)) / ratios
         )
-        reliability = np.maximum(freedom / sizes, normality / 4)
+        reliability = np.maximum(own_share, normality / 4)
         ratios[outliers], variance_ratios[outliers] = own[outliers], 1
         # Normal values have no excess, as a group's own variance is in `ratios` already.
         excess_variances = (1 - normality) * (freedom > 0) * pooled * (own - ratios) / sizes
@@ -94,10 +105,10 @@ def _is_rate(sizes: Doubles, means: Doubles, squares: Doubles) -> bool:
     return bool(in_range and np.abs(squares - expected).sum() <= 0.01 * expected.sum())
 
 
-def _outliers(sizes: Doubles, means: Doubles, squares: Doubles) -> Places:
+def _outliers(sizes: Doubles, means: Doubles, squares: Doubles, freedom: Doubles) -> Places:
     """The few groups whose sum of squares exceeds that of all the others together, and whose
     variance is far above theirs. One wrong value is the usual cause."""
-    freedom, top = sizes - 1, np.argsort(-squares)[: 1 + len(squares) // 20]
+    top = np.argsort(-squares)[: 1 + len(squares) // 20]
     is_other = np.ones(len(squares), bool)
     is_other[top] = False
     # For each of `top`, the totals of the groups after it.

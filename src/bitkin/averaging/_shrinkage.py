@@ -33,6 +33,10 @@ class Shrinkage:
             self.labels, matrix = labels_of(similarity)
             self.matrix = as_similarity(matrix)
 
+    def variances(self, kind: str) -> str:
+        """The paper's rules take each group's own variance, unless another kind is asked for."""
+        return "sample" if kind == "auto" and self.rule in ("constant", "minimax") else kind
+
     def for_groups(self, names: Array) -> Self:
         """With a labelled similarity put in the order of these groups."""
         if self.labels is None or self.matrix is None:

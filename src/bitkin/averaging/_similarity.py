@@ -9,6 +9,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from .._util.validation import check_int
 from ._groups import number_groups
+from ._labelled import in_sorted_order
 from ._moments import as_values
 
 _MAX_SIBLINGS = 32
@@ -20,7 +21,8 @@ def neighbor_similarity(covariates: ArrayLike, n_neighbors: int = 10) -> Any:
     Parameters
     ----------
     covariates : array-like of shape (T,) or (T, n_covariates)
-        A row for each group, in sorted order of the groups. Each column is standardised.
+        A row for each group, in sorted order of the groups, or under their names in a pandas index.
+        Each column is standardised.
     n_neighbors : int
 
     Returns
@@ -34,7 +36,7 @@ def neighbor_similarity(covariates: ArrayLike, n_neighbors: int = 10) -> Any:
            [1. , 0. , 0.5],
            [0. , 0.5, 0. ]])
     """
-    points = as_values(covariates, "covariates").astype(np.float64)
+    points = as_values(in_sorted_order(covariates), "covariates").astype(np.float64)
     k = min(check_int(n_neighbors, "n_neighbors", 1), len(points) - 1)
     if k < 1:
         return scipy.sparse.csr_array((len(points), len(points)))
@@ -56,7 +58,8 @@ def parent_similarity(parents: Any) -> Any:
     Parameters
     ----------
     parents : array-like of shape (T,)
-        The parent of each group, in sorted order of the groups.
+        The parent of each group, in sorted order of the groups, or under their names in a pandas
+        index.
 
     Returns
     -------
@@ -69,7 +72,7 @@ def parent_similarity(parents: Any) -> Any:
            [0. , 0. , 0. ],
            [0.5, 0. , 0. ]])
     """
-    numbered = number_groups(parents, "parents")
+    numbered = number_groups(in_sorted_order(parents), "parents")
     n = len(numbered.numbers)
     order = np.argsort(numbered.numbers, kind="stable")
     family = numbered.numbers[order]

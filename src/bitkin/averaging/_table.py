@@ -1,21 +1,14 @@
-"""`average`: a table in, and a table of estimates out."""
+"""`average` and `compare`: a table in, and a table of estimates out."""
 
-import warnings
-from collections.abc import Callable, Hashable, Sequence
-from itertools import pairwise
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Sequence
+from typing import Any
 
 import narwhals.stable.v2 as nw
-import numpy as np
 
-from .._kernels.arrays import Array, Doubles, Places
-from ._columns import Values, find_column, values_of
-from ._estimates import check_level, ends_of, estimate, warnings_for
-from ._groups import Numbered, as_frame, columns_of, combined, number_groups
-from ._names import sorted_names
-from ._shrinkage import Shrinkage
-
-RESULTS = "count", "mean", "estimate", "std_error", "low", "high"
+from ._adjusting import Term
+from ._averages import RESULTS, Arms, averaged
+from ._columns import check_other_column, find_column, values_of
+from ._groups import as_frame, columns_of, number_groups
 
 
 def average(
@@ -29,14 +22,23 @@ def average(
     sd: Hashable = None,
     n: Hashable = None,
     weight: Hashable = None,
+    events: Hashable = None,
+    exposure: Hashable = None,
+    std_error: Hashable = None,
+    adjust_for: Hashable | Sequence[Hashable] = (),
+    crossed: Hashable | Sequence[Hashable] = (),
+    top: int | None = None,
     nested: bool = False,
     level: float = 0.95,
 ) -> Any:
     """Estimate each group's mean, leaning on the other groups where its own rows are few.
 
-    The values may be of any shape, such as rates, counts, amounts or ratings. Give them in one of
-    three ways: `value`; `successes` and `trials`; or `mean`, `sd` and `n`. A group may have several
-    rows of totals. A row with a missing value or group is left out. As in a file, names that differ
+    This is shrinkage, also called empirical Bayes or partial pooling. The values may be of any
+    shape, such as rates, counts, amounts or ratings. Give them in one way: `value`; `successes` and
+    `trials`; `events` and `exposure`; `mean`, `sd` and `n`; or `mean` and `std_error`. A group may
+    have several rows of totals, and any scatter between those widens its interval.
+
+    A row with a missing value, group or covariate is left out. As in a file, names that differ
     only in spaces at their ends or in their Unicode form are one group, and an empty one is none.
 
     Parameters
@@ -47,9 +49,20 @@ def average(
         Raw values, one a row.
     successes, trials : columns' names, optional
     mean, sd, n : columns' names, optional
-        `sd` is the sample standard deviation. It may be missing where `n` is 1.
+        `sd` is the sample standard deviation. It is missing where `n` is 1. With `value`, `n` is
+        how often each row is repeated.
     weight : a column's name, optional
-        For `value`. As `sample_weight` in `MultiTaskAveraging.fit`.
+        For `value`: each row's precision, as in lme4. Its scale does not matter.
+    events, exposure : columns' names, optional
+        Counts, and the time or population in which they came. The estimate is their rate.
+    std_error : a column's name, optional
+        That of each `mean`, for estimates from elsewhere.
+    adjust_for : a column's name, or a list of names, optional
+        Covariates: numbers or categories. The estimates are then those at the table's own mix.
+    crossed : a column's name, or a list of names, optional
+        Other groups, such as raters, whose effects are shrunk too, and then taken out likewise.
+    top : int, optional
+        Adds the column p_top: the probability that a group is truly among so many highest.
     nested : bool
         With `by=["country", "city", "shop"]`, shops lean on their city and cities on their country.
     level : float
@@ -59,7 +72,7 @@ def average(
     -------
     estimates : a frame of the same library
         A row for each group, sorted. It has the columns of `by`, and then count, mean, estimate,
-        std_error, low and high. The count is of rows, trials or weight.
+        std_error, low and high. The count is of rows, trials or exposure. The mean is raw.
 
     Examples
     --------
@@ -74,102 +87,108 @@ def average(
     3  0.20      0.12
     4  0.03      0.03
     """
-    if (table := as_frame(frame)) is None:
-        raise TypeError(
-            "frame must be a pandas or polars DataFrame or an Arrow table, not a "
-            f"{type(frame).__name__}. Collect a lazy frame first."
-        )
-    names = (
-        by
-        if isinstance(by, list) or (isinstance(by, tuple) and by not in list(table.columns))
-        else [by]
-    )
-    if not names or len({*names, *RESULTS}) < len(names) + len(RESULTS):
-        raise ValueError(f"by must name distinct columns, and none of {', '.join(RESULTS)}.")
-    columns = columns_of(table)
-    places = [find_column(table, name, "by") for name in names]
     roles = {"value": value, "weight": weight, "successes": successes, "trials": trials}
-    roles |= {"mean": mean, "sd": sd, "n": n}
-    given = {r: (c, columns[find_column(table, c, r)]) for r, c in roles.items() if c is not None}
-    found = averaged([columns[j] for j in places], values_of(given), nested, level)
-    if hasattr(table, "iloc"):
-        return table.iloc[found.examples, places].reset_index(drop=True).assign(**found.results)
-    added = (
-        nw.new_series(name, x, backend=table.implementation) for name, x in found.results.items()
-    )
-    result = table.select(*names)[found.examples].with_columns(*added)
-    return result.with_columns(nw.col(*RESULTS[1:]).fill_nan(None)).to_native()
+    roles |= {"mean": mean, "sd": sd, "n": n, "std_error": std_error}
+    table = _Table(frame, by, roles | {"events": events, "exposure": exposure})
+    terms = [
+        Term.of(name, table.other_column(name, role), role == "crossed")
+        for role, names in (("adjust_for", adjust_for), ("crossed", crossed))
+        for name in table.listed(names)
+    ]
+    return table.results(nested, level, terms=terms, top=top)
 
 
-class Averages(NamedTuple):
-    """Each array has a place for each group, in their order."""
+def compare(
+    frame: Any,
+    by: Hashable | Sequence[Hashable],
+    arm: Hashable,
+    value: Hashable = None,
+    *,
+    control: Any,
+    successes: Hashable = None,
+    trials: Hashable = None,
+    mean: Hashable = None,
+    sd: Hashable = None,
+    n: Hashable = None,
+    events: Hashable = None,
+    exposure: Hashable = None,
+    nested: bool = False,
+    top: int | None = None,
+    level: float = 0.95,
+) -> Any:
+    """Estimate an experiment's effect in each of many segments: the other arm less the control.
 
-    examples: Places  # a row that has the group
-    names: list[Array]  # for each column of `by`
-    results: dict[str, Array]
-    n_rows_left_out: Callable[[], int]
+    Each segment's difference leans on the others'. A segment with only one arm gets the overall
+    difference, and a wide interval.
 
+    Parameters
+    ----------
+    frame : pandas or polars DataFrame, or pyarrow Table
+    by : a column's name, or a list of names
+        The segments.
+    arm : a column's name
+        It has two values.
+    value : a column's name, optional
+    control : one of those two values
+    successes, trials, mean, sd, n, events, exposure : columns' names, optional
+    nested, top, level : optional
+        All as for `average`.
 
-def averaged(
-    keys: list[Any], values: Values, nested: bool, level: float, similarity: str = "auto"
-) -> Averages:
-    """A key is a column, or is already numbered, with its names in order."""
-    check_level(level)
-    numbered = [k if isinstance(k, Numbered) else number_groups(k, "by").tidied() for k in keys]
-    numbers, examples = combined(numbered)
-    ranks = np.array(
-        [_ranks(*pair)[pair[1].numbers[examples]] for pair in zip(keys, numbered, strict=True)]
-    )
-    kept = np.flatnonzero((examples >= 0) & (ranks >= 0).all(axis=0))
-    kept = kept[np.lexsort(ranks[::-1, kept])]
-    moments, examples = values.moments(numbers, len(examples)).take(kept), examples[kept]
-    if not moments.weight.any():
-        raise ValueError("No row has both a group and a value.")
-    parents = _parents(ranks[:, kept]) if nested else []
-    (found,) = estimate(moments, Shrinkage(similarity, 1.0), parents=parents)
-    names = [each.names[each.numbers[examples]] for each in numbered]
-    outliers = [map(str, each[found.outliers]) for each in names]
-    for message in warnings_for(
-        found, np.array(list(map(" / ".join, zip(*outliers, strict=True))))
-    ):
-        warnings.warn(message, stacklevel=3)
-    counts, means = moments.weight, np.where(moments.weight > 0, moments.means[:, 0], np.nan)
-    counts = counts.astype(np.int64) if values.counts_are_whole else counts
-    ends = ends_of(
-        level, found.means, found.std_errors, found.freedom, np.array(found.form), values.extremes
-    )
-    results: tuple[Doubles, ...] = counts, means, found.means, found.std_errors, *ends
-    return Averages(
-        examples,
-        names,
-        dict(zip(RESULTS, results, strict=True)),
-        lambda: int((values.are_missing() | ~np.isin(numbers, kept)).sum()),
-    )
+    Returns
+    -------
+    differences : a frame of the same library
+        With the columns of `average`. The count is of both arms, and the mean is their raw gap.
 
-
-def _ranks(key: Any, numbered: Numbered) -> Places:
-    """The place of each name in the column's order, or -1 if it is missing."""
-    ranks, present = np.full(len(numbered.names), -1), ~numbered.missing()
-    # pandas' categories have their own order,
-    if isinstance(key, Numbered) or hasattr(getattr(key, "dtype", None), "ordered"):
-        ranks[present] = np.flatnonzero(present)
-    elif type(getattr(key, "dtype", None)).__name__ == "Enum":  # and so have these of polars
-        order = {name: place for place, name in enumerate(key.dtype.categories)}
-        ranks[present] = [order[name] for name in numbered.names[present]]
-    else:
-        ranks[present] = sorted_names(numbered.names[present], "by")[1]
-    return ranks
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> test = pd.DataFrame({"land": [*"aabb"], "arm": ["old", "new"] * 2, "views": 10_000})
+    >>> test["clicks"] = [100, 200, 500, 610]
+    >>> found = compare(test, "land", "arm", control="old", successes="clicks", trials="views")
+    >>> found["estimate"].round(2).tolist()
+    [0.01, 0.01]
+    """
+    roles = {"value": value, "successes": successes, "trials": trials, "mean": mean, "sd": sd}
+    table = _Table(frame, by, roles | {"n": n, "events": events, "exposure": exposure})
+    arms = Arms(arm, number_groups(table.other_column(arm, "arm"), "arm").tidied(), control)
+    return table.results(nested, level, arms=arms, top=top)
 
 
-def _parents(ranks: Places) -> list[Places]:
-    """From the finest level up: the parent of each of its members. `ranks` has a row a column."""
-    if len(np.unique(ranks[0])) == ranks.shape[1]:  # the columns run from the finest up
-        ranks = ranks[::-1]
-    levels = [np.unique(ranks[0], return_inverse=True)[1]]
-    for column in ranks[1:]:
-        levels.append(np.unique(levels[-1] * (column.max() + 1) + column, return_inverse=True)[1])
-    levels[-1], parents = np.arange(ranks.shape[1]), []
-    for above, below in pairwise(levels):
-        parents.append(np.empty(below.max() + 1, np.int64))
-        parents[-1][below] = above
-    return parents[::-1]
+class _Table:
+    def __init__(self, frame: Any, by: Any, roles: dict[str, Hashable]) -> None:
+        if (table := as_frame(frame)) is None:
+            raise TypeError(
+                "frame must be a pandas or polars DataFrame or an Arrow table, not a "
+                f"{type(frame).__name__}. Collect a lazy frame first."
+            )
+        self._table, self._columns = table, columns_of(table)
+        self._by = names = self.listed(by)
+        if not names or len({*names, *RESULTS}) < len(names) + len(RESULTS):
+            raise ValueError(f"by must name distinct columns, and none of {', '.join(RESULTS)}.")
+        self._places = [find_column(table, name, "by") for name in names]
+        self._roles = {role: name for role, name in roles.items() if name is not None}
+        given = {role: (name, self._column(name, role)) for role, name in self._roles.items()}
+        self._values = values_of(given)
+
+    def listed(self, names: Any) -> list[Hashable]:
+        is_several = isinstance(names, tuple) and names not in list(self._table.columns)
+        return [*names] if is_several or isinstance(names, list) else [names]
+
+    def _column(self, name: Hashable, role: str) -> Any:
+        return self._columns[find_column(self._table, name, role)]
+
+    def other_column(self, name: Hashable, role: str) -> Any:
+        check_other_column(name, role, self._by, self._roles)
+        return self._column(name, role)
+
+    def results(self, nested: bool, level: float, **options: Any) -> Any:
+        table, keys = self._table, [self._columns[place] for place in self._places]
+        found = averaged(keys, self._values, nested, level, **options)
+        if hasattr(table, "iloc"):
+            rows = table.iloc[found.examples, self._places]
+            return rows.reset_index(drop=True).assign(**found.results)
+        added = (
+            nw.new_series(*each, backend=table.implementation) for each in found.results.items()
+        )
+        result = table.select(*self._by)[found.examples].with_columns(*added)
+        return result.with_columns(nw.col(*[*found.results][1:]).fill_nan(None)).to_native()

@@ -10,20 +10,22 @@ import numpy as np
 
 from .._kernels.arrays import Array
 from ..io.files import Source, atomic_write
-from ..io.tables import read_grouped
+from ..io.tables import nfc, read_grouped
 from ._files import as_text, write_table
-from ._options import Args, add_command
+from ._options import Args, add_command, positive
 from ._outputs import access_for, check_not_input
 
-_MOST_PLOTTED = 100
 _ROLES = {
     "value": "raw values, one a row",
-    "weight": "of each raw value",
+    "weight": "each raw value's precision, on any scale",
     "successes": "with --trials, in place of --value",
     "trials": "how many tries the successes are of",
-    "mean": "with --sd and --n, in place of --value",
+    "mean": "with --sd and --n, or with --std-error, in place of --value",
     "sd": "the sample standard deviation",
-    "n": "how many rows the mean is of",
+    "n": "how many rows the mean is of, or how often the value is repeated",
+    "std_error": "that of the mean",
+    "events": "with --exposure, in place of --value",
+    "exposure": "the time or population in which the events came",
 }
 
 
@@ -34,7 +36,13 @@ def register(commands: Any) -> None:
     parser.add_argument("--group", metavar="COLUMN", required=True, action="append", help=hint)
     parser.add_argument("--nested", action="store_true", help="each group leans on those before it")
     for role, hint in _ROLES.items():
-        parser.add_argument(f"--{role}", metavar="COLUMN", help=hint)
+        parser.add_argument(f"--{role.replace('_', '-')}", metavar="COLUMN", help=hint)
+    repeated: dict[str, Any] = {"metavar": "COLUMN", "action": "append", "default": []}
+    parser.add_argument("--adjust-for", **repeated, help="a covariate: numbers or categories")
+    parser.add_argument("--crossed", **repeated, help="other groups, such as raters")
+    parser.add_argument("--arm", metavar="COLUMN", help="estimate the other arm less the control")
+    parser.add_argument("--control", metavar="VALUE", help="with --arm")
+    parser.add_argument("--top", type=positive, metavar="K", help="add p_top, for the K highest")
     parser.add_argument("--similarity", choices=["auto", "constant", "minimax"], default="auto")
     parser.add_argument(
         "--level", type=float, default=0.95, help="of the intervals (default: 0.95)"
@@ -52,18 +60,8 @@ def average(args: Args) -> None:
             raise ValueError(f"{args.plot} must end in .png, .svg or .pdf.")
         if find_spec("matplotlib") is None:
             raise ValueError("--plot needs matplotlib. Install bitkin with its 'plot' extra.")
-    from ..averaging import Numbered, averaged, check_roles, values_of
-
-    check_roles(roles := {r: name for r in _ROLES if (name := vars(args)[r]) is not None}, "--")
-    if args.nested and args.similarity != "auto":
-        raise ValueError("--nested finds its own similarity. Leave out --similarity.")
-    table = read_grouped(args.table, [*roles.values()], args.group)
-    given = dict(zip(roles, zip(roles.values(), table.values, strict=True), strict=True))
-    values = values_of(given, table.place)
-    found = averaged(
-        [Numbered(*each) for each in table.groups], values, args.nested, args.level, args.similarity
-    )
-    if n_skipped := found.n_rows_left_out():
+    found, roles = _averaged(args)
+    if n_skipped := found.n_rows_left_out:
         warnings.warn(f"Rows skipped for an empty cell: {n_skipped:,}.", stacklevel=1)
     for names in found.names:
         _warn_of_spellings(names)
@@ -79,6 +77,51 @@ def average(args: Args) -> None:
     )
 
 
+def _averaged(args: Args) -> tuple[Any, dict[str, Any]]:
+    from ..averaging import (
+        Arms,
+        Numbered,
+        Term,
+        averaged,
+        check_other_column,
+        check_roles,
+        values_of,
+    )
+
+    check_roles(roles := {r: name for r in _ROLES if (name := vars(args)[r]) is not None}, "--")
+    if (args.nested or args.adjust_for or args.crossed) and args.similarity != "auto":
+        flag = "--nested" if args.nested else "An adjustment"
+        raise ValueError(f"{flag} finds its own similarity. Leave out --similarity.")
+    if (args.arm is None) != (args.control is None):
+        raise ValueError("Give both --arm and --control, or neither.")
+    if args.arm and (args.adjust_for or args.crossed):
+        raise ValueError(
+            "--arm compares the arms as they are. Leave out --adjust-for and --crossed."
+        )
+    others = {
+        "crossed": args.crossed,
+        "arm": [args.arm] * bool(args.arm),
+        "adjust_for": args.adjust_for,
+    }
+    for role, names in others.items():
+        for name in names:
+            check_other_column(name, role, args.group, roles, "--")
+    groups = [*args.group, *args.crossed, *others["arm"]]
+    table = read_grouped(args.table, [*roles.values()], groups, args.adjust_for)
+    given = dict(zip(roles, zip(roles.values(), table.values, strict=True), strict=True))
+    columns, n = [Numbered(*each) for each in table.groups], len(args.group)
+    terms = [Term.of(*pair, True) for pair in zip(args.crossed, columns[n:], strict=False)]
+    for name, column in zip(args.adjust_for, table.covariates, strict=True):
+        terms.append(
+            Term.of(name, Numbered(*column) if isinstance(column, tuple) else column, False)
+        )
+    options: dict[str, Any] = {"terms": terms, "top": args.top, "similarity": args.similarity}
+    options["arms"] = args.arm and Arms(args.arm, columns[-1], nfc(args.control.strip()))
+    return averaged(
+        columns[:n], values_of(given, table.place), args.nested, args.level, **options
+    ), roles
+
+
 def _warn_of_spellings(names: Array) -> None:
     """Ids may differ in no more than this, so the groups are not joined."""
     first: dict[str, str] = {}
@@ -91,29 +134,10 @@ def _warn_of_spellings(names: Array) -> None:
 
 
 def _plot(args: Args, found: Any, what: str) -> None:
-    from matplotlib.figure import Figure
+    from ..averaging import drawn
 
-    order = np.argsort(found.results["estimate"])
-    shown = order[
-        np.linspace(0, len(order) - 1, min(len(order), _MOST_PLOTTED)).round().astype(int)
-    ]
-    counts, means, estimates, _, low, high = (each[shown] for each in found.results.values())
-    places = np.arange(len(shown))
-    figure = Figure(figsize=(7, 1.8 + 0.15 * len(shown)), layout="constrained")
-    axes = figure.subplots()
-    axes.hlines(places, low, high, alpha=0.25, linewidth=6, label=f"{100 * args.level:g}% interval")
-    arrow = {"arrowstyle": "->", "color": "grey", "linewidth": 0.7, "shrinkA": 1, "shrinkB": 2}
-    for place in places[counts > 0]:
-        axes.annotate("", (estimates[place], place), (means[place], place), arrowprops=arrow)
-    axes.plot(means, places, "o", color="grey", fillstyle="none", markersize=4, label="raw mean")
-    axes.plot(estimates, places, "o", markersize=4, label="estimate")
-    titles = [" / ".join(str(names[i]) for names in found.names)[-40:] for i in shown]
-    labels = [f"{title} ({count:,.10g})" for title, count in zip(titles, counts, strict=True)]
-    axes.set_yticks(places, labels, fontsize=7, parse_math=False)
-    axes.set_ylim(-1, len(shown))
-    axes.set_xlabel(what, parse_math=False)
-    some = f": {len(shown)} of {len(order):,}, spread evenly" * (len(shown) < len(order))
-    axes.set_ylabel(f"{' / '.join(args.group)} (count){some}", parse_math=False)
-    figure.legend(loc="outside upper center", ncols=3)
+    names = dict(zip(args.group, found.names, strict=True))
+    figure = drawn(names, found.results, int(np.clip(args.top or 0, 30, 100)))
+    figure.axes[0].set_xlabel(f"{what}, with {100 * args.level:g}% intervals", parse_math=False)
     with atomic_write(args.plot, access_for(args)) as file:
         figure.savefig(file, format=Path(args.plot).suffix[1:].lower(), dpi=100)

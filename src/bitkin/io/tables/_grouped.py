@@ -1,7 +1,7 @@
 """Columns of groups, and columns of numbers."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from ._numbers import as_arrow, as_numpy, read_numbers
 from ._table import Table
 from ._text import nfc
 
+_NUMERAL = re.compile(r"[-+−]?[\d.,][\d.,\s]*([eE][-+]?\d+)?%?")
 _TOTAL = re.compile(r"(?i)(?:(.+) )??(?:grand |sub-?)?(?:totals?|sum):?")
 
 
@@ -22,12 +23,15 @@ class GroupedValues:
     groups: list[tuple[Array, Array]]  # sorted texts, or None; and each row's place among them
     values: list[Doubles]  # with NaN for an empty cell
     place: Callable[[int], str]  # names a row as the file has it
+    covariates: list[Doubles | tuple[Array, Array]]  # as values if they are numbers, or as groups
 
 
-def read_grouped(path: PathLike, values: list[str], groups: list[str]) -> GroupedValues:
+def read_grouped(
+    path: PathLike, values: list[str], groups: list[str], covariates: Sequence[str] = ()
+) -> GroupedValues:
     """Groups are texts, so that every kind of file gives the same ones."""
     n = len(values)
-    table = Table(path, *((name,) for name in [*values, *groups]), n_numeric=n)
+    table = Table(path, *((name,) for name in [*values, *groups, *covariates]), n_numeric=n)
     blocks = [
         (lines, read_numbers(table, lines, columns[:n], gaps=True), *map(as_arrow, columns[n:]))
         for lines, columns in table.blocks()
@@ -37,10 +41,29 @@ def read_grouped(path: PathLike, values: list[str], groups: list[str]) -> Groupe
     places, parts, *columns = zip(*blocks, strict=True)
     lines, numbers = np.concatenate(places), np.concatenate(parts)
     coded = [*map(_coded, columns)]
+    coded, others = coded[: len(groups)], coded[len(groups) :]
     rows = slice(-1 if _ends_in_total(table, lines, numbers, coded) else None)
-    table.tell(groups=table.places[n:], values=table.places[:n])
+    read = [
+        _covariate(path, name, *pair, rows) for name, pair in zip(covariates, others, strict=True)
+    ]
+    roles = {"groups": table.places[n : n + len(groups)], "values": table.places[:n]}
+    for place, column in zip(table.places[n + len(groups) :], read, strict=True):
+        roles.setdefault("categories" if isinstance(column, tuple) else "covariates", []).append(
+            place
+        )
+    table.tell(**roles)
     coded = [(names, codes[rows]) for names, codes in coded]
-    return GroupedValues(coded, [*numbers[rows].T], lambda row: table.where(lines[row]))
+    return GroupedValues(coded, [*numbers[rows].T], lambda row: table.where(lines[row]), read)
+
+
+def _covariate(path: PathLike, name: str, texts: Array, codes: Array, rows: slice) -> Any:
+    """It is of numbers if most of its texts are, and any other cell is then an error."""
+    are_numbers = [bool(_NUMERAL.fullmatch(text)) for text in texts if text]
+    if 2 * sum(are_numbers) <= len(are_numbers):
+        return texts, codes[rows]
+    table = Table(path, (name,), n_numeric=1)
+    parts = [read_numbers(table, *block, gaps=True) for block in table.blocks()]
+    return np.concatenate(parts)[rows, 0]
 
 
 def _coded(parts: Any) -> tuple[Array, Array]:
