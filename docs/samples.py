@@ -87,7 +87,9 @@ def visits() -> None:
     shops = np.repeat(np.arange(60), rng.lognormal(3.5, 1.5, 60).astype(int) + 1)
     rates = 0.05 + 0.02 * (np.arange(60) // 10) + rng.uniform(0, 0.1, 60)
     rows = [(f"city-{s // 10}", f"shop-{s}", int(rng.random() < rates[s])) for s in shops]
-    write("visits.csv", "city shop bought", rows)
+    options = range(18, 80), ["phone", "desk"], range(25), ["old", "new"]
+    others = zip(*(rng.choice(each, len(rows)) for each in options), strict=True)
+    write("visits.csv", "city shop bought age device clerk page", map(tuple.__add__, rows, others))
 
 
 def articles() -> None:
