@@ -221,6 +221,10 @@ def taggers():
         bitkin.multilabel.TextTagger().fit(TEXTS, NAMES, {"b": "w3 w7", "e": "w19"}),
     )
     yield "TextTagger", bitkin.multilabel.TextTagger().fit(TEXTS, NAMES)
+    with mock.patch.multiple("bitkin.multilabel.tagger._fitting", _MIN_PATCHED=0, _PATCHED_SHARE=1):
+        model = bitkin.multilabel.TextTagger().fit(TEXTS, NAMES, ids=[f"r{n}" for n in range(40)])
+        model.partial_fit(TEXTS[:1], [["new"]], ids=["r5"]).forget(["r0"]).retire("b")
+    yield "TextTagger-corrected", model
     pipeline = bitkin.multilabel.TagPipeline(bitkin.REMLClassifier(), weighting="tfidf")
     yield "TagPipeline", pipeline.fit(bitkin.io.read_multilabel("features.txt"))
 
@@ -233,7 +237,7 @@ def large_taggers():
     yield "TextTagger-encoder", model
     with (
         mock.patch(f"{folder}._regression._MAX_WORK", 0),  # no regression, as on a catalogue
-        mock.patch(f"{folder}._reranker._ROWS_FOR_A_LAYER", 0),  # a hidden layer, from 500 rows
+        mock.patch(f"{folder}._reranker._GAIN_OF_MEAN", 1),  # a hidden layer, from 500 rows
         mock.patch(f"{folder}._neighbors._MAX_SCANNED", 100),  # a VectorIndex
     ):
         models = {
