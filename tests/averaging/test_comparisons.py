@@ -85,6 +85,8 @@ def test_a_segment_with_one_arm_gets_the_overall_difference():
     assert np.isnan(found["mean"][0])
     assert found["estimate"][0] == pytest.approx(1, abs=0.15)
     assert found["std_error"][0] > found["std_error"].quantile(0.8)
+    alone = compare(rows.query("city < 2"), "city", "arm", "y", control="a")
+    assert (alone["estimate"][0], alone["high"][0]) == (alone["estimate"][1], np.inf)
 
 
 @pytest.mark.parametrize(

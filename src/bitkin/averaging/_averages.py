@@ -181,6 +181,8 @@ def _differences(
     freedom = (ours.freedom + theirs.freedom)[has_both]
     given = given._replace(freedom=freedom, is_guess=ours.is_guess and theirs.is_guess)
     found = shrunk(given, shrinkage, "auto", layout.parents)
+    if (is_unknown := np.isnan(found.means)).any():  # nothing shows how far the segments differ
+        found.means[is_unknown], found.std_errors[is_unknown] = gaps.mean(), np.inf
     outliers = np.union1d(ours.outliers, theirs.outliers)
     return counts + more, treated - control, found._replace(outliers=outliers)
 

@@ -14,7 +14,7 @@ _DRAWS = 2e7  # of single groups, in from 20 to 2,000 sets
 def top_chances(found: Estimates, k: int) -> Doubles:
     """It is the chance of passing the k-th highest of the others, which is drawn, with a seed."""
     n, (power, margin) = len(found.means), found.form
-    if k >= n or np.isnan(found.std_errors).any():
+    if k >= n or not np.isfinite(found.means + found.std_errors).all():
         return np.full(n, 1.0 if k >= n else np.nan)
     ends = np.array(
         interval(found.means, found.std_errors, found.freedom, np.array(found.form), 0.9)
