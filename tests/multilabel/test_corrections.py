@@ -128,6 +128,11 @@ def test_patches_leave_the_rows_that_a_refresh_would(monkeypatch, form):
     assert found[0] == found[1] == [5, 900, 901, 9]
 
 
+def test_a_model_of_very_few_words_takes_new_ones():
+    model = TextTagger().fit(["a b", "a c", "b c"] * 4, [["x"], ["y"], ["x"]] * 4)
+    assert labels(model.partial_fit(["d e"] * 3, [["z"]] * 3), "d e", 1) == ["z"]
+
+
 def test_a_file_has_no_running_text_and_new_names_still_work(tmp_path):
     texts, tags = records(400, 300)
     bitkin.save(TextTagger().fit(texts, tags), tmp_path / "model")

@@ -18,7 +18,9 @@ _MAX_FEATURES = 20_000  # with more, the neighbours alone decide
 _MAX_QUERIES = 1000
 
 
-def choose_weighting(X: Matrix, Y: Sparse, n_threads: int, rng: np.random.Generator) -> Weighting:
+def choose_weighting(
+    X: Matrix, Y: Sparse, n_threads: int, rng: np.random.Generator, may_widen: bool = False
+) -> Weighting:
     """The way with which held-out rows are best predicted, by ridge regression and, at half the
     weight, by their neighbours. Each way is tried on the same rows, and an earlier one is kept
     unless a later is clearly better."""
@@ -26,7 +28,7 @@ def choose_weighting(X: Matrix, Y: Sparse, n_threads: int, rng: np.random.Genera
     rows, seed = sample_rows(X.shape[0], n_rows, rng), rng.integers(2**62)
     sample, labels, queries = X[rows], Y[rows], sample_rows(len(rows), _MAX_QUERIES, rng)
     labels = Labels(labels[:, np.union1d(labels.indices, [0])])
-    ways, errors, gains = ways_for(X, sample), [], []
+    ways, errors, gains = ways_for(X, sample, may_widen), [], []
     for way in ways:
         weighted, same = way(sample), np.random.default_rng(seed)
         if scipy.sparse.issparse(weighted):

@@ -80,8 +80,10 @@ def _canonical(X: Matrix) -> Sparse:
     return X
 
 
-def ways_for(X: Matrix, sample: Matrix) -> list[Weighting]:
+def ways_for(X: Matrix, sample: Matrix, may_widen: bool = False) -> list[Weighting]:
     """The ways that may suit X, the safest first. Dense ones are set from a sample of its rows."""
+    if may_widen:  # only sparse rows can take new columns
+        return [*_sparse_ways(_canonical(X))]
     n_values = _canonical(X).nnz if scipy.sparse.issparse(X) else np.count_nonzero(X)
     density = n_values / X.shape[0] / X.shape[1]
     sparse = list(_sparse_ways(_canonical(X))) if density < 0.6 else []

@@ -117,7 +117,7 @@ class TaggerState(WeighingTagger):
                 rng = np.random.default_rng(
                     [int(rng.integers(2**62)), self._next_id_, len(self._ids_)]
                 )
-            items = replace(items, X=self._take_features(items.X, Y, n_threads, rng, afresh))
+            items = replace(items, X=self._take_features(items, Y, n_threads, rng, afresh))
             alpha = None if is_auto(self.alpha) else float(self.alpha)
             past = Past(model, self._sample_, kept, self.alpha_) if model else None
             training = Training(items.X, Y, None, alpha, n_threads, rng, self.verbose)
@@ -173,9 +173,10 @@ class TaggerState(WeighingTagger):
         return kept
 
     def _take_features(
-        self, X: Matrix, Y: Sparse, n_threads: int, rng: np.random.Generator, afresh: bool
+        self, items: Items, Y: Sparse, n_threads: int, rng: np.random.Generator, afresh: bool
     ) -> Matrix:
         """Returns them weighted."""
+        X, are_words = items.X, items.texts is not None
         self.n_features_in_ = X.shape[1]
         if afresh:
             self._columns_ = used_columns(X)
@@ -183,7 +184,9 @@ class TaggerState(WeighingTagger):
             self._columns_ = with_more(columns, scipy.sparse.csr_array(X).indices)
         X = narrowed(X, getattr(self, "_columns_", None))
         self._weighting_ = (
-            choose_weighting(X, Y, n_threads, rng) if afresh else self._weighting_.extended(X)
+            choose_weighting(X, Y, n_threads, rng, are_words)
+            if afresh
+            else self._weighting_.extended(X)
         )
         return self._weighting_(X)
 
