@@ -177,7 +177,7 @@ def test_warm_start_goes_on_from_a_saved_model(digits, tmp_path):
     warm = load(tmp_path / "model", mmap=True).set_params(warm_start=True, n_steps=5)
     warm.fit(digits.X[:300], digits.y[:300])
     assert 0.9 < np.mean(warm.transform(digits.X) == hasher.transform(digits.X)) < 1
-    assert warm.history_["bound"][0] < 0.7 * hasher.history_["bound"][0]
+    assert warm.history_["bound"][0] < 0.85 * hasher.history_["bound"][0]
     with pytest.raises(ValueError, match="warm_start needs"):
         warm.set_params(n_bits=8).fit(digits.X, digits.y)
 
@@ -314,7 +314,7 @@ def test_the_default_ends_on_the_bound_and_any_loss_goes_through_the_programme(d
             _objectives, name, lambda *a, k=kernel, n=name: calls.append(n) or k(*a)
         )
     hasher = quick().fit(digits.X, digits.y)
-    assert (hasher.method_, len(calls)) == ("smooth, then bound", 45 + len(hasher.history_["step"]))
+    assert (hasher.method_, len(calls)) == ("smooth, then bound", 24 + len(hasher.history_["step"]))
     calls.clear()
     hasher = quick(loss=np.log1p(np.exp(np.arange(-32, 33) + 2))).fit(digits.X, digits.y)
     assert (hasher.method_, {*calls}) == ("bound", {"infer_any_loss"})

@@ -33,7 +33,9 @@ def own_classes(monkeypatch):
 def test_files_and_pickles_load_after_a_class_its_module_and_an_attribute_are_renamed(own_classes):
     path = releases.FOLDER / "1/Tagger-classes.bitkin"
     pickled, module = pickle.dumps(bitkin.load(path)), inspect.getmodule(bitkin.Tagger)
-    source = inspect.getsource(module).replace("class Tagger", "class Labeller")
+    own = inspect.getsource(module).replace("from ._state import TaggerState", "")
+    source = inspect.getsource(inspect.getmodule(bitkin.Tagger.__base__))
+    source += own.replace("class Tagger", "class Labeller")
     renamed = {"__name__": "elsewhere", "__package__": module.__package__}
     exec(re.sub(r"\b_prior_\b", "_guess_", source), renamed)
     expected = json.loads(path.with_suffix(".json").read_text())["predict_proba"]

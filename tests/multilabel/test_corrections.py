@@ -30,6 +30,10 @@ def records(n_rows, n_labels, seed=0):
     return texts, [sorted({f"L{label}" for label in row}) for row in labels]
 
 
+def slow(*values):
+    return [pytest.param(value, marks=pytest.mark.slow) for value in values]
+
+
 def embed(texts, seed=0):
     def of(word):
         return np.random.default_rng([seed, zlib.crc32(word.encode())]).normal(size=16)
@@ -37,7 +41,9 @@ def embed(texts, seed=0):
     return np.array([sum(map(of, text.split()), np.zeros(16)) for text in texts])
 
 
-@pytest.mark.parametrize("flaw", ["copies", "near copies", "all twice", "names of used labels"])
+@pytest.mark.parametrize(
+    "flaw", ["near copies", "names of used labels", *slow("copies", "all twice")]
+)
 def test_a_precision_holds_on_new_records(flaw):
     n_labels = 2000 if "names" in flaw else 300
     (texts, tags), (new, true) = records(1000, n_labels), records(2500, n_labels, 1)

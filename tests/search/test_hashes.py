@@ -200,6 +200,6 @@ def test_pack_bits_is_not_advised_where_it_would_lose_the_data(codes, cure):
     assert "pack_bits" not in str(refusal.value)
 
 
-def test_signs_that_are_read_as_bytes_get_a_warning():
-    with pytest.warns(UserWarning, match="pack_bits"):
+def test_signs_that_are_read_as_bytes_are_refused():
+    with pytest.raises(ValueError, match="pack_bits"):
         hamming_distances(MISTAKES["signs in bytes"])
