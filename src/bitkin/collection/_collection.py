@@ -74,7 +74,7 @@ class Collection:
     ) -> None:
         metric = None if metric is None else check_metric(metric)
         recall = None if recall is None else check_recall(recall)
-        self._n_threads = n_threads and check_int(n_threads, "n_threads", 1)
+        self._n_threads = None if n_threads is None else check_int(n_threads, "n_threads", 1)
         new = None if dim is None else (VectorIndex(dim).dim, metric or "cosine", recall or 0.95)
         self.path, self._writer = Path(os.path.realpath(path)), new_lock()
         self._database = database = Database(self.path, new)
