@@ -53,7 +53,7 @@ def _way(past: Past | None, n_new: int, has_new_names: bool) -> Literal["fit", "
     """A refresh makes the sources again, but keeps the reranker and the settings."""
     if not past:
         return "fit"
-    n_rows, n_forgotten = len(past.kept) + n_new, past.model.voters.labels.shape[0] - len(past.kept)
+    n_rows, n_forgotten = len(past.kept) + n_new, past.model.n_records - len(past.kept)
     n_changed = n_rows - past.sample.n_at_last_fit + 2 * (past.sample.n_forgotten + n_forgotten)
     if n_changed >= _REFIT_SHARE * past.sample.n_at_last_fit:
         return "fit"
@@ -92,7 +92,7 @@ def learn(
         if sampled is None
         else WordBags.of(sampled, n_new, names.stems.are_in if names else None)
     )
-    n_forgotten = past.model.voters.labels.shape[0] - len(kept) if past else 0
+    n_forgotten = past.model.n_records - len(kept) if past else 0
     later = replace(
         sample.joined(kept, stays, chosen, bags),
         n_forgotten=sample.n_forgotten + n_forgotten,

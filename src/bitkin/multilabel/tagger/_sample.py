@@ -10,6 +10,7 @@ import numpy as np
 
 from ..._kernels.arrays import Array, Longs, Places
 from ..._util.estimators import sample_rows
+from ..._util.labels import joined_classes
 from ...io.format import Dense, Field, Saved
 
 MAX_SAMPLE = 16_000
@@ -66,15 +67,10 @@ class WordBags(Saved, name="WordBags"):
             return self
         kept = self.members[stays.repeat(self.sizes.sum(axis=1))]
         is_used = np.bincount(kept, minlength=len(self.words)) > 0
-        words = self.words[is_used]
-        at = words.searchsorted(other.words)
-        is_new = np.r_[words, [None]][at] != other.words
-        words = np.insert(words, at[is_new], other.words[is_new])
-        ours = is_used.cumsum() - 1
-        ours = (ours + at[is_new].searchsorted(ours, "right")).astype(np.int32)
-        theirs = words.searchsorted(other.words).astype(np.int32)
-        members = np.append(ours.take(kept), theirs[other.members])
-        return WordBags(words, members, np.vstack([self.sizes[stays], other.sizes]))
+        words, (staying, theirs) = joined_classes(self.words[is_used], other.words)
+        (ours := np.zeros(len(self.words), np.int32))[is_used] = staying
+        members = np.append(ours.take(kept), theirs[other.members].astype(np.int32))
+        return WordBags(words.astype(object), members, np.vstack([self.sizes[stays], other.sizes]))
 
 
 def _zones_of(text: str) -> list[list[str]]:
